@@ -1,0 +1,1 @@
+"""The photos: read, locate, rectify, store and catalog."""

@@ -1,0 +1,1 @@
+"""The controller: plans, sweeps, decoding, tables and the command line."""

@@ -1,0 +1,1 @@
+"""The devices: displays, stages, cameras and the agents that serve them."""

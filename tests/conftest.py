@@ -1,0 +1,53 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Tests run side by side, and spinning thread pools would starve each other.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+    os.environ.setdefault(variable, "1")
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    max_examples=50,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real photos."""
+    folder = os.environ.get("NIMARK_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("NIMARK_TEST_DATA does not name the folder of real photos")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Finds a system program, or skips the test."""
+
+    def find(name):
+        return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+    return find
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("NIMARK_NO_SKIPS") and not item.get_closest_marker("gpu"):
+        report.outcome = "failed"
+        report.longrepr = f"Only GPU tests may skip in CI: {report.longrepr}"
+    return report
+
+
+def pytest_collectreport(report):
+    if report.skipped and os.environ.get("NIMARK_NO_SKIPS"):
+        raise pytest.UsageError(f"Only GPU tests may skip in CI: {report.longrepr}")
