@@ -1,0 +1,1 @@
+"""A simulated bench: displays, a stage and cameras that model the optics of screen-shooting."""
