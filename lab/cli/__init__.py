@@ -1,0 +1,104 @@
+"""The `nimark-lab` command. A command's module imports nothing heavy until the command runs."""
+
+import importlib
+import io
+import sqlite3
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+# Help panel -> "module:function" under lab.cli. A Typer object there becomes a group.
+_COMMANDS = {
+    "Start": [
+    ],
+    "Capture": [
+    ],
+    "Bench": [
+    ],
+    "Results": [
+    ],
+    "Models": [
+    ],
+    "Keys": [
+    ],
+    "Lab folder": [
+    ],
+}  # fmt: skip
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"nimark-lab {version('nimark-lab')}")
+        raise typer.Exit
+
+
+def _root(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """An automated bench for screen-shooting watermark research. Start with `demo`."""
+
+
+def _build_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
+    )
+    for panel, targets in _COMMANDS.items():
+        for target in targets:
+            module, _, name = target.partition(":")
+            command = getattr(importlib.import_module(f"lab.cli.{module}"), name)
+            if isinstance(command, typer.Typer):
+                app.add_typer(command, name=name, rich_help_panel=panel)
+            else:
+                app.command(name.rstrip("_"), rich_help_panel=panel)(command)
+    return app
+
+
+def _user_errors() -> tuple[type[Exception], ...]:
+    # A package that was never imported raised nothing, and importing nimark would load torch.
+    homes = {
+        "lab.errors": "LabError",
+        "rigs.errors": "RigError",
+        "captures.errors": "CapturesError",
+        "nimark": "NimarkError",
+    }
+    found = (getattr(sys.modules.get(module), name, None) for module, name in homes.items())
+    return tuple(error for error in found if error)
+
+
+def _explain(error: Exception) -> tuple[str, int] | None:
+    """The message and exit status for an error that is not a bug of ours."""
+    if isinstance(error, _user_errors()):
+        rigs = sys.modules.get("rigs.errors")
+        bench_failed = rigs and isinstance(error, rigs.DeviceError | rigs.Stopped)
+        return str(error), 1 if bench_failed else 2
+    if isinstance(error, OSError):
+        place = f"{error.filename}: " if error.filename else ""
+        return f"{place}{error.strerror or error}. Check the path, its rights and free space.", 2
+    if isinstance(error, sqlite3.DatabaseError):
+        return f"catalog.db: {error}. Check the free space, then run `catalog check`.", 2
+    if isinstance(error, ModuleNotFoundError) and error.name == "torch":
+        return "this command needs torch. Install it with: pip install torch==2.13.0", 2
+    return None
+
+
+def main(args: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # consoles that lack ° or ×
+    try:
+        _build_app()(args, prog_name="nimark-lab")
+    except Exception as error:
+        explained = _explain(error)
+        if explained is None:
+            raise
+        print(f"Error: {explained[0]}", file=sys.stderr)
+        sys.exit(explained[1])
