@@ -1,0 +1,234 @@
+"""Safe moves: the route is planned by pure functions, and `travel` drives that same route.
+
+A stage may move its axes together or one after another, so a leg counts as clear only if the
+whole box of poses between its ends is clear.
+"""
+
+import math
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+from rigs.errors import PositionLost, SettingsError, Stopped
+from rigs.pose import Pose
+from rigs.protocols import AxisLimits, Limits, Stage
+
+AXES = ("pan_deg", "tilt_deg", "distance_cm")
+BY_HAND_S = 20.0
+"""What estimates allow a person for setting a pose."""
+
+_ROUNDING = 1e-6
+_FINEST_CM = 0.1
+
+_Box = tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class Clearance:
+    """The display's outer size, centred on the picture, and the room that each lens needs.
+
+    `margin_cm` covers the camera's body. `offsets_cm` has the arguments of `Pose.shifted` for
+    each mount.
+    """
+
+    width_cm: float
+    height_cm: float
+    margin_cm: float = 8.0
+    offsets_cm: tuple[tuple[float, float, float], ...] = ((0.0, 0.0, 0.0),)
+
+    def __post_init__(self) -> None:
+        offsets = tuple(map(tuple, self.offsets_cm)) or ((0.0, 0.0, 0.0),)
+        object.__setattr__(self, "offsets_cm", offsets)
+
+    def gap_cm(self, pose: Pose) -> float:
+        """From the display to the nearest lens."""
+        return min(
+            math.hypot(max(abs(x) - self.width_cm / 2, 0), max(abs(y) - self.height_cm / 2, 0), z)
+            for x, y, z in (pose.shifted(*offset).lens_cm() for offset in self.offsets_cm)
+        )
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """A pose that must not be driven to, and why."""
+
+    pose: Pose
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.pose}: {self.reason}"
+
+
+def check_route(
+    poses: Iterable[Pose], limits: Limits, clearance: Clearance, start: Pose | None = None
+) -> list[Obstacle]:
+    """Check each pose and each move to it, from `start` or else from the stage's home."""
+    obstacles: dict[Pose, Obstacle] = {}
+    here = start or limits.home
+    for goal in poses:
+        route = _route(here, goal, limits, clearance)
+        if isinstance(route, Obstacle):
+            obstacles.setdefault(goal, route)
+        else:
+            here = goal
+    return list(obstacles.values())
+
+
+def travel(
+    stage: Stage,
+    goal: Pose,
+    limits: Limits,
+    clearance: Clearance,
+    *,
+    cancel: threading.Event | None = None,
+) -> Pose:
+    """Drive to `goal` by the route that `check_route` checks, and return the confirmed position.
+
+    Once `cancel` is set no further leg starts. `Stage.hold` stops the one under way.
+    """
+    here = stage.position()
+    if here is None and not _all_by_hand(limits):
+        raise PositionLost("The stage's position is unknown, so it was not moved. Home it first.")
+    route = _route(here, goal, limits, clearance)
+    if isinstance(route, Obstacle):
+        raise SettingsError(f"The stage was not moved to {route}")
+    for waypoint in route:
+        if cancel is not None and cancel.is_set():
+            raise Stopped(f"Stopped on the way to {goal}.")
+        reached = stage.move(waypoint)
+    return reached
+
+
+def travel_s(start: Pose | None, goal: Pose, limits: Limits) -> float:
+    """An estimate of the direct move's duration, without acceleration."""
+    start = start or limits.home
+    if start is None:
+        return BY_HAND_S
+    hand_s = motor_s = 0.0
+    for _, axis, origin, target in _by_axis(limits, start, goal):
+        if abs(target - origin) <= _ROUNDING:
+            continue
+        if axis.by_hand:
+            hand_s = BY_HAND_S
+        elif axis.speed_per_s:
+            detour = 2 * abs(axis.overshoot) if (target - origin) * axis.overshoot > 0 else 0
+            motor_s = max(motor_s, (abs(target - origin) + detour) / axis.speed_per_s)
+    return hand_s + motor_s
+
+
+def beyond_limits(pose: Pose, limits: Limits) -> str | None:
+    """Why the pose lies outside the limits, or None if it lies inside."""
+    for name, axis, value, _ in _by_axis(limits, pose, pose):
+        if _within(value, axis):
+            continue
+        if axis.low == axis.high:
+            return (
+                f"{name} is fixed at {axis.low:g} on this stage. "
+                "Change the pose, or add that axis to the bench file."
+            )
+        return (
+            f"{name} = {value:g} is beyond the stage's limits, {axis.low:g} to {axis.high:g}. "
+            "Change the pose."
+        )
+    return None
+
+
+@lru_cache(maxsize=4096)
+def _route(
+    start: Pose | None, goal: Pose, limits: Limits, clearance: Clearance
+) -> tuple[Pose, ...] | Obstacle:
+    if reason := beyond_limits(goal, limits) or _overshoots_limits(goal, limits):
+        return Obstacle(goal, reason)
+    if _all_by_hand(limits):
+        return (goal,)
+    if near := _too_near(_swept(goal, goal, limits), clearance):
+        return Obstacle(goal, f"{_shortfall(near, clearance)}. Move further back or turn less.")
+    if start is None:
+        return (goal,)
+    for route in _candidates(start, goal, limits):
+        legs = pairwise((start, *route))
+        if not any(_too_near(_swept(a, b, limits), clearance) for a, b in legs):
+            return route
+    near = _too_near(_swept(start, goal, limits), clearance) or start
+    return Obstacle(
+        goal,
+        f"no safe way leads there from {start}: at {near}, {_shortfall(near, clearance)}. "
+        "Give the stage more room to back away, or change its home or the poses.",
+    )
+
+
+def _candidates(start: Pose, goal: Pose, limits: Limits) -> Iterator[tuple[Pose, ...]]:
+    """The direct move first; then retreat, turn and approach, from ever further back."""
+    yield (goal,)
+    # A position that was rounded to a step may lie a hair outside the limits.
+    pan, tilt, distance = (
+        min(max(value, axis.low), axis.high) for _, axis, value, _ in _by_axis(limits, start, start)
+    )
+    furthest = limits.distance_cm.high - max(limits.distance_cm.overshoot, 0)
+    for back in dict.fromkeys((max(distance, goal.distance_cm), furthest)):
+        for corner in ((pan, tilt), (goal.pan_deg, tilt), (pan, goal.tilt_deg)):
+            turns = ((pan, tilt), corner, (goal.pan_deg, goal.tilt_deg))
+            route = dict.fromkeys((*(Pose(*turn, back) for turn in turns), goal))
+            yield tuple(pose for pose in route if pose != start or pose == goal)
+
+
+def _swept(start: Pose, goal: Pose, limits: Limits) -> _Box:
+    box = []
+    for _, axis, origin, target in _by_axis(limits, start, goal):
+        passed = min(max(target + axis.overshoot, axis.low), axis.high)
+        box.append((min(origin, target, passed), max(origin, target, passed)))
+    return tuple(box)
+
+
+def _too_near(box: _Box, clearance: Clearance) -> Pose | None:
+    """A pose in the box that breaks the margin. Halves the box until each part is proved clear."""
+    arm_cm = max(math.hypot(*offset) for offset in clearance.offsets_cm)
+    boxes = [box]
+    while boxes:
+        box = boxes.pop()
+        centre = Pose(*((low + high) / 2 for low, high in box))
+        spare_cm = clearance.gap_cm(centre) - max(clearance.margin_cm, _FINEST_CM)
+        if spare_cm < 0:
+            return centre
+        cm_per_deg = math.radians(abs(box[2][1]) + arm_cm)
+        scales = (cm_per_deg, cm_per_deg, 1)
+        reach_cm = [(high - low) / 2 * k for (low, high), k in zip(box, scales, strict=True)]
+        if sum(reach_cm) > max(spare_cm, _FINEST_CM):
+            index = reach_cm.index(max(reach_cm))
+            low, high = box[index]
+            for half in ((low, (low + high) / 2), ((low + high) / 2, high)):
+                boxes.append((*box[:index], half, *box[index + 1 :]))
+    return None
+
+
+def _shortfall(pose: Pose, clearance: Clearance) -> str:
+    return (
+        f"a camera comes within {math.floor(clearance.gap_cm(pose) * 10) / 10:g} cm of the "
+        f"display, and the margin is {clearance.margin_cm:g} cm"
+    )
+
+
+def _overshoots_limits(pose: Pose, limits: Limits) -> str | None:
+    for name, axis, value, _ in _by_axis(limits, pose, pose):
+        if not _within(value + axis.overshoot, axis):
+            return (
+                f"against backlash {name} first goes to {value + axis.overshoot:g}, beyond the "
+                f"stage's limits, {axis.low:g} to {axis.high:g}. Change the pose or the overshoot."
+            )
+    return None
+
+
+def _within(value: float, axis: AxisLimits) -> bool:
+    return axis.low - _ROUNDING <= value <= axis.high + _ROUNDING
+
+
+def _all_by_hand(limits: Limits) -> bool:
+    axes: list[AxisLimits] = [getattr(limits, name) for name in AXES]
+    return all(axis.by_hand or axis.low == axis.high for axis in axes)
+
+
+def _by_axis(limits: Limits, a: Pose, b: Pose) -> Iterator[tuple[str, AxisLimits, float, float]]:
+    for name in AXES:
+        yield name, getattr(limits, name), getattr(a, name), getattr(b, name)
