@@ -1,0 +1,213 @@
+"""The one reader of photos and covers: any format in, upright 8-bit sRGB out."""
+
+import importlib
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from captures.errors import CapturesError
+from captures.photo_colour import Pixels, to_rgb, to_srgb
+from captures.photo_exif import Exif, read_exif, read_tiff_exif
+from captures.photo_formats import jpeg_is_whole, sniff
+
+__all__ = ["MAX_BYTES", "MAX_PIXELS", "Photo", "read_photo", "sniff"]
+
+MAX_PIXELS = 250_000_000
+MAX_BYTES = 1_000_000_000
+
+# Pillow's own limit would refuse a 200-megapixel phone photo.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+# Pillow warns of odd metadata, which we skip, and of sizes, which we refuse in our own words.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
+
+_PLUGINS = {
+    "jpeg": "Jpeg", "png": "Png", "webp": "WebP", "tiff": "Tiff", "bmp": "Bmp", "gif": "Gif",
+    "avif": "Avif",
+}  # fmt: skip
+_JPEG_SCALES = {
+    1: cv2.IMREAD_COLOR,
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    pixels: Pixels
+    """Upright sRGB, (H, W, 3); smaller than `size_px` if it was read with `reduce`."""
+    size_px: tuple[int, int]
+    format: str
+    exif: Exif
+
+
+@dataclass(frozen=True, eq=False)
+class Decoded:
+    """Pixels as the file stores them: turning and colour conversion cost less after a warp."""
+
+    pixels: Pixels
+    reduce: int
+    profile: bytes | None
+
+
+def read_photo(source: Path | bytes, *, name: str = "", reduce: int = 1) -> Photo:
+    """Reads a file or its bytes. `reduce` (2, 4 or 8) allows a faster, smaller decode."""
+    if not isinstance(source, bytes):
+        name = name or str(source)
+        source = _read_file(Path(source), name)
+    file = PhotoFile(source, name)
+    decoded = file.decode(reduce)
+    pixels = upright(to_srgb(decoded.pixels, decoded.profile), file.orientation)
+    return Photo(pixels, file.size_px, file.format, file.exif)
+
+
+def upright(pixels: Pixels, orientation: int) -> Pixels:
+    """Applies an EXIF orientation."""
+    turned: Any = cv2.transpose(pixels) if orientation > 4 else pixels
+    flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
+    return np.asarray(turned if flip is None else cv2.flip(turned, flip))
+
+
+class PhotoFile:
+    """A photo whose header has been read and checked, and which can be decoded at any scale."""
+
+    def __init__(self, data: bytes, name: str = "") -> None:
+        self.name = name or "The photo"
+        self._data = data
+        self.format = self._checked_format()
+        self.exif: Exif = {}
+        self.orientation = 1
+        self._full: Decoded | None = None
+        with self._reading():
+            self.stored_px = self._raw_header() if self.format == "raw" else self._header()
+        width, height = self.stored_px
+        if width * height > MAX_PIXELS:
+            raise CapturesError(
+                f"{self.name} has {width}×{height} pixels, and the limit is "
+                f"{MAX_PIXELS // 10**6} megapixels. Save a smaller copy."
+            )
+        self.size_px = (height, width) if self.orientation > 4 else (width, height)
+
+    def decode(self, reduce: int = 1) -> Decoded:
+        """Each decoded pixel stands for `Decoded.reduce` stored ones along each axis."""
+        reduce = max(scale for scale in _JPEG_SCALES if scale <= max(reduce, 1))
+        with self._reading():
+            if self.format == "jpeg" and self._image.mode == "RGB":
+                return self._decode_jpeg(reduce)
+            if self._full is None:
+                self._full = self._decode_full()
+        if reduce == 1 or min(self.stored_px) < reduce:
+            return self._full
+        small = Image.fromarray(self._full.pixels).reduce(reduce)
+        return Decoded(np.array(small), reduce, self._full.profile)
+
+    def _checked_format(self) -> str:
+        if not self._data:
+            raise CapturesError(f"{self.name} is empty (0 bytes). Copy it or take it again.")
+        _check_length(len(self._data), self.name)
+        found = sniff(self._data)
+        if found is None:
+            raise CapturesError(
+                f"{self.name} is not a picture in a known format. "
+                "Use JPEG, PNG, WebP, TIFF, BMP, GIF, AVIF, HEIC or a camera's RAW."
+            )
+        return found
+
+    def _header(self) -> tuple[int, int]:
+        stream = io.BytesIO(self._data)
+        if self.format == "heic":
+            self._extra("pillow_heif", "pillow-heif").register_heif_opener()
+            self._image: Image.Image = Image.open(stream, formats=["HEIF"])
+        else:
+            # The plug-in's own class skips Pillow's size check, whose text names no size or cure,
+            # and takes a phone's multi-picture JPEG for the plain one that it starts with.
+            plugin = _PLUGINS[self.format]
+            module = importlib.import_module(f"PIL.{plugin}ImagePlugin")
+            self._image = getattr(module, f"{plugin}ImageFile")(stream)
+        if self._image.width * self._image.height <= MAX_PIXELS:  # A PNG is decoded for its EXIF.
+            if self.format == "png":
+                self._image.load()
+            self.exif, orientation = read_exif(self._image)
+            # These two decoders turn the picture by themselves.
+            self.orientation = 1 if self.format in ("heic", "tiff") else orientation
+        return self._image.size
+
+    def _raw_header(self) -> tuple[int, int]:
+        with self._extra("rawpy", "rawpy").imread(io.BytesIO(self._data)) as raw:
+            sizes = raw.sizes
+            if sizes.width * sizes.height > MAX_PIXELS:
+                return int(sizes.width), int(sizes.height)
+            # Only developing tells the final size. Auto brightness would undo the exposure.
+            pixels = raw.postprocess(use_camera_wb=True, no_auto_bright=True, gamma=(2.4, 12.92))
+        self._full = Decoded(pixels, 1, None)
+        self.exif = read_tiff_exif(self._data)
+        return pixels.shape[1], pixels.shape[0]
+
+    def _decode_jpeg(self, reduce: int) -> Decoded:
+        flags = _JPEG_SCALES[reduce] | cv2.IMREAD_IGNORE_ORIENTATION
+        flags = flags & ~cv2.IMREAD_COLOR_BGR | cv2.IMREAD_COLOR_RGB
+
+        pixels = cv2.imdecode(np.frombuffer(self._data, np.uint8), flags)
+        if pixels is None or not jpeg_is_whole(self._data):
+            raise OSError("it ends early or its data is corrupt")
+        return Decoded(np.asarray(pixels), reduce, self._image.info.get("icc_profile"))
+
+    def _decode_full(self) -> Decoded:
+        if self.format == "jpeg" and not jpeg_is_whole(self._data):
+            raise OSError("it ends early")
+        self._image.load()
+        pixels, profile = to_rgb(self._image)
+        return Decoded(pixels, 1, profile)
+
+    def _extra(self, module: str, library: str) -> Any:
+        try:
+            return importlib.import_module(module)
+        except ImportError:
+            raise MissingDecoder(
+                f"{self.name} is a {self.format.upper()} file. To read it: pip install {library}"
+            ) from None
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (CapturesError, MemoryError):
+            raise
+        except Exception as error:  # Each decoder has its own errors for a damaged file.
+            raise CapturesError(
+                f"{self.name} is a truncated or damaged {self.format.upper()} file "
+                f"({str(error).strip()}). Copy it or take it again."
+            ) from error
+
+
+class MissingDecoder(CapturesError):
+    """The file may be fine, so taking it again would not help."""
+
+
+def _read_file(path: Path, name: str) -> bytes:
+    try:
+        if path.exists() and not path.is_file():
+            raise CapturesError(f"{name} is not a file. Name one photo.")
+        _check_length(path.stat().st_size, name)
+        return path.read_bytes()
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise CapturesError(f"{name} cannot be read: {reason}. Check the path.") from error
+
+
+def _check_length(length: int, name: str) -> None:
+    if length > MAX_BYTES:
+        raise CapturesError(
+            f"{name} has {length / 1e6:.0f} MB, and the limit is {MAX_BYTES // 10**6} MB. "
+            "Save a smaller copy."
+        )
