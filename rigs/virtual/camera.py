@@ -1,0 +1,88 @@
+"""The virtual camera."""
+
+import time
+import zlib
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from rigs.drivers import Context
+from rigs.errors import DeviceError
+from rigs.pose import Pose
+from rigs.protocols import DeviceInfo, PhotoFile
+from rigs.settings import Settings
+from rigs.virtual.faults import Faults, Link, Schedule, Seconds
+from rigs.virtual.models import DISPLAYS
+from rigs.virtual.optics import photograph
+from rigs.virtual.scene import Scene, Screen
+
+
+class CameraFaults(Faults):
+    stale: Schedule = 0.0
+    blur: Schedule = 0.0
+    half_file: Schedule = 0.0
+    blur_px: float = Field(default=9.0, gt=0, le=200)
+
+
+class CameraSettings(Settings):
+    model: Literal["phone", "compact", "webcam"] = "phone"
+    seed: int = 0
+    pan_deg: float = Field(default=0.0, gt=-90, lt=90)
+    tilt_deg: float = Field(default=0.0, gt=-90, lt=90)
+    distance_cm: float = Field(default=30.0, ge=1, le=1000)
+    exposure_s: Seconds = 0.0
+    download_s: Seconds = 0.0
+    faults: CameraFaults = CameraFaults()
+
+
+@dataclass(frozen=True)
+class _Exposure:
+    screen: Screen
+    pose: Pose
+
+
+class VirtualCamera:
+    """`trigger` only notes the scene, and `fetch` renders it, so the next frame may be up."""
+
+    Settings = CameraSettings
+
+    def __init__(self, settings: CameraSettings, context: Context) -> None:
+        self._settings = settings
+        self._offset_cm = context.offset_cm
+        self._scene = Scene.of(context)
+        self._link = Link(f"virtual camera {context.name!r}", settings.faults, settings.seed)
+        self._exposure: _Exposure | None = None
+
+    def open(self) -> DeviceInfo:
+        details = self._link.open() | {"model": self._settings.model}
+        return DeviceInfo(route="virtual", simulated=True, details=details)
+
+    def trigger(self) -> None:
+        settings, self._exposure = self._settings, None
+        self._link.begin_call()
+        fixed = Pose(settings.pan_deg, settings.tilt_deg, settings.distance_cm)
+        pose = (self._scene.stage_pose or fixed).shifted(*self._offset_cm)
+        self._exposure = _Exposure(self._scene.screen(stale=self._link.strikes("stale")), pose)
+        time.sleep(settings.exposure_s)
+
+    def fetch(self) -> list[PhotoFile]:
+        settings, link, exposure = self._settings, self._link, self._exposure
+        link.require_open()
+        if exposure is None:
+            raise DeviceError(f"{link.device} has no photo to fetch. Trigger it first.")
+        display, frame = exposure.screen.model, exposure.screen.frame
+        if frame is None:
+            frame = np.zeros((DISPLAYS[display].height_px, DISPLAYS[display].width_px, 3), np.uint8)
+        seed = zlib.crc32(f"{settings.seed} {link.device} {link.calls}".encode())
+        shake_px = settings.faults.blur_px if link.strikes("blur") else 0.0
+        data = photograph(frame, display, settings.model, exposure.pose, seed, shake_px=shake_px)
+        if link.strikes("half_file"):
+            data = data[: len(data) // 2]
+        time.sleep(settings.download_s)
+        return [PhotoFile(f"SIM_{link.calls:04}.JPG", data)]
+
+    def close(self) -> None:
+        self._exposure = None
+        self._link.close()

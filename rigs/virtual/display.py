@@ -1,0 +1,58 @@
+"""The virtual display."""
+
+from typing import Literal
+
+import numpy as np
+
+from rigs.drivers import Context
+from rigs.errors import DeviceError
+from rigs.protocols import DisplayInfo, Pixels
+from rigs.settings import Settings
+from rigs.virtual.faults import Faults, Link, Schedule, Seconds
+from rigs.virtual.models import DISPLAYS
+from rigs.virtual.scene import Scene, Screen
+
+
+class DisplayFaults(Faults):
+    stale: Schedule = 0.0
+
+
+class DisplaySettings(Settings):
+    model: Literal["ips", "tn", "oled"] = "ips"
+    seed: int = 0
+    lag_s: Seconds = 0.0
+    faults: DisplayFaults = DisplayFaults()
+
+
+class VirtualDisplay:
+    Settings = DisplaySettings
+
+    def __init__(self, settings: DisplaySettings, context: Context) -> None:
+        self._settings = settings
+        self._model = DISPLAYS[settings.model]
+        self._scene = Scene.of(context)
+        self._link = Link(f"virtual display {context.name!r}", settings.faults, settings.seed)
+
+    def open(self) -> DisplayInfo:
+        return DisplayInfo(
+            route="virtual",
+            simulated=True,
+            details=self._link.open() | {"model": self._settings.model},
+            width_px=self._model.width_px,
+            height_px=self._model.height_px,
+            width_mm=self._model.width_mm,
+        )
+
+    def show(self, frame: Pixels) -> None:
+        shape = (self._model.height_px, self._model.width_px, 3)
+        if frame.shape != shape or frame.dtype != np.uint8:
+            raise DeviceError(
+                f"{self._link.device} needs a frame of uint8 {shape}, "
+                f"not {frame.dtype} {frame.shape}."
+            )
+        self._link.begin_call()
+        if not self._link.strikes("stale"):
+            self._scene.show(Screen(self._settings.model, frame.copy()), self._settings.lag_s)
+
+    def close(self) -> None:
+        self._link.close()

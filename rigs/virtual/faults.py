@@ -1,0 +1,71 @@
+"""Faults on demand, and the cable that every virtual device hangs on."""
+
+import random
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from rigs.errors import DeviceError, DeviceTimeout
+from rigs.settings import Settings
+from rigs.virtual.models import VERSION
+
+
+def _check_schedule(value: Any) -> Any:
+    if type(value) in (int, float) and 0 <= value <= 1:
+        return value
+    if isinstance(value, list | tuple) and all(type(item) is int and item > 0 for item in value):
+        return value
+    raise ValueError("give a rate from 0 to 1, or a list of call numbers from 1, such as [3, 7].")
+
+
+Schedule = Annotated[float | tuple[int, ...], BeforeValidator(_check_schedule)]
+"""A chance for each call, or the numbers of the calls that fail."""
+
+Seconds = Annotated[float, Field(ge=0, le=600)]
+
+
+class Faults(Settings):
+    timeout: Schedule = 0.0
+    disconnect: Schedule = 0.0
+    dead: Schedule = 0.0
+
+
+class Link:
+    """Counts a device's calls, across reopening, and fails those that the faults name."""
+
+    def __init__(self, device: str, faults: Faults, seed: int) -> None:
+        self.device = device
+        self.calls = 0
+        self._faults, self._seed = faults, seed
+        self._open = self._dead = False
+
+    def open(self) -> dict[str, Any]:
+        """Returns the details that all virtual devices report."""
+        if self._dead:
+            raise DeviceError(f"{self.device} is gone for good (the injected fault 'dead').")
+        self._open = True
+        return {"simulator_version": VERSION, "seed": self._seed}
+
+    def close(self) -> None:
+        self._open = False
+
+    def require_open(self) -> None:
+        if not self._open:
+            raise DeviceError(f"{self.device} is not connected. Open it first.")
+
+    def begin_call(self) -> None:
+        self.require_open()
+        self.calls += 1
+        self._dead = self.strikes("dead")
+        if self._dead or self.strikes("disconnect"):
+            self._open = False
+            raise DeviceError(f"{self.device} was disconnected (an injected fault). Reopen it.")
+        if self.strikes("timeout"):
+            raise DeviceTimeout(f"{self.device} did not answer in time (an injected fault).")
+
+    def strikes(self, fault: str) -> bool:
+        """Whether the fault hits the current call. Each fault draws apart from the others."""
+        schedule: Schedule = getattr(self._faults, fault)
+        if isinstance(schedule, tuple):
+            return self.calls in schedule
+        return random.Random(f"{self._seed} {self.device} {fault} {self.calls}").random() < schedule

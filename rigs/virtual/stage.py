@@ -1,0 +1,112 @@
+"""The virtual stage."""
+
+import threading
+from dataclasses import astuple, replace
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from rigs.drivers import Context
+from rigs.errors import DeviceError, PositionLost, SettingsError, Stopped
+from rigs.pose import Pose
+from rigs.protocols import AxisLimits, DeviceInfo, Limits
+from rigs.settings import Settings
+from rigs.virtual.faults import Faults, Link, Schedule, Seconds
+from rigs.virtual.scene import Scene
+
+_AXES = ("pan_deg", "tilt_deg", "distance_cm")
+
+
+class StageFaults(Faults):
+    alarm: Schedule = 0.0
+    lost_steps: Schedule = 0.0
+    lost_deg: float = Field(default=5.0, ge=-45, le=45)
+
+
+class StageSettings(Settings):
+    seed: int = 0
+    pan_deg: tuple[float, float] = (-80.0, 80.0)
+    tilt_deg: tuple[float, float] = (-80.0, 80.0)
+    distance_cm: tuple[float, float] = (10.0, 200.0)
+    move_s: Seconds = 0.0
+    faults: StageFaults = StageFaults()
+
+    @model_validator(mode="after")
+    def _check_ranges(self) -> Self:
+        for axis, (least, most) in zip(_AXES, [(-89, 89), (-89, 89), (1, 1000)], strict=True):
+            low, high = getattr(self, axis)
+            if not least <= low <= high <= most:
+                raise ValueError(f"give {axis} as [low, high], within {least} to {most}.")
+        return self
+
+
+class VirtualStage:
+    """Like a stepper rig, it reports the steps that it counted, not where it truly is."""
+
+    Settings = StageSettings
+
+    def __init__(self, settings: StageSettings, context: Context) -> None:
+        self._settings = settings
+        self._ranges = (settings.pan_deg, settings.tilt_deg, settings.distance_cm)
+        standard = zip((0.0, 0.0, 30.0), self._ranges, strict=True)
+        self._home = Pose(*(min(max(value, low), high) for value, (low, high) in standard))
+        self._scene = Scene.of(context)
+        self._scene.stage_pose = self._home
+        self._link = Link(f"virtual stage {context.name!r}", settings.faults, settings.seed)
+        self._held = threading.Event()
+        self._counted: Pose | None = None
+        self._slip_deg = 0.0
+
+    def limits(self) -> Limits:
+        pan, tilt, distance = (AxisLimits(*ends) for ends in self._ranges)
+        return Limits(pan, tilt, distance, self._home)
+
+    def open(self) -> DeviceInfo:
+        self._counted = None
+        return DeviceInfo(route="virtual", simulated=True, details=self._link.open())
+
+    def home(self) -> Pose:
+        self._link.require_open()
+        self._slip_deg = 0.0
+        return self._travel(self._home)
+
+    def move(self, pose: Pose) -> Pose:
+        link = self._link
+        for axis, value, (low, high) in zip(_AXES, astuple(pose), self._ranges, strict=True):
+            if not low <= value <= high:
+                raise SettingsError(
+                    f"{link.device} cannot reach {pose}: {axis} goes from {low:g} to {high:g}."
+                )
+        link.require_open()
+        if self._counted is None:
+            raise PositionLost(f"{link.device} does not know where it is. Home it first.")
+        try:
+            link.begin_call()
+            if link.strikes("alarm"):
+                raise PositionLost(f"{link.device} raised an alarm (an injected fault). Home it.")
+        except DeviceError:
+            self._counted = None
+            raise
+        if link.strikes("lost_steps"):
+            self._slip_deg += self._settings.faults.lost_deg
+        return self._travel(pose)
+
+    def position(self) -> Pose | None:
+        self._link.require_open()
+        return self._counted
+
+    def hold(self) -> None:
+        self._held.set()
+
+    def close(self) -> None:
+        self.hold()
+        self._link.close()
+
+    def _travel(self, goal: Pose) -> Pose:
+        self._held.clear()
+        self._counted = None
+        if self._held.wait(self._settings.move_s):
+            raise Stopped(f"{self._link.device} was stopped on its way to {goal}. Home it.")
+        self._scene.stage_pose = replace(goal, pan_deg=goal.pan_deg + self._slip_deg)
+        self._counted = goal
+        return goal
