@@ -1,0 +1,100 @@
+"""Gets the cells out of a CSV file, however a spreadsheet saved it."""
+
+import codecs
+import csv
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from captures.errors import CapturesError
+
+MAX_BYTES = 100_000_000
+SEPARATORS = ",;\t|"
+
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+# A spreadsheet runs a cell that starts with one of these signs, unless an apostrophe comes first.
+_FORMULA = re.compile(r"'*[=+\-@]")
+_INVISIBLE = re.compile("^[\\s\ufeff\u200b]+|[\ufeff\u200b\x1a]")
+
+
+def read_text(path: Path) -> tuple[str, list[str]]:
+    """The file's text, and a warning if its encoding had to be guessed."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise CapturesError(
+            f"{path} cannot be read: {error.strerror}. Name a manifest, which is a CSV file."
+        ) from error
+    if len(data) > MAX_BYTES:
+        raise CapturesError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
+    if data.startswith(_WORKBOOKS):
+        raise CapturesError(f'{path} is a workbook or an archive. Save it as "CSV UTF-8".')
+    try:
+        return data.decode(_encoding(data)), []
+    except UnicodeDecodeError:
+        warning = (
+            f"{path} is not UTF-8, so it was read as Western European (Windows-1252). "
+            'If names look wrong, save it as "CSV UTF-8".'
+        )
+        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace"), [warning]
+
+
+def _encoding(data: bytes) -> str:
+    for mark, name in _BOMS:
+        if data.startswith(mark):
+            return name
+    if data[1:8:2] == bytes(4):
+        return "utf-16-le"
+    return "utf-16-be" if data[0:8:2] == bytes(4) else "utf-8-sig"
+
+
+def split_lines(text: str) -> list[str]:
+    return io.StringIO(text, newline=None).readlines()
+
+
+def records(lines: list[str], separator: str, start: int) -> Iterator[tuple[int, list[str] | None]]:
+    """Each record from `lines[start]` on, with its line number; None for a stray quote.
+
+    A stray quote spoils its own line only, where a plain CSV reader would swallow the rest.
+    """
+    at = start
+    while at < len(lines):
+        # A cell of notes may have a few lines.
+        reader = csv.reader(lines[at : at + 20], delimiter=separator, skipinitialspace=True)
+        try:
+            cells = next(reader)
+        except csv.Error:
+            cells = None
+        spanned = lines[at : at + reader.line_num]
+        if cells is None or (
+            any("\n" in cell for cell in cells) and not _strict(spanned, separator)
+        ):
+            yield at + 1, None
+            at += 1
+        else:
+            yield at + 1, [_INVISIBLE.sub("", cell).strip() for cell in cells]
+            at += reader.line_num
+
+
+def _strict(lines: list[str], separator: str) -> bool:
+    try:
+        next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True
+
+
+def guard(text: str) -> str:
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def unguard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
