@@ -1,0 +1,130 @@
+"""Finds ArUco markers, and from them a first, rough mapping."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from captures import frame_strip as strip
+from captures.calibration_intrinsics import Intrinsics
+from captures.frame import Layout, marker_origins
+from captures.locate_mapping import Mapping
+from captures.photo_scaled import Points, ScaledPhoto
+from captures.rectify import UNIT_SQUARE, area_px
+
+_QUICK_SIDE_PX = 1100
+_MAX_SIDE_PX = 4200
+_MAX_MARKERS = 24
+_MAX_ERROR_CELLS = 1.5
+_MAX_SEEDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Marker:
+    id: int
+    corners: Points
+
+    @property
+    def side(self) -> int:
+        return self.id // 3 % 2
+
+
+def search(photo: ScaledPhoto) -> Iterator[list[Marker]]:
+    """The markers found so far, after each of a few ever more costly tries."""
+    longest = max(photo.grey.shape)
+    quick = 1 / -(-longest // _QUICK_SIDE_PX)
+    full = min(1, _MAX_SIDE_PX / longest)
+    # Smoothing rescues markers that moiré has broken up, and enlarging those with 2 px cells.
+    tries = [(quick, 0, (31,)), (full, 0, (15,)), (full, 1.5, (25, 75)), (quick / 2, 0.7, (11, 41))]
+    tries += [(2, 0, (15, 41))] if 2 * longest <= _MAX_SIDE_PX else []
+    found: list[Marker] = []
+    for zoom, sigma_px, windows_px in tries:
+        new = _detect(photo, zoom, sigma_px, windows_px)
+        found = (found + [m for m in new if not any(_same(m, old) for old in found)])[:_MAX_MARKERS]
+        yield found
+
+
+def _detect(
+    photo: ScaledPhoto, zoom: float, sigma_px: float, windows_px: tuple[int, ...]
+) -> list[Marker]:
+    if min(photo.grey.shape) * zoom < 2 * strip.MARKER_CELLS:
+        return []
+    how = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+    grey = cv2.resize(photo.grey, None, fx=zoom, fy=zoom, interpolation=how)
+    if sigma_px:
+        grey = cv2.GaussianBlur(grey, (0, 0), sigma_px)
+    settings = cv2.aruco.DetectorParameters()
+    settings.adaptiveThreshWinSizeMin = windows_px[0]
+    settings.adaptiveThreshWinSizeMax = windows_px[-1]
+    settings.adaptiveThreshWinSizeStep = max(windows_px[-1] - windows_px[0], 1)
+    settings.minMarkerPerimeterRate = 40 / max(grey.shape)
+    settings.polygonalApproxAccuracyRate = 0.04
+    settings.minMarkerDistanceRate = 0.05  # The default drops a marker for its strip's outline.
+    settings.perspectiveRemoveIgnoredMarginPerCell = 0.25
+    settings.perspectiveRemovePixelPerCell = 8
+    corners, ids, _ = cv2.aruco.ArucoDetector(strip.DICTIONARY, settings).detectMarkers(grey)
+    markers = [
+        Marker(int(id_), photo.from_index((points.reshape(4, 2).astype(float) + 0.5) / zoom - 0.5))
+        for points, id_ in zip(corners, [] if ids is None else ids.ravel(), strict=True)
+        if id_ < 12
+    ]
+    return sorted(markers, key=lambda marker: -area_px(marker.corners))
+
+
+def _same(a: Marker, b: Marker) -> bool:
+    return a.id == b.id and bool(
+        np.abs(a.corners - b.corners).max() < np.ptp(a.corners, axis=0).max() / 2
+    )
+
+
+def seeds(
+    markers: list[Marker], layouts: Sequence[Layout], lens: Intrinsics
+) -> list[tuple[Layout, Mapping]]:
+    """The layouts that fit markers on both sides best, each with its rough mapping."""
+    # All that markers can tell apart is the gap between the strips.
+    by_gap = {(layout.strips, round(gap_cells(layout))): layout for layout in reversed(layouts)}
+    ranked = []
+    for layout in by_gap.values():
+        known = [marker for marker in markers if marker.id in marker_origins(layout)]
+        for group in _groups(known):
+            fit = rough_fit(group, layout, lens)
+            if fit and fit[1] < _MAX_ERROR_CELLS:
+                # The real frame is larger than any that its cover depicts.
+                size_px = np.mean([area_px(marker.corners) for marker in group]) ** 0.5
+                rank = -size_px * len(group) ** 0.1, fit[1]
+                ranked.append((rank, layout, fit[0]))
+                if len(group) == len(known):
+                    break
+    ranked.sort(key=lambda entry: entry[0])
+    return [(layout, mapping) for _, layout, mapping in ranked[:_MAX_SEEDS]]
+
+
+def _groups(markers: list[Marker]) -> Iterator[list[Marker]]:
+    """All markers; then, as a cover or a reflection may hold strays, pairs across the picture."""
+    left, right = ([marker for marker in markers if marker.side == side] for side in (0, 1))
+    if left and right:
+        if len({marker.id for marker in markers}) == len(markers) > 2:
+            yield markers
+        yield from map(list, itertools.product(left, right))
+
+
+def gap_cells(layout: Layout) -> float:
+    return layout.shown_px[layout.strips == "top-bottom"] / layout.cell_px
+
+
+def rough_fit(
+    markers: list[Marker], layout: Layout, lens: Intrinsics
+) -> tuple[Mapping, float] | None:
+    """The mapping through the markers' corners, and its worst error in cells."""
+    origins = marker_origins(layout)
+    square_px = UNIT_SQUARE * strip.MARKER_CELLS * layout.cell_px
+    screen = np.array([origins[marker.id] + square_px for marker in markers])
+    seen = np.array([marker.corners for marker in markers])
+    mapping = Mapping.through(screen, seen, lens)
+    if mapping is None:
+        return None
+    cells_px = np.sqrt([area_px(corners) for corners in seen]) / strip.MARKER_CELLS
+    errors_px = np.linalg.norm(mapping(screen) - seen, axis=-1).max(axis=1)
+    return mapping, float((errors_px / cells_px).max())
