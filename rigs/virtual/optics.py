@@ -18,6 +18,7 @@ from rigs.virtual.view import View, view_of
 
 _MAX_FRAME_PX = 8192
 _WIDEST_DEFOCUS_PX = 2.4
+_FLICKER_BANDS = 7.5
 
 
 def photograph(
@@ -37,10 +38,7 @@ def photograph(
     place = [round(float(part), 4) + 0.0 for part in dataclasses.astuple(pose)]
     setup = f"{seed} {display} {camera} {place}"
     rng = np.random.default_rng([zlib.crc32(frame.data), zlib.crc32(setup.encode())])
-    light = _expose(frame, panel, lens, view_of(panel, lens, pose))
-    if panel.flicker:
-        rows = np.arange(light.shape[1], dtype=np.float32)[:, None] / light.shape[1]
-        light *= 1 + panel.flicker * np.sin(2 * np.pi * (7.5 * rows + rng.random()))
+    light = _expose(frame, panel, lens, view_of(panel, lens, pose), rng.random())
     if shake_px:
         smear = _smear(shake_px / 2, rng.uniform(0, np.pi))
         light = np.stack([cv2.filter2D(plane, -1, smear) for plane in light])
@@ -71,7 +69,9 @@ def _models(
     return panel, find_model(camera, CAMERAS)
 
 
-def _expose(frame: Pixels, display: DisplayModel, camera: CameraModel, view: View) -> Floats:
+def _expose(
+    frame: Pixels, display: DisplayModel, camera: CameraModel, view: View, flicker_phase: float
+) -> Floats:
     """The four Bayer planes, in units of the panel's white."""
     levels = np.linspace(0, 1, 256, dtype=np.float32) ** display.gamma
     levels = display.black + (1 - display.black) * levels
@@ -90,12 +90,14 @@ def _expose(frame: Pixels, display: DisplayModel, camera: CameraModel, view: Vie
     # Defocus varies over a slanted screen: mix the sharp image with a soft one, to its variance.
     softness = np.minimum((view.defocus_px / _WIDEST_DEFOCUS_PX) ** 2, 1)
     slanted = softness.max() > 0.01
+    rows = np.linspace(0, _FLICKER_BANDS, len(softness), dtype=np.float32)[:, None]
+    bands = 1 + display.flicker * np.sin(2 * np.pi * (rows + flicker_phase))
     light = np.empty((4, *softness.shape), np.float32)
     for out, (_, _, colour), plane in zip(light, BAYER, view.planes, strict=True):
         seen = cv2.remap(primaries[colour], plane.x_px, plane.y_px, cv2.INTER_LINEAR)
         if view.wash is not None:
             seen = np.maximum(seen + view.wash * (np.sqrt(seen) - seen), 0.2 * seen)
-        np.add(seen * plane.gain, plane.ambient, out=out)
+        np.add(seen * bands * plane.gain, plane.ambient, out=out)
         if slanted:
             out += softness * (cv2.GaussianBlur(out, (7, 7), _WIDEST_DEFOCUS_PX / 2) - out)
         halo = cv2.GaussianBlur(cv2.resize(out, (48, 36), interpolation=cv2.INTER_AREA), (0, 0), 2)

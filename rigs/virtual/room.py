@@ -35,9 +35,9 @@ def reflection(display: DisplayModel, directions: Floats) -> Floats:
 
 def wall(directions: Floats) -> Floats:
     """The unevenly lit wall and desk behind the screen, (3, height, width)."""
-    x, y, _ = directions
+    x, y, z = directions
     shade = 1 + 0.35 * np.sin(2.6 * x + 0.7) - 0.3 * y
-    desk = np.clip((y - 0.3) * 40, 0, 1) * np.array([0.25, 0.45, 0.6])[:, None, None]
+    desk = np.clip((y - 0.35 * z) * 60, 0, 1) * np.array([0.25, 0.45, 0.6])[:, None, None]
     return np.asarray(_WALL_NITS[:, None, None] * shade * (1 - desk), np.float32)
 
 
