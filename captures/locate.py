@@ -146,7 +146,7 @@ def _why_not(
         return Rejected(
             "nothing found",
             f"{name} shows no markers. Check that the display is awake and in view, then focus "
-            "and exposure. From far away, show the picture larger.",
+            "and exposure. If the picture fills the photo, step back; if it is tiny, come closer.",
         )
     sides = {marker.side for marker in markers}
     for layout in layouts:

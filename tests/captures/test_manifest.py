@@ -1,0 +1,130 @@
+import unicodedata
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from captures.errors import CapturesError
+from captures.manifest import Row, parse_corners, read_manifest, write_manifest
+
+CORNERS = ((1.5, 2.0), (100.0, 2.0), (100.0, 90.0), (1.0, 90.0))
+PLAIN = "photo,cover,corners,camera,pan_deg,simulated\np/a.jpg,c/a.png,1.5 2 100 2 100 90 1 90,Café,-7.5,true\n"
+GERMAN = "Photo;Cover;Corners;Camera;Pan (deg);Simulated\r\np\\a.jpg;c\\a.png;1,5 2 100 2 100 90 1 90;Café;−7,5°;WAHR\r\n"
+
+
+def read(folder, content):
+    path = folder / "pairs.csv"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_manifest(path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PLAIN,
+        GERMAN,
+        "\ufeffsep=;\r\nMy photos;;;\r\n;;;\r\n\r\n" + GERMAN + ";;;;;\r\n",
+        PLAIN.replace(",", "\t").encode("utf-16"),
+        PLAIN.encode("cp1252"),
+        PLAIN.replace("\n", "\r").replace(",", " , "),
+        PLAIN.replace("-7.5", '"-7,5"').replace("\n", ",,\n"),
+        unicodedata.normalize("NFD", PLAIN) + "# a comment\n",
+    ],
+)
+def test_reads_what_spreadsheets_save(tmp_path, content):
+    manifest = read(tmp_path, content)
+    expected = Row(0, tmp_path / "p/a.jpg", tmp_path / "c/a.png", CORNERS, "Café", pan_deg=-7.5)
+    assert [replace(row, line=0) for row in manifest.rows] == [replace(expected, simulated=True)]
+    assert not manifest.problems
+
+
+def test_bad_rows_are_reported_by_line_and_good_ones_kept(tmp_path):
+    manifest = read(
+        tmp_path,
+        "Title\n\nphoto,cover,pan_deg,distance_cm,simulated\n"
+        'a,a\nb,\nc,c,left\nd,d,0,-1\n"e,e\nf,f,7,5,30,no\ng,g,0,"1,200"\nh,h,0,30,maybe\n"i",i,0\n',
+    )
+    assert [(row.line, row.photo.name) for row in manifest.rows] == [(4, "a"), (12, "i")]
+    causes = ["cover", "left", "above 0", "not closed", "more cells", "two ways", "maybe"]
+    assert [problem.line for problem in manifest.problems] == list(range(5, 12))
+    assert all(c in p.message for c, p in zip(causes, manifest.problems, strict=True))
+
+
+def test_a_misspelt_column_gets_a_hint(tmp_path):
+    (warning,) = read(tmp_path, "photo,cover,distance\na,a,30\n").warnings
+    assert 'Did you mean "distance_cm"' in warning
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("picture,original\na,b\n", "no header"),
+        ("photo,cover\n", "no rows"),
+        ("photo,cover,Photo\na,b,c\n", "two columns"),
+        (b"PK\x03\x04", "workbook"),
+    ],
+)
+def test_unusable_files(tmp_path, content, cause):
+    with pytest.raises(CapturesError, match=f"pairs.csv.*{cause}"):
+        read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1.5,2,100,2,100,90,1,90",
+        "1.5,2 100,2 100,90 1,90",
+        "[(1.5, 2), (100, 2), (100, 90), (1, 90)]",
+        "1,5; 2; 100; 2; 100; 90; 1; 90",
+    ],
+)
+def test_corner_spellings(text):
+    assert parse_corners(text) == CORNERS
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("0 0 0 99 99 99 99 0", "mirror"),
+        ("0 0 99 0 0 99 99 99", "crossed"),
+        ("0 0 50 0 99 0 0 99", "on a line"),
+        ("0 0 1 0 1 1 0 1", "fractions"),
+        ("0 0 99 0 99 99 0", "eight numbers"),
+        ("0 0 99 0 99 99 0 nan", "eight numbers"),
+        ("0 0 1e300 0 99 99 0 99", "far outside"),
+    ],
+)
+def test_impossible_corners(text, cause):
+    with pytest.raises(CapturesError, match=cause):
+        parse_corners(text)
+
+
+names = st.text("=+-@'\",;aé#", min_size=1, max_size=6)
+
+
+@given(
+    names,
+    st.none() | names,
+    st.none() | st.floats(-89, 89),
+    st.sampled_from([None, "whole", CORNERS]),
+)
+def test_written_manifests_round_trip(tmp_path, name, camera, pan_deg, corners):
+    row = Row(
+        2, tmp_path / name, tmp_path / "c" / name, corners, camera, None, pan_deg, 0, 30.5, False
+    )
+    write_manifest(tmp_path / "out.csv", [row])
+    assert read_manifest(tmp_path / "out.csv").rows == [row]
+
+
+def test_written_text_is_no_formula(tmp_path):
+    write_manifest(tmp_path / "out.csv", [Row(0, tmp_path / "=1+1", tmp_path / "c", camera="@A1")])
+    assert "'=1+1,c,,'@A1" in (tmp_path / "out.csv").read_text("utf-8")
+
+
+@given(st.binary(max_size=60) | st.text('ab,;"\n\r\0 1.-é', max_size=60).map(str.encode))
+def test_any_rows_give_rows_or_a_clear_error(tmp_path, rows):
+    manifest = read(tmp_path, b"photo,cover,corners,pan_deg\nx,y\n" + rows)
+    assert manifest.rows[0].photo.name == "x"
+    assert all(problem.line > 2 for problem in manifest.problems)
