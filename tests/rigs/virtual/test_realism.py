@@ -42,7 +42,7 @@ def test_calibration_recovers_the_true_pose(display, camera):
         [find_board(photograph(screen, display, camera, p), board) for p in poses]
     )
     for pose in (Pose(0, 0, 30), Pose(-60, 20, 60)):
-        found = shoot(builtin_cover(0), display, camera, pose, lens).pose
+        found = Pose(*shoot(builtin_cover(0), display, camera, pose, lens).pose)
         assert found.pan_deg == pytest.approx(pose.pan_deg, abs=0.5)
         assert found.tilt_deg == pytest.approx(pose.tilt_deg, abs=0.5)
         assert found.distance_cm == pytest.approx(pose.distance_cm, rel=0.01)
