@@ -144,6 +144,7 @@ def _route(
     if _all_by_hand(limits):
         return (goal,)
     if near := _too_near(_swept(goal, goal, limits), clearance):
+        near = min(goal, near, key=clearance.gap_cm)
         return Obstacle(goal, f"{_shortfall(near, clearance)}. Move further back or turn less.")
     if start is None:
         return (goal,)

@@ -12,18 +12,27 @@ import typer
 # Help panel -> "module:function" under lab.cli. A Typer object there becomes a group.
 _COMMANDS = {
     "Start": [
+        "starting:init",
     ],
     "Capture": [
+        "sweeps:run",
+        "sweeps:resume",
+        "sweeps:runs",
+        "importing:import_",
     ],
     "Bench": [
+        "agent:agent",
+        "agent:keys",
     ],
     "Results": [
+        "decoding:decode",
     ],
     "Models": [
     ],
     "Keys": [
     ],
     "Lab folder": [
+        "catalog:catalog",
     ],
 }  # fmt: skip
 

@@ -44,7 +44,7 @@ def test_a_turned_monitor_swings_into_the_camera_where_a_small_screen_does_not()
     assert check_route([pose], LIMITS, Clearance(20, 15, 10)) == []
     (obstacle,) = check_route([pose, Pose(0, 0, 30), pose], LIMITS, MONITOR)
     assert obstacle.pose == pose
-    assert "within 7.8 cm" in obstacle.reason
+    assert "within 7.7 cm" in obstacle.reason
 
 
 def test_a_second_mount_counts():

@@ -1,0 +1,96 @@
+"""Turns a call from the wire into a call of the driver, and its result into a reply."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from rigs.drivers import Kind
+from rigs.errors import DeviceError, PositionLost
+from rigs.protocols import PhotoFile
+from rigs.remote.wire import Call, FileHeader, Reply, pack
+
+_METHODS: dict[Kind, tuple[str, ...]] = {
+    "display": ("open", "close", "show"),
+    "stage": ("open", "close", "home", "move", "position"),
+    "camera": ("open", "close", "trigger", "fetch"),
+}
+
+_log = logging.getLogger("rigs.remote")
+
+
+class Calls:
+    """All of it runs on the device's one thread."""
+
+    def __init__(self, kind: Kind, device: Any) -> None:
+        self._kind, self._device = kind, device
+        self._fetched: tuple[str, list[PhotoFile]] | None = None
+        self._idle_failed = False
+        self.is_open = False
+
+    def run(self, call: Call, data: memoryview) -> bytes:
+        if call.method not in _METHODS[self._kind]:
+            raise DeviceError(f"a {self._kind} cannot {call.method}.")
+        if not self.is_open and call.method not in ("open", "close"):
+            error = PositionLost if self._kind == "stage" else DeviceError
+            raise error(f"the {self._kind} is not open. Open it again.")
+        if call.method == "fetch":
+            return self._fetch(call)
+        info = self._open() if call.method == "open" else None
+        return pack(Reply(number=call.number, info=info, pose=self._act(call, data)))
+
+    def idle(self) -> None:
+        if self.is_open and hasattr(self._device, "idle"):
+            try:
+                self._device.idle()
+            except Exception:
+                if not self._idle_failed:
+                    _log.exception("the %s driver failed while idle", self._kind)
+                self._idle_failed = True
+
+    def close(self) -> None:
+        if self.is_open:
+            self.is_open = False
+            self._device.close()
+
+    def _open(self) -> dict[str, Any]:
+        self.close()
+        try:
+            info = self._device.open()
+        except Exception:
+            self._device.close()
+            raise
+        self.is_open = True
+        return dict(vars(info))
+
+    def _act(self, call: Call, data: memoryview) -> Any:
+        match call.method:
+            case "close":
+                self.close()
+            case "show":
+                width, height = call.size_px
+                if min(width, height) < 1 or width * height * 3 != len(data):
+                    raise DeviceError("the frame's size does not match its bytes.")
+                self._device.show(np.frombuffer(data, np.uint8).reshape(height, width, 3).copy())
+            case "trigger":
+                self._fetched = None
+                self._device.trigger()
+            case "move":
+                if call.pose is None:
+                    raise DeviceError("a move needs a pose.")
+                return self._device.move(call.pose)
+            case "home" | "position":
+                return getattr(self._device, call.method)()
+        return None
+
+    def _fetch(self, call: Call) -> bytes:
+        """The files stay here until the next trigger: the camera has often deleted its copy."""
+        controller = call.sender.controller
+        if not (call.again and self._fetched and self._fetched[0] == controller):
+            self._fetched = (controller, self._device.fetch())
+        files = self._fetched[1]
+        headers = tuple(
+            FileHeader(name=file.name, size_bytes=len(file.data), details=dict(file.details))
+            for file in files
+        )
+        return pack(Reply(number=call.number, files=headers), [file.data for file in files])

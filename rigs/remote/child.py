@@ -1,0 +1,65 @@
+"""The program that `spawn` starts: an agent for one driver, which runs on the main thread."""
+
+import faulthandler
+import json
+import os
+import sys
+import threading
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rigs.drivers import Context, find_driver
+from rigs.remote.agent import Agent
+from rigs.remote.wire import Failure
+from rigs.settings import validate
+
+_DEADLINE_S = 60.0
+_CLOSING_S = 3.0
+
+
+def main() -> None:
+    # Whatever a driver prints goes to standard error, so that --json output stays clean.
+    greeting = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    order = json.loads(sys.stdin.buffer.readline())
+    lifeline = os.dup(0)
+    with Path(os.devnull).open() as nothing:
+        os.dup2(nothing.fileno(), 0)
+
+    def build(context: Context) -> Any:
+        driver = find_driver(order["kind"], order["driver"])
+        settings = validate(driver.Settings, order["settings"], order["name"])
+        where = {"folder": Path(order["folder"]), "offset_cm": tuple(order["offset_cm"])}
+        return driver(settings, replace(context, **where))
+
+    with greeting:
+        try:
+            agent = Agent("tcp://127.0.0.1:0", secret=order["secret"])
+            deadline_s = agent.add(order["kind"], order["name"], build, deadline_s=_DEADLINE_S)
+        except Exception as error:
+            print(json.dumps({"failure": Failure.of(error).model_dump()}), file=greeting)
+            return
+        print(json.dumps({"address": agent.address, "deadline_s": deadline_s}), file=greeting)
+    threading.Thread(target=_follow_parent, args=(agent, lifeline, deadline_s), daemon=True).start()
+    agent.serve(on_this_thread=True)
+
+
+def _follow_parent(agent: Agent, lifeline: int, deadline_s: float) -> None:
+    """End this process when the parent's end of the pipe closes, however the parent ended."""
+    parent = os.getppid()
+    reader = threading.Thread(target=os.read, args=(lifeline, 1), daemon=True)
+    reader.start()
+    # The pipe stays open while a fork of the parent lives, hence the look at its id.
+    while reader.is_alive() and os.getppid() == parent:
+        # This timer needs no interpreter lock, so it also ends an orphan that hangs in a library.
+        faulthandler.dump_traceback_later(deadline_s + 30, exit=True)
+        reader.join(1)
+    agent.stop()
+    time.sleep(_CLOSING_S)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""CURVE keys on disk: one folder for the agents, and one for each controller."""
+
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import zmq.auth
+from zmq.utils import z85
+
+from rigs.errors import SettingsError
+
+_CURE = "Create the keys with `nimark-lab keys FOLDER`, and copy FOLDER/{} to this computer."
+
+
+@dataclass(frozen=True, repr=False)
+class Keys:
+    """One end's own pair, and the public keys of the peers that it accepts, all in Z85."""
+
+    public: bytes
+    secret: bytes
+    peers: tuple[bytes, ...]
+
+
+def create_keys(folder: Path, controller: str = "controller") -> tuple[Path, Path]:
+    """Make a controller's folder, and list it in the agent's folder, which is made if missing."""
+    if not re.fullmatch(r"[\w-]{1,64}", controller, re.ASCII) or controller.lower() == "agent":
+        raise SettingsError(
+            f"{controller!r} cannot name a controller. Use letters, digits and -, but not 'agent'."
+        )
+    agents, ours = folder / "agent", folder / controller
+    if ours.exists():
+        raise SettingsError(
+            f"{ours} exists, and keys are never overwritten. Add another with --controller NAME."
+        )
+    try:
+        if not (agents / "agent.key_secret").exists():
+            _create_pair(agents, "agent")
+        _create_pair(ours, "controller")
+        (agents / "controllers").mkdir(exist_ok=True)
+        shutil.copyfile(ours / "controller.key", agents / "controllers" / f"{controller}.key")
+        shutil.copyfile(agents / "agent.key", ours / "agent.key")
+    except OSError as error:
+        raise SettingsError(f"{folder}: {error.strerror}. Choose another folder.") from error
+    return agents, ours
+
+
+def agent_keys(folder: Path) -> Keys:
+    folder = _inner(folder, "agent")
+    public, secret = _read_pair(folder, "agent")
+    listed = sorted(folder.glob("controllers/[!.]*.key"))
+    if not listed:
+        raise SettingsError(f"{folder / 'controllers'} lists no key. {_CURE.format('agent')}")
+    return Keys(public, secret, tuple(_read(path, "agent")[0] for path in listed))
+
+
+def controller_keys(folder: Path) -> Keys:
+    folder = _inner(folder, "controller")
+    public, secret = _read_pair(folder, "controller")
+    return Keys(public, secret, (_read(folder / "agent.key", "controller")[0],))
+
+
+def _create_pair(folder: Path, role: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    _, secret = zmq.auth.create_certificates(folder, role)
+    Path(secret).chmod(0o600)
+
+
+def _inner(folder: Path, role: str) -> Path:
+    """People also name the folder that holds both ends' folders."""
+    return folder / role if (folder / role).is_dir() else folder
+
+
+def _read_pair(folder: Path, role: str) -> tuple[bytes, bytes]:
+    path = folder / f"{role}.key_secret"
+    public, secret = _read(path, role)
+    if secret is None:
+        raise SettingsError(f"{path} holds no secret key. {_CURE.format(role)}")
+    return public, secret
+
+
+def _read(path: Path, role: str) -> tuple[bytes, bytes | None]:
+    try:
+        pair = zmq.auth.load_certificate(path)
+        if all(len(z85.decode(key)) == 32 for key in pair if key is not None):
+            return pair
+    except Exception as error:  # pyzmq's reader raises five kinds of error for a damaged file.
+        raise SettingsError(f"{path} is missing or damaged. {_CURE.format(role)}") from error
+    raise SettingsError(f"{path} is damaged. {_CURE.format(role)}")
