@@ -1,0 +1,22 @@
+"""What a model knows about itself, besides its weights."""
+
+from pydantic import ConfigDict, Field, JsonValue
+
+from nimark.recipe import Frozen
+
+
+class Info(Frozen):
+    """Rates are fractions. The first six fields come from the validation covers."""
+
+    # A later version may record more, and its files should still open.
+    model_config = ConfigDict(extra="ignore")
+
+    threshold: float = Field(default=0, ge=0, le=1)
+    wrong_pairs: int = Field(default=0, ge=0)
+    false_accepts: int = Field(default=0, ge=0)
+    closest_wrong: float | None = None
+    mean_wrong: float | None = None
+    clean_ber: float | None = None
+    simulated: bool = False
+    seen_covers: tuple[str, ...] = Field(default=(), repr=False)
+    provenance: dict[str, JsonValue] = Field(default_factory=dict)

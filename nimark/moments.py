@@ -1,0 +1,70 @@
+"""Differentiable radial harmonic moments of a contrast-normalised grey picture."""
+
+import functools
+import math
+
+import torch
+from torch import Tensor, nn
+
+from nimark.pictures import gaussian_matrix
+
+GREY_PX = 64
+_KERNEL_PX = 32
+# Contrast below about one grey level in 255 is noise, and must not be raised to full strength.
+_NOISE_POWER = 1e-5
+
+
+def orders_up_to(order: int) -> list[tuple[int, int]]:
+    """Radial orders n and angular orders m of about the same fineness, or coarser."""
+    return [
+        (n, m)
+        for n in range(order + 1)
+        for m in range(2 * order + 1)
+        if 4 * n * n + m * m <= 4 * order * order
+    ]
+
+
+@functools.cache
+def radial_harmonic_kernels(order: int, side_px: int) -> Tensor:
+    """Unit rows cos(πnr)·cos(mθ) and cos(πnr)·sin(mθ), as (moments, side²).
+
+    The disc passes through the picture's corners, so nothing is cropped.
+    """
+    axis = (2 * torch.arange(side_px, dtype=torch.float64) + 1) / side_px - 1
+    y, x = torch.meshgrid(-axis, axis, indexing="ij")
+    radius, angle = torch.hypot(x, y).flatten() / math.sqrt(2), torch.atan2(y, x).flatten()
+    n, m = torch.tensor(orders_up_to(order), dtype=torch.float64).T[..., None]
+    radial = torch.cos(math.pi * n * radius)
+    sines = (radial * torch.sin(m * angle))[m[:, 0] > 0]
+    kernels = torch.cat([radial * torch.cos(m * angle), sines])
+    return nn.functional.normalize(kernels, dim=1).float()
+
+
+class Moments(nn.Module):
+    """Grey (N, 1, 64, 64) in [0, 1] to real moments (N, count).
+
+    Signed parts, not magnitudes: the picture is already rectified, so its phase is information.
+    """
+
+    blur: Tensor
+    halve: Tensor
+    kernels: Tensor
+
+    def __init__(self, order: int, sigma_px: float, floor: float) -> None:
+        super().__init__()
+        self.floor = floor
+        kernels = radial_harmonic_kernels(order, _KERNEL_PX).clone()
+        self.register_buffer("kernels", kernels, persistent=False)
+        self.register_buffer("blur", gaussian_matrix(GREY_PX, sigma_px), persistent=False)
+        self.register_buffer("halve", gaussian_matrix(GREY_PX, 0.9, 2), persistent=False)
+        self.count = len(kernels)
+
+    def contrast(self, grey: Tensor) -> Tensor:
+        """Detail over its local RMS, as (N, 1, 32, 32). Exposure and shading mostly cancel."""
+        detail = grey - self.blur @ grey @ self.blur.T
+        power = self.blur @ detail.square() @ self.blur.T
+        floor = self.floor**2 * power.mean((2, 3), keepdim=True) + _NOISE_POWER
+        return self.halve @ (detail * (power + floor).rsqrt()) @ self.halve.T
+
+    def forward(self, grey: Tensor) -> Tensor:
+        return self.contrast(grey).flatten(1) @ self.kernels.T

@@ -1,0 +1,102 @@
+"""The differentiable steps that noise layers are built from."""
+
+import io
+import math
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional
+
+from nimark.pictures import gaussian_matrix
+
+
+class Draws:
+    """Random numbers for one batch. They are drawn on the CPU, so every device gets the same."""
+
+    def __init__(self, pictures: Tensor, generator: torch.Generator) -> None:
+        self._count, self._side_px = len(pictures), pictures.shape[-1]
+        self._device = pictures.device
+        self._generator = generator
+
+    def once(self, low: float = 0, high: float = 1) -> float:
+        """One uniform number for the whole batch."""
+        return low + (high - low) * float(torch.rand((), generator=self._generator))
+
+    def each(self, low: float = 0, high: float = 1, channels: int = 1) -> Tensor:
+        """Uniform numbers (N, channels, 1, 1)."""
+        unit = torch.rand(self._count, channels, 1, 1, generator=self._generator)
+        return (low + (high - low) * unit).to(self._device)
+
+    def normal(self, channels: int = 3, side: int | None = None) -> Tensor:
+        shape = (self._count, channels, side or self._side_px, side or self._side_px)
+        return torch.randn(shape, generator=self._generator).to(self._device)
+
+    def field(self, cells: int, channels: int = 1) -> Tensor:
+        """A smooth random map of about unit spread, with `cells` independent values on a side."""
+        unit = torch.eye(cells, device=self._device)[None, None]
+        size = (self._side_px, cells)
+        spread = functional.interpolate(unit, size, mode="bicubic", align_corners=True)[0, 0]
+        return spread @ self.normal(channels, cells) @ spread.T
+
+
+def coordinates(pictures: Tensor) -> tuple[Tensor, Tensor]:
+    """Pixel centres from -1 to 1, as x (1, S) and y (S, 1)."""
+    side_px = pictures.shape[-1]
+    axis = (2 * torch.arange(side_px, device=pictures.device) + 1) / side_px - 1
+    return axis[None], axis[:, None]
+
+
+def perspective_grid(pictures: Tensor, shifts: Tensor) -> Tensor:
+    """Where to sample, (N, 2, S, S), when four corners move by `shifts`, 8 shares of the side."""
+    corners = torch.tensor([[-1.0, -1], [1, -1], [1, 1], [-1, 1]]).expand(len(pictures), 4, 2)
+    moved = corners + 2 * shifts.cpu().reshape(-1, 4, 2)
+    points = functional.pad(corners, (0, 1), value=1.0)
+    zeros = torch.zeros_like(points)
+    for_x = torch.cat([points, zeros, -moved[..., :1] * corners], 2)
+    for_y = torch.cat([zeros, points, -moved[..., 1:] * corners], 2)
+    solved = torch.linalg.solve(torch.cat([for_x, for_y], 1), moved.mT.flatten(1))
+    matrix = functional.pad(solved, (0, 1), value=1.0).view(-1, 3, 3, 1, 1).to(pictures.device)
+    x, y = coordinates(pictures)
+    mapped = matrix[:, :, 0] * x + matrix[:, :, 1] * y + matrix[:, :, 2]
+    return mapped[:, :2] / mapped[:, 2:]
+
+
+def resample(pictures: Tensor, grid: Tensor, outside: Tensor | float | None = None) -> Tensor:
+    """Beyond the edge lies the level `outside`, or else the edge's own colour."""
+    grid = grid.permute(0, 2, 3, 1)
+    if outside is None:
+        return functional.grid_sample(pictures, grid, padding_mode="border", align_corners=False)
+    return functional.grid_sample(pictures - outside, grid, align_corners=False) + outside
+
+
+def warp(pictures: Tensor, draws: Draws, share: float, outside: float | None = None) -> Tensor:
+    """A four-point warp that moves each corner by up to `share` of the side."""
+    return resample(pictures, perspective_grid(pictures, draws.each(-share, share, 8)), outside)
+
+
+def blur(pictures: Tensor, sigma_px: float) -> Tensor:
+    matrix = gaussian_matrix(pictures.shape[-1], sigma_px).to(pictures.device)
+    return matrix @ pictures @ matrix.T
+
+
+def waves(pictures: Tensor, draws: Draws, cycles: tuple[float, float], channels: int) -> Tensor:
+    """A cosine of random direction and phase, with so many cycles across the picture."""
+    x, y = coordinates(pictures)
+    angle, phase = draws.each(0, math.pi), draws.each(0, 2 * math.pi, channels)
+    return torch.cos(math.pi * draws.each(*cycles) * (x * angle.cos() + y * angle.sin()) + phase)
+
+
+def jpeg(pictures: Tensor, quality: float) -> Tensor:
+    """Real JPEG with subsampled chroma. The gradient passes straight through."""
+    pixels = (pictures.detach().clamp(0, 1) * 255).round().byte().permute(0, 2, 3, 1).cpu()
+    # One tall picture saves a call for each. Sides are multiples of 16, so no block is shared.
+    file = io.BytesIO()
+    decoded = []
+    for strip in pixels.split(64):
+        file.seek(0)
+        Image.fromarray(strip.flatten(0, 1).numpy()).save(file, "JPEG", quality=round(quality))
+        decoded.append(torch.from_numpy(np.array(Image.open(file))).view(strip.shape))
+    result = torch.cat(decoded).permute(0, 3, 1, 2).to(pictures.device) / 255
+    return result.contiguous() + (pictures - pictures.detach())

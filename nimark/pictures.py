@@ -1,0 +1,59 @@
+"""Checks batches of pictures and stretches them to a square."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from nimark.errors import NimarkError
+
+
+def check_pictures(pictures: Tensor, what: str) -> None:
+    """Refuse anything but (N, 3, H, W), float or uint8."""
+    if not isinstance(pictures, Tensor):
+        raise NimarkError(f"The {what} must be a torch tensor, not {type(pictures).__name__}.")
+    if pictures.ndim != 4 or pictures.shape[1] != 3 or 0 in pictures.shape[2:]:
+        raise NimarkError(
+            f"The {what} have the shape {tuple(pictures.shape)}. Give RGB as (N, 3, H, W)."
+        )
+    if not pictures.is_floating_point() and pictures.dtype != torch.uint8:
+        raise NimarkError(f"The {what} are {pictures.dtype}. Give floats in [0, 1], or uint8.")
+
+
+def check_range(pictures: Tensor, what: str) -> None:
+    # The slack lets noise and the overshoot of a cubic resize through. NaN fails both tests.
+    low, high = torch.aminmax(pictures)
+    if not (float(low) >= -0.5 and float(high) <= 1.5):
+        raise NimarkError(f"The {what} hold values outside [0, 1]. Scale them to that range.")
+
+
+def as_float(pictures: Tensor) -> Tensor:
+    return pictures.float().div_(255) if pictures.dtype == torch.uint8 else pictures.float()
+
+
+def stretch(pictures: Tensor, side_px: int) -> Tensor:
+    """(N, C, H, W) to (N, C, side, side), filtered so that moiré does not fold into the result."""
+    count, channels, height, width = pictures.shape
+    if height == width == side_px:
+        return pictures
+    double = 2 * side_px
+    if height % double == 0 and width % double == 0 and height * width > double**2:
+        # Plain means do the bulk of a large reduction at a fraction of the filter's cost.
+        rows = pictures.reshape(count, channels, double, height // double, width).mean(3)
+        pictures = functional.avg_pool2d(rows, (1, width // double))
+    return functional.interpolate(pictures, (side_px, side_px), mode="bilinear", antialias=True)
+
+
+def to_grey(pictures: Tensor) -> Tensor:
+    """Rec. 601 luma, (N, 3, H, W) to (N, 1, H, W)."""
+    red, green, blue = pictures.split(1, dim=1)
+    return 0.299 * red + 0.587 * green + 0.114 * blue
+
+
+def gaussian_matrix(side_px: int, sigma_px: float, stride: int = 1) -> Tensor:
+    """G such that G @ x @ G.T blurs x, and keeps one pixel in `stride`. Rows sum to one."""
+    source = torch.arange(side_px, dtype=torch.float64)
+    target = source[::stride] + (stride - 1) / 2
+    weights = torch.exp(-((target[:, None] - source) ** 2) / (2 * sigma_px**2))
+    # Tails that round to denormal floats would slow every product with the matrix.
+    weights[weights < 1e-8] = 0
+    return (weights / weights.sum(1, keepdim=True)).float()

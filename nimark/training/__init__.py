@@ -1,0 +1,1 @@
+"""Training: the paper's two stages, and the loop and processes that fine-tuning shares."""

@@ -1,0 +1,154 @@
+"""From a recipe and covers to a trained model."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from nimark.errors import NimarkError
+from nimark.model import Model
+from nimark.pictures import check_pictures
+from nimark.recipe import Recipe, Schedule
+from nimark.tensor_files import read_tensors
+from nimark.training.batches import Batches
+from nimark.training.closed_form import fit_directions
+from nimark.training.loop import Trainer
+from nimark.training.losses import Objective
+from nimark.training.processes import Team
+from nimark.training.validation import validate
+
+_FIT_EPOCHS = 8
+_MAX_FIT_STEPS = 1000
+_SAVE_EVERY_S = 20.0
+_TIMED_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    done: int
+    steps: int
+    loss: float | None = None
+
+
+@dataclass(frozen=True)
+class _Stage:
+    name: str
+    schedule: Schedule
+    logic: bool
+    restoration: bool
+
+
+def _stages(recipe: Recipe) -> list[_Stage]:
+    if recipe.strategy == "joint":
+        both = recipe.stage1.epochs + recipe.stage2.epochs
+        stages = [_Stage("Joint", recipe.stage2.model_copy(update={"epochs": both}), True, True)]
+    else:
+        stages = [_Stage("Stage 1", recipe.stage1, True, False)]
+    if recipe.strategy == "two-stage":
+        stages.append(_Stage("Stage 2", recipe.stage2, False, True))
+    return [stage for stage in stages if stage.schedule.epochs]
+
+
+def train(
+    recipe: Recipe,
+    covers: Tensor,
+    validation_covers: Tensor,
+    *,
+    team: Team | None = None,
+    state_path: Path | None = None,
+    report: Callable[[Progress], None] = lambda progress: None,
+) -> Model:
+    """Train on uint8 covers (N, 3, S, S), and fix the threshold on the validation covers.
+
+    With `state_path`, the same call after a kill continues from that file and ends with the same
+    weights. The caller deletes the file once the model is saved.
+    """
+    team = team or Team(torch.device("cpu"))
+    model, batches = _prepare(recipe, covers, team.device)
+    identity = _identity(recipe, covers)
+    stages = _stages(recipe)
+    first = _saved_stage(state_path, identity) if team.leads else -1
+    first = int(team.share(torch.tensor(first)))
+    if first < 0 and recipe.stage1.start == "fit":
+        steps = min(batches.steps_in(_FIT_EPOCHS), _MAX_FIT_STEPS)
+        extractor = model.encoder.extractor
+        fit_directions(extractor, batches, steps, lambda n: report(Progress("Fit", n, steps)))
+    for tensor in model.state_dict().values():
+        tensor.copy_(team.share(tensor))
+    for index, stage in enumerate(stages):
+        if index < first:
+            continue
+        trainer = _trainer(model, stage, batches, team)
+        trainer.resume(state_path if index == first and team.leads else None)
+        saved_at = -_SAVE_EVERY_S + time.monotonic()
+        while trainer.done < trainer.steps:
+            loss = trainer.step(batches.at(stage.name, trainer.done, noisy=stage.restoration))
+            due = time.monotonic() - saved_at >= _SAVE_EVERY_S or trainer.done == trainer.steps
+            if state_path and due:
+                trainer.save(state_path, {"identity": identity, "stage": index})
+                saved_at = time.monotonic()
+            report(Progress(stage.name, trainer.done, trainer.steps, loss))
+    model.cover_restorer.load_state_dict(model.restorer.network.state_dict())
+    model.zero_grad()
+    model.requires_grad_(False).eval()
+    model.info = validate(model, validation_covers)
+    return model
+
+
+def estimate_s(recipe: Recipe, covers: Tensor, device: torch.device) -> dict[str, float]:
+    """Seconds for each stage in one process on this device, from a few real steps."""
+    model, batches = _prepare(recipe, covers, device)
+    seconds = {}
+    for stage in _stages(recipe):
+        trainer = _trainer(model, stage, batches, Team(device))
+        times = []
+        for step in range(min(_TIMED_STEPS, trainer.steps)):
+            start = time.perf_counter()
+            trainer.step(batches.at(stage.name, step, noisy=stage.restoration))
+            times.append(time.perf_counter() - start)
+        seconds[stage.name] = min(times) * trainer.steps
+    return seconds
+
+
+def _prepare(recipe: Recipe, covers: Tensor, device: torch.device) -> tuple[Model, Batches]:
+    check_pictures(covers, "covers")
+    if not len(covers):
+        raise NimarkError("Training needs at least one cover.")
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(recipe.seed)
+        model = Model(recipe)
+        model.encoder.extractor.randomise()
+    return model.to(device), Batches(recipe, covers, device)
+
+
+def _trainer(model: Model, stage: _Stage, batches: Batches, team: Team) -> Trainer:
+    objective = Objective(model, logic=stage.logic, restoration=stage.restoration)
+    steps = batches.steps_in(stage.schedule.epochs)
+    # Trained jointly, the logic keeps the learning rate that it would have had in Stage 1.
+    faster = model.recipe.stage1.learning_rate / stage.schedule.learning_rate
+    rates = dict.fromkeys((model.encoder, model.decoder), faster)
+    return Trainer(objective, stage.schedule, steps, team, model.recipe.accumulate, rates)
+
+
+def _identity(recipe: Recipe, covers: Tensor) -> str:
+    # Accumulation changes only the memory used, so it may be raised after running out.
+    digest = hashlib.sha256(recipe.model_dump_json(exclude={"accumulate"}).encode())
+    digest.update(covers.contiguous().numpy().data)
+    return digest.hexdigest()
+
+
+def _saved_stage(path: Path | None, identity: str) -> int:
+    if path is None or not path.exists():
+        return -1
+    _, header = read_tensors(path, "training state")
+    if header.get("identity") != identity:
+        raise NimarkError(
+            f"{path}: an unfinished training with another recipe or other covers. "
+            "Repeat its command to finish it, or delete this file to start afresh."
+        )
+    return int(header["stage"])
