@@ -64,7 +64,7 @@ def read_photo(source: Path | bytes, *, name: str = "", reduce: int = 1) -> Phot
     """Reads a file or its bytes. `reduce` (2, 4 or 8) allows a faster, smaller decode."""
     if not isinstance(source, bytes):
         name = name or str(source)
-        source = _read_file(Path(source), name)
+        source = read_file(Path(source), name)
     file = PhotoFile(source, name)
     decoded = file.decode(reduce)
     pixels = upright(to_srgb(decoded.pixels, decoded.profile), file.orientation)
@@ -87,7 +87,7 @@ class PhotoFile:
         self.format = self._checked_format()
         self.exif: Exif = {}
         self.orientation = 1
-        self._full: Decoded | None = None
+        self._finest: Decoded | None = None
         with self._reading():
             self.stored_px = self._raw_header() if self.format == "raw" else self._header()
         width, height = self.stored_px
@@ -101,15 +101,13 @@ class PhotoFile:
     def decode(self, reduce: int = 1) -> Decoded:
         """Each decoded pixel stands for `Decoded.reduce` stored ones along each axis."""
         reduce = max(scale for scale in _JPEG_SCALES if scale <= max(reduce, 1))
-        with self._reading():
-            if self.format == "jpeg" and self._image.mode == "RGB":
-                return self._decode_jpeg(reduce)
-            if self._full is None:
-                self._full = self._decode_full()
-        if reduce == 1 or min(self.stored_px) < reduce:
-            return self._full
-        small = Image.fromarray(self._full.pixels).reduce(reduce)
-        return Decoded(np.array(small), reduce, self._full.profile)
+        if self._finest is None or self._finest.reduce > reduce:
+            with self._reading():
+                scalable = self.format == "jpeg" and self._image.mode == "RGB"
+                self._finest = self._decode_jpeg(reduce) if scalable else self._decode_full()
+        return Decoded(
+            _shrink(self._finest.pixels, reduce // self._finest.reduce), reduce, self._finest.profile
+        )
 
     def _checked_format(self) -> str:
         if not self._data:
@@ -149,7 +147,7 @@ class PhotoFile:
                 return int(sizes.width), int(sizes.height)
             # Only developing tells the final size. Auto brightness would undo the exposure.
             pixels = raw.postprocess(use_camera_wb=True, no_auto_bright=True, gamma=(2.4, 12.92))
-        self._full = Decoded(pixels, 1, None)
+        self._finest = Decoded(pixels, 1, None)
         self.exif = read_tiff_exif(self._data)
         return pixels.shape[1], pixels.shape[0]
 
@@ -194,7 +192,20 @@ class MissingDecoder(CapturesError):
     """The file may be fine, so taking it again would not help."""
 
 
-def _read_file(path: Path, name: str) -> bytes:
+def _shrink(pixels: Pixels, factor: int) -> Pixels:
+    """Like a reduced JPEG decode, it rounds the size up."""
+    if factor == 1:
+        return pixels
+    below, right = (-side % factor for side in pixels.shape[:2])
+    if below or right:
+        pixels = np.asarray(cv2.copyMakeBorder(pixels, 0, below, 0, right, cv2.BORDER_REPLICATE))
+    size = pixels.shape[1] // factor, pixels.shape[0] // factor
+    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
+
+
+def read_file(path: Path, name: str = "") -> bytes:
+    """A photo's bytes; one over the limit is refused unread."""
+    name = name or str(path)
     try:
         if path.exists() and not path.is_file():
             raise CapturesError(f"{name} is not a file. Name one photo.")

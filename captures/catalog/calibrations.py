@@ -1,0 +1,46 @@
+"""Stored calibrations. The newest of a kind for a camera, or for a pair, is the one in force."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from captures.catalog.database import Catalog, now
+
+
+@dataclass(frozen=True)
+class Calibration:
+    hash: str
+    data: Mapping[str, Any]
+
+
+def add_calibration(
+    catalog: Catalog,
+    kind: str,
+    data: Mapping[str, Any],
+    *,
+    camera: str,
+    display: str | None = None,
+    simulated: bool,
+) -> Calibration:
+    row = {"kind": kind, "camera": camera, "display": display, "simulated": simulated}
+    row |= {"data": json.dumps(data)}
+    digest = hashlib.sha256(json.dumps(row).encode()).hexdigest()
+    with catalog.transaction():
+        catalog.insert("calibrations", row | {"hash": digest, "created_at": now()}, ignore=True)
+        catalog.execute("UPDATE calibrations SET created_at = ? WHERE hash = ?", [now(), digest])
+    return Calibration(digest, data)
+
+
+def find_calibration(
+    catalog: Catalog, kind: str, *, camera: str | None, display: str | None = None, simulated: bool
+) -> Calibration | None:
+    """A simulated calibration never serves a real camera of the same name, nor the reverse."""
+    row = catalog.row(
+        "SELECT hash, data FROM calibrations "
+        "WHERE kind = ? AND camera = ? AND display IS ? AND simulated = ? "
+        "ORDER BY created_at DESC, id DESC LIMIT 1",
+        [kind, camera, display, simulated],
+    )
+    return Calibration(row[0], json.loads(row[1])) if row else None

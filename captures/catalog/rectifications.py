@@ -1,0 +1,107 @@
+"""A capture's rectifications, and the cache of their pictures under `rectified/`."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from captures import store
+from captures.calibration import Intrinsics
+from captures.catalog.calibrations import Calibration
+from captures.catalog.database import Catalog
+from captures.frame import Layout
+from captures.locate import Located, locate
+from captures.rectify import RECTIFIER_VERSION, rectify
+
+
+def add_showing(
+    catalog: Catalog, run_id: int, code: int, layout: Layout, shot_id: int | None = None
+) -> int:
+    sizes = ("shown_width_px", "shown_height_px", "shown_width_mm", "shown_height_mm")
+    row = {"run_id": run_id, "code": code, "shot_id": shot_id}
+    row_sizes = dict(zip(sizes, (*layout.shown_px, *layout.shown_mm), strict=True))
+    return catalog.insert("showings", {**row, **row_sizes, "layout": json.dumps(layout.to_json())})
+
+
+def add_rectification(
+    catalog: Catalog,
+    capture_id: int,
+    located: Located,
+    corners_from: str,
+    calibration: Calibration | None = None,
+) -> int:
+    """Make this the capture's current rectification. Results of earlier ones become stale."""
+    sha256 = catalog.value("SELECT sha256 FROM captures WHERE id = ?", [capture_id])
+    recipe = {
+        "corners_from": corners_from,
+        "corners": json.dumps([[float(x), float(y)] for x, y in located.corners]),
+        "calibration": calibration.hash if calibration else None,
+        "version": RECTIFIER_VERSION,
+    }
+    digest = hashlib.sha256(json.dumps([sha256, recipe]).encode()).hexdigest()
+    _cache(catalog, digest, located.picture)
+    measured = ("measured_pan_deg", "measured_tilt_deg", "measured_distance_cm")
+    row = {
+        "capture_id": capture_id,
+        "hash": digest,
+        "width_px": located.size_px[0],
+        "height_px": located.size_px[1],
+        "exif": json.dumps(dict(located.exif)),
+        "quality": json.dumps(asdict(located.quality)),
+        **recipe,
+        **dict(zip(measured, located.pose or (None,) * 3, strict=True)),
+    }
+    with catalog.transaction():
+        catalog.insert("rectifications", row, ignore=True)
+        rectification_id: int = catalog.value(
+            "SELECT id FROM rectifications WHERE capture_id = ? AND hash = ?", [capture_id, digest]
+        )
+        catalog.update("captures", capture_id, {"rectification_id": rectification_id})
+    return rectification_id
+
+
+def rectified_picture(catalog: Catalog, rectification_id: int) -> NDArray[np.uint8]:
+    """The 512×512 picture: from the cache, or else made again from the original photo."""
+    row = catalog.rows(
+        "SELECT rectifications.hash, corners_from, corners, sha256, layout, calibrations.data "
+        "FROM rectifications JOIN captures ON captures.id = capture_id "
+        "LEFT JOIN showings ON showings.id = showing_id "
+        "LEFT JOIN calibrations ON calibrations.hash = calibration WHERE rectifications.id = ?",
+        [rectification_id],
+    )[0]
+    if (cached := _cached(catalog, row["hash"])) is not None:
+        return cached
+    data = catalog.read(row["sha256"])
+    if row["corners_from"] == "markers":
+        intrinsics = Intrinsics.from_json(json.loads(row["data"])) if row["data"] else None
+        located = locate(data, [Layout.from_json(json.loads(row["layout"]))], intrinsics=intrinsics)
+    elif row["corners_from"] == "whole":
+        located = rectify(data, "whole")
+    else:
+        a, b, c, d = ((x, y) for x, y in json.loads(row["corners"]))
+        located = rectify(data, (a, b, c, d))
+    _cache(catalog, row["hash"], located.picture)
+    return located.picture
+
+
+def encode_png(pixels: NDArray[np.uint8]) -> bytes:
+    return cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
+
+
+def _cache_path(catalog: Catalog, digest: str) -> Path:
+    return catalog.folder / "rectified" / digest[:2] / f"{digest}.png"
+
+
+def _cache(catalog: Catalog, digest: str, picture: NDArray[np.uint8]) -> None:
+    store.write_atomically(_cache_path(catalog, digest), encode_png(picture), durable=False)
+
+
+def _cached(catalog: Catalog, digest: str) -> NDArray[np.uint8] | None:
+    path = _cache_path(catalog, digest)
+    data = path.read_bytes() if path.is_file() else b""
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB) if data else None
+    return None if pixels is None else np.asarray(pixels, np.uint8)

@@ -1,0 +1,122 @@
+"""Runs, their shots and their log."""
+
+import difflib
+import json
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from captures.catalog.database import Catalog, now
+from captures.errors import CapturesError
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    uid: str
+    name: str
+    kind: str
+    created_at: str
+    plan: Mapping[str, Any]
+    bench: Mapping[str, Any]
+    versions: Mapping[str, Any]
+
+
+def check_name(name: str) -> str:
+    """A run's name also names its report's folder, on any system."""
+    if not re.fullmatch(r'[^\s.\-][^<>:"/\\|?*]{0,79}(?<![\s.])', name) or not name.isprintable():
+        raise CapturesError(
+            f"{name[:90]!r} cannot be a name. Use up to 80 characters, without "
+            '< > : " / \\ | ? *, and no space, dot or dash at the start.'
+        )
+    return name
+
+
+def find_run(catalog: Catalog, name: str) -> Run | None:
+    row = catalog.row("SELECT * FROM runs WHERE name = ?", [name]) if name.isprintable() else None
+    if row is None:
+        return None
+    snapshots = {key: json.loads(row[key]) for key in ("plan", "bench", "versions")}
+    return Run(**dict(row) | snapshots)
+
+
+def get_run(catalog: Catalog, name: str) -> Run:
+    if run := find_run(catalog, name):
+        return run
+    near = difflib.get_close_matches(
+        name, [row[0] for row in catalog.rows("SELECT name FROM runs")]
+    )
+    hint = f"Did you mean {near[0]!r}?" if near else "`nimark-lab runs` lists them; check --lab."
+    raise CapturesError(f"{catalog.folder} has no run {name!r}. {hint}")
+
+
+def add_run(
+    catalog: Catalog,
+    name: str,
+    kind: str,
+    *,
+    plan: Mapping[str, Any],
+    bench: Mapping[str, Any],
+    versions: Mapping[str, Any],
+    shots: Iterable[Mapping[str, Any]] = (),
+) -> Run:
+    """Store a run and all its shots, as pending, in one transaction."""
+    with catalog.transaction():
+        if find_run(catalog, check_name(name)):
+            raise CapturesError(f"{catalog.folder} already has a run {name!r}. Use another name.")
+        run_id = catalog.insert(
+            "runs",
+            {
+                "uid": uuid.uuid4().hex,
+                "name": name,
+                "kind": kind,
+                "created_at": now(),
+                "plan": json.dumps(plan),
+                "bench": json.dumps(bench, default=str),
+                "versions": json.dumps(versions),
+            },
+        )
+        for shot in shots:
+            catalog.insert("shots", {"run_id": run_id, **shot})
+    return get_run(catalog, name)
+
+
+@contextmanager
+def control(catalog: Catalog, run: Run) -> Iterator[None]:
+    """Be the run's only controller. The system frees the lock however the process ends."""
+    lock = FileLock(catalog.folder / "locks" / run.uid)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise CapturesError(
+            f"another process is already working on the run {run.name!r}. "
+            "Wait for it, or stop it first."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def shot_counts(catalog: Catalog, run: Run) -> dict[str, int]:
+    rows = catalog.rows("SELECT state, count(*) FROM shots WHERE run_id = ? GROUP BY 1", [run.id])
+    counts = {"captured": 0, "failed": 0, "pending": 0} | {row[0]: row[1] for row in rows}
+    return {"planned": sum(counts.values()), **counts}
+
+
+def log_event(
+    catalog: Catalog,
+    run: Run,
+    kind: str,
+    message: str,
+    *,
+    device: str | None = None,
+    shot_id: int | None = None,
+) -> None:
+    event = {"kind": kind, "device": device, "shot_id": shot_id, "message": message}
+    catalog.insert("events", {"run_id": run.id, "at": now(), **event})
