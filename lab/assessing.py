@@ -1,0 +1,87 @@
+"""Bringing runs up to date and scoring them: the first step of `decode`, `table` and `report`."""
+
+import json
+from collections.abc import Callable, Sequence
+
+from captures.calibration import Intrinsics
+from captures.catalog import Catalog
+from captures.catalog.calibrations import find_calibration
+from captures.catalog.rectifications import add_rectification
+from captures.catalog.runs import Run
+from captures.errors import CapturesError
+from captures.frame import Layout
+from captures.locate import locate
+from lab.decoding import decode_run
+from lab.errors import LabError
+from lab.methods import Method, load_method
+from lab.methods.registry import DEFAULT_METHOD
+from lab.progress import progress_bar
+from lab.scores import Scores, score
+
+_UNDER_OLDER_CALIBRATION = """
+SELECT captures.id, sha256, layout FROM shots
+JOIN captures ON captures.id = shots.capture_id
+JOIN showings ON showings.id = showing_id
+JOIN rectifications ON rectifications.id = rectification_id
+WHERE shots.run_id = ? AND camera = ? AND captures.simulated = ?
+    AND rectifications.corners_from = 'markers' AND calibration IS NOT ?
+"""
+
+
+def methods_for(
+    catalog: Catalog, runs: Sequence[Run], names: Sequence[str] | None, device: str = "auto"
+) -> list[Method]:
+    """The named methods, else those of the runs' plans, else `paper`."""
+    planned = [name for run in runs for name in run.plan.get("methods", ())]
+    chosen = dict.fromkeys(names or planned or [DEFAULT_METHOD])
+    return [load_method(name, catalog.folder, device) for name in chosen]
+
+
+def assess(
+    catalog: Catalog,
+    runs: Sequence[Run],
+    method: Method,
+    warn: Callable[[str], None],
+    *,
+    include_seen: bool = False,
+) -> Scores:
+    """Decode what is missing or stale, and gather the scores."""
+    for run in runs:
+        _apply_calibrations(catalog, run, warn)
+        with progress_bar(f"Decoding {run.name} with {method.name}") as progress:
+            for problem in decode_run(catalog, run, method, progress):
+                warn(problem)
+    scores = score(catalog, runs, method, include_seen=include_seen)
+    if not scores.outcomes:
+        raise LabError(
+            f"{', '.join(run.name for run in runs)}: no shot is one that {method.name!r} can read. "
+            "A method that embeds into pixels must be in the plan's `methods` when the run starts."
+        )
+    return scores
+
+
+def _apply_calibrations(catalog: Catalog, run: Run, warn: Callable[[str], None]) -> None:
+    """Rectify again what an older lens calibration, or none, rectified."""
+    cameras = "SELECT DISTINCT camera, simulated FROM calibrations WHERE kind = 'intrinsics'"
+    for camera, simulated in catalog.rows(cameras):
+        calibration = find_calibration(catalog, "intrinsics", camera=camera, simulated=simulated)
+        assert calibration is not None
+        intrinsics = Intrinsics.from_json(dict(calibration.data))
+        stale = catalog.rows(
+            _UNDER_OLDER_CALIBRATION, [run.id, camera, simulated, calibration.hash]
+        )
+        refusals = []
+        with progress_bar(f"Applying the calibration of {camera}") as progress:
+            for done, (capture_id, sha256, layout) in enumerate(stale, 1):
+                try:
+                    layouts = [Layout.from_json(json.loads(layout))]
+                    located = locate(catalog.read(sha256), layouts, intrinsics=intrinsics)
+                    add_rectification(catalog, capture_id, located, "markers", calibration)
+                except CapturesError as error:
+                    refusals.append(error)
+                progress(done, len(stale))
+        if refusals:
+            warn(
+                f"{len(refusals)} captures of {camera} in {run.name} keep their earlier "
+                f"rectification, as the newest calibration does not fit them: {refusals[0]}"
+            )

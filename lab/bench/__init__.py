@@ -1,0 +1,1 @@
+"""A bench in use: its open devices, and the person beside it."""

@@ -1,0 +1,172 @@
+"""The person at the bench: messages, confirmations, Ctrl-C, Esc and Space, and being called."""
+
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from rigs.errors import Stopped
+
+_NOTIFY_TIMEOUT_S = 30
+_POLL_S = 0.05
+
+
+class TerminalOperator:
+    """Talks through the terminal, and also through `screen` while that is set."""
+
+    def __init__(self, notify: Sequence[str] = ()) -> None:
+        self.stopping = threading.Event()
+        self.screen: Callable[[str], None] | None = None
+        self.on_stop: Callable[[], None] | None = None
+        self._notify = list(notify)
+        self._asking = threading.Lock()
+        self._space = threading.Event()
+        self._keyboard = _Keyboard()
+        self._told = ""
+
+    def tell(self, message: str) -> None:
+        print(message, file=sys.stderr, flush=True)
+        self._told = message
+        if screen := self.screen:
+            screen(message)
+
+    def confirm(self, message: str) -> None:
+        self.raise_if_stopped()
+        self.call(message, wait=False)
+        with self._asking:
+            self._space.clear()
+            self._keyboard.listen()
+            print(
+                f"{message}\nPress Enter to go on, or Ctrl-C to stop.", file=sys.stderr, flush=True
+            )
+            if screen := self.screen:
+                screen(
+                    f"{self._told}\n\n{message}\n\nPress Space to go on, or Esc to stop.".strip()
+                )
+            self._told = ""
+            self._await_answer(message)
+            self._space.clear()
+
+    def _await_answer(self, message: str) -> None:
+        while not (self._space.is_set() or self._keyboard.entered(_POLL_S)):
+            self.raise_if_stopped()
+            if self._keyboard.closed and not self.screen:
+                raise Stopped(f"A person is needed, but there is no keyboard to answer: {message}")
+        self.raise_if_stopped()
+
+    def call(self, message: str, *, wait: bool = True) -> None:
+        """Run the bench's notify command, with the message as its last argument and no shell."""
+        if not self._notify:
+            return
+        if not wait:
+            threading.Thread(target=self.call, args=[message]).start()
+            return
+        try:
+            subprocess.run(
+                [*self._notify, f"nimark-lab: {message}"],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                timeout=_NOTIFY_TIMEOUT_S,
+                check=True,
+            )
+        except (OSError, ValueError, subprocess.SubprocessError) as error:
+            print(f"The bench's notify command failed: {error}", file=sys.stderr, flush=True)
+
+    def on_key(self, key: str) -> None:
+        if key == "escape":
+            self.stop()
+        elif key == "space":
+            self._space.set()
+
+    def stop(self) -> None:
+        """Hold the motors now, and end the work at its next safe point."""
+        self.stopping.set()
+        if self.on_stop:
+            # In a thread, since a signal may arrive while this one holds a driver's lock.
+            threading.Thread(target=self.on_stop, daemon=True).start()
+
+    def between_shots(self) -> None:
+        """Stop or pause here, if either was asked for."""
+        self.raise_if_stopped()
+        if self._space.is_set() and not self._asking.locked():
+            self.confirm("Paused.")
+
+    def raise_if_stopped(self) -> None:
+        if self.stopping.is_set():
+            raise Stopped("Stopped by the operator.")
+
+    def sleep(self, seconds: float) -> None:
+        self.stopping.wait(max(seconds, 0))
+        self.raise_if_stopped()
+
+    @contextmanager
+    def catching_signals(self) -> Iterator[None]:
+        """The first Ctrl-C stops safely and lets photos arrive; the second does not wait."""
+
+        def handle(*_: object) -> None:
+            if self.stopping.is_set():
+                raise KeyboardInterrupt
+            self.stop()
+
+        main = threading.current_thread() is threading.main_thread()
+        numbers = [signal.SIGINT, signal.SIGTERM] if main else []
+        if main and sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            numbers.append(signal.SIGHUP)  # a closed terminal, unless nohup says to carry on
+        before = {number: signal.signal(number, handle) for number in numbers}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+
+class _Keyboard:
+    """Presses of Enter, read on a thread so that waiting for one can be given up."""
+
+    def __init__(self) -> None:
+        self._lines: queue.Queue[None] = queue.Queue(maxsize=100)
+        self._reader: threading.Thread | None = None
+
+    @property
+    def closed(self) -> bool:
+        return self._reader is not None and not self._reader.is_alive() and self._lines.empty()
+
+    def listen(self) -> None:
+        """Forget what was typed before the question: it must not confirm a zero unseen."""
+        if os.isatty(0):
+            _flush_terminal()
+            while self.entered(0):
+                pass
+        if self._reader is None:
+            self._reader = threading.Thread(target=self._read, daemon=True)
+            self._reader.start()
+
+    def entered(self, timeout_s: float) -> bool:
+        try:
+            self._lines.get(timeout=timeout_s)
+        except queue.Empty:
+            return False
+        return True
+
+    def _read(self) -> None:
+        # Not sys.stdin: a daemon thread that holds its lock aborts the interpreter at exit.
+        with suppress(OSError):
+            while byte := os.read(0, 1):
+                if byte == b"\n":
+                    self._lines.put(None)
+
+
+def _flush_terminal() -> None:
+    if sys.platform == "win32":
+        import msvcrt
+
+        while msvcrt.kbhit():
+            msvcrt.getwch()
+    else:
+        import termios
+
+        termios.tcflush(0, termios.TCIFLUSH)

@@ -1,0 +1,54 @@
+"""Printing what a method made of a run. Imported only once a command is running."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+import typer
+
+from captures.catalog import Catalog
+from captures.catalog.runs import Run, shot_counts
+from lab.assessing import assess
+from lab.cli.options import print_json, say
+from lab.methods import Method
+from lab.scores import Scores
+from lab.summary import CORNERS_LABELS, describe, summarise, summarise_by_corners
+from lab.sweep.running import Ending
+
+
+def summary_json(run: Run, scores: Scores) -> dict[str, Any]:
+    return {
+        "run": run.name,
+        "method": scores.method.name,
+        "method_hash": scores.method.hash,
+        **asdict(summarise(scores)),
+        "by_corners": {key: asdict(part) for key, part in summarise_by_corners(scores).items()},
+    }
+
+
+def print_summary(run: Run, scores: Scores) -> None:
+    for source, summary in summarise_by_corners(scores).items():
+        simulated = ", SIMULATED" if summary.simulated else ""
+        print(f"{run.name}: method {scores.method.name}, {CORNERS_LABELS[source]}{simulated}")
+        for line in describe(summary):
+            print(f"  {line}")
+
+
+def finish_run(
+    catalog: Catalog, run: Run, methods: Sequence[Method], ending: Ending, *, json: bool
+) -> None:
+    """Print the run's figures and the next step, and exit with 1 unless every shot was taken."""
+    counts = shot_counts(catalog, run)
+    scored = [] if ending.stopped else [assess(catalog, [run], method, say) for method in methods]
+    if json:
+        summaries = [summary_json(run, scores) for scores in scored]
+        print_json({"run": run.name, **counts, **asdict(ending), "summaries": summaries})
+    elif counts["captured"]:
+        for scores in scored:
+            print_summary(run, scores)
+    if counts["pending"]:
+        say(f"To take the {counts['pending']} pending shots: nimark-lab resume {run.name}")
+    if counts["failed"]:
+        say(f"To retry the {counts['failed']} failed: nimark-lab resume {run.name} --retry-failed")
+    if counts["pending"] or counts["failed"]:
+        raise typer.Exit(1)

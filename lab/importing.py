@@ -1,0 +1,174 @@
+"""Bringing photos that were taken by hand into a run, from a manifest."""
+
+import hashlib
+import json
+import sqlite3
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from captures.catalog import Catalog
+from captures.catalog.arrivals import add_capture, recover_arrivals
+from captures.catalog.covers import add_cover
+from captures.catalog.rectifications import add_rectification
+from captures.catalog.runs import Run, add_run, check_name, control, find_run
+from captures.catalog.verdicts import accept, fail, reject
+from captures.errors import CapturesError
+from captures.locate import Located, Rejected
+from captures.manifest import Manifest, Row, read_manifest
+from captures.photo import read_file, read_photo
+from captures.rectify import rectify
+from lab.errors import LabError
+from lab.messages import message_seed
+from lab.progress import progress_bar
+from lab.unmarked import locate_unmarked
+from lab.versions import versions
+
+_LABELS = ("display", "camera", "pan_deg", "tilt_deg", "distance_cm")
+_KNOWN = """
+SELECT shots.*, captures.id AS capture, details, verdict FROM captures
+JOIN shots ON shots.id = shot_id WHERE sha256 = ? AND run_id = ?
+"""
+
+
+@dataclass
+class Imported:
+    """`problems` are rows that were not taken; `unlocated` were, as failed shots."""
+
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    problems: list[str] = field(default_factory=list)
+    unlocated: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def import_manifest(catalog: Catalog, path: Path, name: str) -> Imported:
+    """A photo is known by its bytes, so importing again only applies the corrections."""
+    check_name(name)
+    manifest = read_manifest(path)
+    outcome = Imported(warnings=list(manifest.warnings))
+    problems = [(problem.line, problem.message) for problem in manifest.problems]
+    if manifest.rows:
+        run = _run_for(catalog, name)
+        with control(catalog, run):
+            recover_arrivals(catalog, run)
+            problems += _import_rows(catalog, run, path, manifest, outcome)
+            _drop_leftovers(catalog, run)
+    outcome.problems = [f"{path}, line {line}: {text}" for line, text in sorted(problems)]
+    return outcome
+
+
+def _run_for(catalog: Catalog, name: str) -> Run:
+    run = find_run(catalog, name)
+    if run is not None and run.kind != "import":
+        raise LabError(f"the run {name!r} is a {run.kind}, not an import. Choose another --name.")
+    return run or add_run(catalog, name, "import", plan={}, bench={}, versions=versions())
+
+
+def _drop_leftovers(catalog: Catalog, run: Run) -> None:
+    """Remove the shot that a killed import left without a photo, and a run without any."""
+    with catalog.transaction():
+        catalog.execute("DELETE FROM shots WHERE run_id = ? AND attempts = 0", [run.id])
+        if not catalog.value("SELECT 1 FROM shots WHERE run_id = ?", [run.id]):
+            catalog.execute("DELETE FROM runs WHERE id = ?", [run.id])
+
+
+def _import_rows(
+    catalog: Catalog, run: Run, path: Path, manifest: Manifest, outcome: Imported
+) -> list[tuple[int, str]]:
+    problems = []
+    first_line: dict[str, int] = {}
+    cover_ids: dict[Path, int] = {}
+    with progress_bar(f"Importing {path.name}") as progress:
+        for done, row in enumerate(manifest.rows, 1):
+            try:
+                data = read_file(row.photo)
+                earlier = first_line.get(digest := hashlib.sha256(data).hexdigest())
+                if earlier:
+                    raise CapturesError(
+                        f"{row.photo} is the photo of line {earlier} again. Remove one."
+                    )
+                if row.cover not in cover_ids:
+                    cover_ids[row.cover] = add_cover(catalog, read_file(row.cover), str(row.cover))
+                change, missed = _import_row(catalog, run, row, data, digest, cover_ids[row.cover])
+            except CapturesError as error:
+                problems.append((row.line, str(error)))
+            else:
+                first_line[digest] = row.line
+                setattr(outcome, change, getattr(outcome, change) + 1)
+                outcome.unlocated += [f"{path}, line {row.line}: {missed}"] if missed else []
+            progress(done, len(manifest.rows))
+    return problems
+
+
+def _import_row(
+    catalog: Catalog, run: Run, row: Row, data: bytes, sha256: str, cover_id: int
+) -> tuple[str, str | None]:
+    """Returns "added", "updated" or "unchanged", and why the picture was not found, if so."""
+    known = catalog.row(_KNOWN, [sha256, run.id])
+    details = {"corners": json.loads(json.dumps(row.corners))}
+    settled = known and known["verdict"] != "unchecked" and json.loads(known["details"]) == details
+    # Found before any row is written, so that a bad photo or bad corners change nothing.
+    found = None if settled else _locate(data, row)
+    cover = catalog.value("SELECT sha256 FROM covers WHERE id = ?", [cover_id])
+    labels: dict[str, Any] = {label: getattr(row, label) for label in _LABELS}
+    labels |= {"cover_id": cover_id, "message": message_seed(0, cover)}
+    labels["simulated"] = _is_simulated(catalog, row, data, sha256, known)
+    source = "detected" if row.corners is None else "whole" if row.corners == "whole" else "given"
+    if known is None:
+        shot_id = catalog.insert("shots", {"run_id": run.id, "corners_from": source, **labels})
+        files = [(row.photo.name, data)]
+        capture_id = add_capture(catalog, run, shot_id, files, simulated=labels["simulated"])
+    else:
+        shot_id, capture_id = known["id"], known["capture"]
+        catalog.keep(data, "photos", row.photo.name)  # mends a damaged copy
+        if settled and all(known[label] == value for label, value in labels.items()):
+            return "unchanged", _why_rejected(catalog, capture_id)
+    with catalog.transaction():
+        catalog.update("shots", shot_id, labels | ({} if settled else {"corners_from": source}))
+        changes = {"simulated": labels["simulated"], "details": json.dumps(details)}
+        catalog.update("captures", capture_id, changes)
+        if isinstance(found, Rejected):
+            reject(catalog, capture_id, found.reason, str(found))
+            fail(catalog, shot_id)
+        elif found:
+            add_rectification(catalog, capture_id, found, source)
+            accept(catalog, capture_id)
+    return "updated" if known else "added", _why_rejected(catalog, capture_id)
+
+
+def _locate(data: bytes, row: Row) -> Located | Rejected:
+    if row.corners is not None:
+        return rectify(data, row.corners, name=str(row.photo))
+    try:
+        return locate_unmarked(data, str(row.photo))
+    except Rejected as error:
+        if error.reason == "broken file":
+            raise
+        return error
+
+
+def _is_simulated(
+    catalog: Catalog, row: Row, data: bytes, sha256: str, known: sqlite3.Row | None
+) -> bool:
+    """A manifest can declare a photo simulated, but cannot pass off a simulated one as real."""
+    elsewhere = "SELECT 1 FROM captures WHERE sha256 = ? AND simulated AND id IS NOT ?"
+    if row.simulated or catalog.value(elsewhere, [sha256, known["capture"] if known else None]):
+        return True
+    if known and (row.simulated is None or not known["simulated"]):
+        return bool(known["simulated"])
+    return says_simulated(data, str(row.photo))
+
+
+def says_simulated(data: bytes, name: str) -> bool:
+    """The virtual cameras say so in EXIF."""
+    exif = read_photo(data, name=name, reduce=8).exif
+    return "simulated" in f"{exif.get('make')} {exif.get('model')}".lower()
+
+
+def _why_rejected(catalog: Catalog, capture_id: int) -> str | None:
+    explanation: str | None = catalog.value(
+        "SELECT explanation FROM captures WHERE id = ?", [capture_id]
+    )
+    return explanation

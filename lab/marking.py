@@ -1,0 +1,55 @@
+"""The marked pictures of methods that embed into pixels, and how far they are from their covers."""
+
+import math
+
+import numpy as np
+
+from captures.catalog import Catalog
+from captures.catalog.covers import cover_pixels
+from captures.catalog.rectifications import encode_png
+from captures.photo import read_photo
+from lab.errors import LabError
+from lab.messages import message_bits
+from lab.methods import EmbeddingMethod
+from rigs.protocols import Pixels
+
+_FIND = "SELECT sha256 FROM marks WHERE method_hash = ? AND message = ?"
+
+
+def mark_cover(catalog: Catalog, method: EmbeddingMethod, cover_id: int, message: str) -> None:
+    if catalog.value(_FIND, [method.hash, message]):
+        return
+    cover = cover_pixels(catalog, cover_id)
+    marked = np.asarray(method.embed(cover.copy(), message_bits(message, method.message_bits)))
+    if marked.shape != cover.shape or marked.dtype != np.uint8:
+        raise LabError(
+            f"the method {method.name!r} must embed into uint8 pixels of shape {cover.shape}, "
+            f"and gave {marked.dtype} of shape {marked.shape}. Correct its `embed`."
+        )
+    row = {"method_hash": method.hash, "message": message}
+    row |= {"sha256": catalog.keep(encode_png(marked), "covers", "marked.png")}
+    fidelity = {"psnr_db": psnr_db(cover, marked), "ssim": ssim(cover, marked)}
+    catalog.insert("marks", row | fidelity, ignore=True)
+
+
+def shown_pixels(catalog: Catalog, shot_id: int) -> Pixels:
+    """The picture that a shot puts on the screen."""
+    sql = "SELECT cover_id, marked_by, message FROM shots WHERE id = ?"
+    cover_id, method_hash, message = catalog.rows(sql, [shot_id])[0]
+    if method_hash is None:
+        return cover_pixels(catalog, cover_id)
+    return read_photo(catalog.read(catalog.value(_FIND, [method_hash, message]))).pixels
+
+
+def psnr_db(one: Pixels, other: Pixels) -> float | None:
+    """None for equal pictures, whose PSNR is infinite."""
+    mse = float(np.mean((one.astype(np.float32) - other) ** 2))
+    return 10 * math.log10(255**2 / mse) if mse else None
+
+
+def ssim(one: Pixels, other: Pixels) -> float:
+    import pytorch_msssim
+    import torch
+
+    a, b = (torch.tensor(pixels).permute(2, 0, 1)[None].float() for pixels in (one, other))
+    return float(pytorch_msssim.ssim(a, b, data_range=255))

@@ -1,0 +1,168 @@
+"""A plan joined to a bench: validated, and ready to be estimated or stored as a run."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from captures import store
+from captures.catalog import Catalog
+from captures.catalog.covers import add_cover
+from captures.catalog.runs import Run, add_run, control, find_run
+from captures.photo import read_photo
+from lab.cover_files import CoverFile, plan_covers
+from lab.decoding import marked_by, note_method
+from lab.errors import LabError
+from lab.marking import mark_cover
+from lab.messages import message_seed
+from lab.methods import EmbeddingMethod, Method, load_method
+from lab.methods.registry import DEFAULT_METHOD, method_names, model_path
+from lab.plan import BUILTIN, MAX_SHOTS, Plan, PlanFile
+from lab.progress import progress_bar
+from lab.sweep.schedule import Picture, Shot, expand
+from lab.versions import versions
+from rigs.bench import Bench, DeviceSpec
+from rigs.settings import did_you_mean
+
+
+@dataclass(frozen=True)
+class Draft:
+    plan: Plan
+    """With its displays and cameras spelled out."""
+    source: str
+    bench: Bench
+    covers: Sequence[CoverFile]
+    methods: Mapping[str, Method]
+
+    def check_covers(self) -> None:
+        """Refuse a cover that does not open. Storing the run does this too."""
+        for cover in self.covers if self.plan.covers != BUILTIN else ():
+            read_photo(cover.read(), name=cover.name, reduce=8)
+
+    def shots(self, cover_ids: Sequence[int]) -> Iterator[Shot]:
+        marks = dict.fromkeys([None, *map(marked_by, self.methods.values())])
+        pictures = [Picture(cover_id, mark) for cover_id in cover_ids for mark in marks]
+        plan = self.plan
+        return expand(pictures, plan.sweep.poses(), plan.displays, plan.cameras, plan.repeats)
+
+
+def draft_run(file: PlanFile, bench: Bench, lab: Path, device: str) -> Draft:
+    """Check all that can be checked without a device or the catalog."""
+    devices = {
+        "displays": _chosen(file, bench, "displays", file.plan.displays, bench.displays),
+        "cameras": _chosen(file, bench, "cameras", file.plan.cameras, bench.cameras),
+    }
+    plan, covers = file.plan.model_copy(update=devices), plan_covers(file)
+    shots = len(covers) * len(plan.sweep.poses()) * plan.repeats
+    shots *= len(plan.displays) * len(plan.cameras)
+    _check_count(file, shots)
+    names = [_method_name(name, file, lab) for name in plan.methods or [DEFAULT_METHOD]]
+    try:
+        methods = {name: load_method(name, lab, device) for name in names}
+    except LabError as error:
+        raise LabError(f"{file.source}: methods: {error}") from error
+    _check_count(file, shots * len({None, *map(marked_by, methods.values())}))
+    return Draft(plan, file.source, bench, covers, methods)
+
+
+def _chosen(
+    file: PlanFile, bench: Bench, key: str, wanted: Sequence[str], there: Mapping[str, DeviceSpec]
+) -> tuple[str, ...]:
+    if not there:
+        raise LabError(f"{bench.source} has no {key}. Add a [{key}.NAME] table.")
+    for name in wanted:
+        if name not in there:
+            hint = did_you_mean(name, there)
+            raise LabError(f"{file.source}: {key}: {bench.source} has no {name!r}. {hint}")
+    return tuple(wanted or there)
+
+
+def _check_count(file: PlanFile, shots: int) -> None:
+    if shots > MAX_SHOTS:
+        raise LabError(
+            f"{file.source}: {shots:,} shots are over the limit of {MAX_SHOTS:,}. Split the plan."
+        )
+
+
+def _method_name(name: str, file: PlanFile, lab: Path) -> str:
+    beside_plan = file.folder / name.replace("\\", "/")
+    return str(beside_plan) if name not in method_names(lab) and beside_plan.is_file() else name
+
+
+def store_run(catalog: Catalog, draft: Draft, kind: str, warn: Callable[[str], None]) -> Run:
+    """Keep the covers, the marked pictures and every shot as a pending row."""
+    _make_room(catalog, draft.plan.name)
+    messages = _keep_covers(catalog, draft, warn)
+    for method in draft.methods.values():
+        note_method(catalog, method)
+        if isinstance(method, EmbeddingMethod):
+            for cover_id, message in messages.items():
+                mark_cover(catalog, method, cover_id, message)
+    methods = {_keep_weights(catalog, name, m): m.hash for name, m in draft.methods.items()}
+    return add_run(
+        catalog,
+        draft.plan.name,
+        kind,
+        plan=draft.plan.model_dump(mode="json") | {"methods": list(methods)},
+        bench=draft.bench.snapshot(),
+        versions=versions() | {"methods": methods},
+        shots=(_row(shot, draft, messages) for shot in draft.shots(list(messages))),
+    )
+
+
+def _make_room(catalog: Catalog, name: str) -> None:
+    """A run of this name that never took a photo gives way, as after a mistake in the bench."""
+    if (old := find_run(catalog, name)) is None:
+        return
+    with control(catalog, old), catalog.transaction():
+        used = "SELECT 1 FROM captures JOIN shots ON shots.id = shot_id WHERE run_id = ?"
+        arriving = any((catalog.folder / "arrivals").glob(f"{old.uid}-*"))
+        if old.kind != "sweep" or arriving or catalog.value(used, [old.id]):
+            raise LabError(
+                f"{catalog.folder} already has a run {name!r}. Continue it with "
+                "`nimark-lab resume`, or give this one another name with --name."
+            )
+        for table in ("events", "showings", "shots"):
+            catalog.execute(f"DELETE FROM {table} WHERE run_id = ?", [old.id])
+        catalog.execute("DELETE FROM runs WHERE id = ?", [old.id])
+
+
+def _keep_covers(catalog: Catalog, draft: Draft, warn: Callable[[str], None]) -> dict[int, str]:
+    messages: dict[int, str] = {}
+    with progress_bar("Reading covers") as progress:
+        for done, cover in enumerate(draft.covers, 1):
+            cover_id = add_cover(catalog, cover.read(), cover.name)
+            if cover_id in messages:
+                warn(f"{cover.name} is a copy of an earlier cover, and is shown only once.")
+            sha256 = catalog.value("SELECT sha256 FROM covers WHERE id = ?", [cover_id])
+            messages[cover_id] = message_seed(draft.plan.seed, sha256)
+            progress(done, len(draft.covers))
+    return messages
+
+
+def _keep_weights(catalog: Catalog, name: str, method: Method) -> str:
+    """Copy a weights file into the lab, so that the run outlives it. Returns its name there."""
+    if not Path(name).is_absolute():
+        return name
+    kept = f"{method.name}-{method.hash[:8]}"
+    store.write_atomically(model_path(catalog.folder, kept), Path(name).read_bytes())
+    return kept
+
+
+def _row(shot: Shot, draft: Draft, messages: Mapping[int, str]) -> dict[str, Any]:
+    camera = draft.bench.cameras[shot.camera]
+    lens = shot.stage_pose.shifted(*camera.offset_cm)
+    # Rounded only after a shift, and + 0.0 turns -0.0 into 0.0.
+    digits = 1 if any(camera.offset_cm) else 9
+    return {
+        "cover_id": shot.picture.cover_id,
+        "message": messages[shot.picture.cover_id],
+        "marked_by": shot.picture.marked_by,
+        "display": shot.display,
+        "camera": shot.camera,
+        **{axis: round(value, digits) + 0.0 for axis, value in vars(lens).items()},
+        **{f"stage_{axis}": value for axis, value in vars(shot.stage_pose).items()},
+        "repeat": shot.repeat,
+        "corners_from": "markers" if draft.plan.frame.markers else "detected",
+        "simulated": "virtual" in (camera.driver, draft.bench.displays[shot.display].driver),
+    }

@@ -1,0 +1,33 @@
+"""Which bench a run may go on with."""
+
+from captures.catalog.runs import Run
+from lab.errors import LabError
+from rigs.bench import Bench, load_bench
+
+
+def bench_for(run: Run, path: str | None) -> Bench:
+    """The run's own bench, or the one at `path` if it is the same bench with other addresses."""
+    if run.kind != "sweep":
+        again = "slideshow" if run.kind == "slideshow" else "import"
+        raise LabError(f"{run.name!r} is not a sweep. To continue it, repeat `nimark-lab {again}`.")
+    if path is None:
+        return Bench.from_snapshot(run.bench)
+    bench, original = load_bench(path), Bench.from_snapshot(run.bench)
+    specs = [(bench.stage, original.stage)]
+    specs += [
+        (bench.spec("display", name), original.displays[name]) for name in run.plan["displays"]
+    ]
+    specs += [(bench.spec("camera", name), original.cameras[name]) for name in run.plan["cameras"]]
+    for new, old in specs:
+        changed = {
+            "driver": new.driver and old.driver and new.driver != old.driver,
+            "width_cm": new.width_cm and old.width_cm and new.width_cm != old.width_cm,
+            "mount offset": new.offset_cm != old.offset_cm,
+        }
+        if what := next((key for key, differs in changed.items() if differs), None):
+            raise LabError(
+                f"{bench.source}: the {new.kind} {new.name!r} has another {what} than in the run "
+                f"{run.name!r}, so their photos would not be comparable. Restore it, or start a "
+                "new run."
+            )
+    return bench

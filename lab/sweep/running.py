@@ -1,0 +1,150 @@
+"""A controller's whole turn on a run: take the lock, mend what a crash left, sweep, and report."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from captures.catalog import Catalog
+from captures.catalog.arrivals import recover_arrivals
+from captures.catalog.runs import Run, control, shot_counts
+from captures.catalog.verdicts import reopen
+from lab.bench.station import Station, open_station
+from lab.methods import Method
+from lab.plan import Plan
+from lab.progress import progress_bar
+from lab.sweep.draft import Draft, store_run
+from lab.sweep.engine import Engine
+from lab.sweep.judging import judge
+from lab.sweep.live import LiveDecoder
+from lab.sweep.preflight import refuse_unsafe
+from lab.sweep.schedule import Picture, Setup, Shot, schedule
+from lab.sweep.supervisor import Supervisor
+from rigs.bench import Bench
+from rigs.errors import DeviceError, Stopped
+from rigs.pose import Pose
+
+_PENDING = """
+SELECT id, cover_id, marked_by, display, camera, stage_pan_deg, stage_tilt_deg, stage_distance_cm,
+    repeat
+FROM shots WHERE run_id = ? AND state = 'pending' ORDER BY id
+"""
+_UNCHECKED = """
+SELECT captures.id FROM captures CROSS JOIN shots ON shots.id = shot_id
+WHERE verdict = 'unchecked' AND run_id = ? ORDER BY +captures.id
+"""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """`stopped` says why the run ended early, if it did."""
+
+    stopped: str | None
+    suspended: dict[str, str]
+
+
+def plan_of(run: Run) -> Plan:
+    return Plan.model_validate(run.plan)
+
+
+def pending_shots(catalog: Catalog, run: Run) -> list[Shot]:
+    return [
+        Shot(row[0], Picture(row[1], row[2]), row[3], row[4], Pose(*row[5:8]), row[8])
+        for row in catalog.rows(_PENDING, [run.id])
+    ]
+
+
+def setups_of(shots: Sequence[Shot], bench: Bench) -> list[Setup]:
+    return schedule(shots, {name: spec.mount for name, spec in bench.cameras.items()})
+
+
+def start(catalog: Catalog, draft: Draft) -> tuple[Run, Ending]:
+    """Store a new run and take its shots. A plan that is out of reach is refused unstored."""
+    with open_station(draft.bench) as station:
+        refuse_unsafe(station, setups_of(list(draft.shots([0])), draft.bench), dry=True)
+    run = store_run(catalog, draft, "sweep", station.operator.tell)
+    return run, carry_on(catalog, run, draft.bench, list(draft.methods.values()))
+
+
+def carry_on(
+    catalog: Catalog,
+    run: Run,
+    bench: Bench,
+    methods: Sequence[Method],
+    *,
+    retry_failed: bool = False,
+) -> Ending:
+    """Take a run's pending shots, and decode them with `methods` meanwhile."""
+    with control(catalog, run):
+        _mend(catalog, run)
+        if retry_failed:
+            failed = "SELECT id FROM shots WHERE run_id = ? AND state = 'failed'"
+            reopen(catalog, [row[0] for row in catalog.rows(failed, [run.id])])
+        if not shot_counts(catalog, run)["pending"]:
+            return Ending(None, {})
+        # The next resume should not need to be told of a changed port again.
+        catalog.update("runs", run.id, {"bench": _with_history(run, bench)})
+        with open_station(bench) as station:
+            return _sweep(catalog, run, station, methods)
+
+
+def _with_history(run: Run, bench: Bench) -> str:
+    earlier = {key: value for key, value in run.bench.items() if key != "earlier"}
+    history = [*run.bench.get("earlier", [])]
+    if json.dumps(bench.data, default=str) != json.dumps(earlier["data"]):
+        history.append(earlier)
+    return json.dumps(bench.snapshot() | ({"earlier": history} if history else {}), default=str)
+
+
+def _mend(catalog: Catalog, run: Run) -> None:
+    """Finish with the photos that the last controller took, so that none is taken twice."""
+    recover_arrivals(catalog, run)
+    for (capture_id,) in catalog.rows(_UNCHECKED, [run.id]):
+        judge(catalog, capture_id, plan_of(run).checks)
+
+
+def _sweep(catalog: Catalog, run: Run, station: Station, methods: Sequence[Method]) -> Ending:
+    supervisor = Supervisor(catalog, run, plan_of(run).checks, station)
+    supervisor.log("started", f"on {station.bench.source}")
+    stopped = None
+    try:
+        _take(catalog, run, station, supervisor, methods)
+    except (Stopped, DeviceError) as error:
+        stopped = str(error)
+    except Exception as error:
+        station.operator.call(f"{run.name} stopped: {error}")
+        raise
+    counts = shot_counts(catalog, run)
+    tally = ", ".join(f"{counts[state]} {state}" for state in ("captured", "failed", "pending"))
+    outcome = f"{run.name} {'stopped' if stopped else 'ended'} with {tally}. {stopped or ''}"
+    supervisor.log("stopped" if stopped else "ended", outcome.strip())
+    _announce(station, outcome.strip(), alarm=bool(stopped))
+    return Ending(stopped, {name: why for (_, name), why in supervisor.health.suspended.items()})
+
+
+def _take(
+    catalog: Catalog, run: Run, station: Station, supervisor: Supervisor, methods: Sequence[Method]
+) -> None:
+    counts = shot_counts(catalog, run)
+    decoder = LiveDecoder(catalog, methods, station.operator.tell)
+    with progress_bar(run.name) as progress:
+
+        def report(captured: int | None) -> None:
+            if captured:
+                decoder.add(captured)
+            done = counts["planned"] - counts["pending"] + supervisor.finished
+            progress(done, counts["planned"], decoder.remark())
+
+        try:
+            report(None)
+            engine = Engine(catalog, run, plan_of(run), station, supervisor, report)
+            engine.take(setups_of(pending_shots(catalog, run), station.bench))
+        finally:
+            decoder.close()
+
+
+def _announce(station: Station, outcome: str, *, alarm: bool) -> None:
+    operator = station.operator
+    operator.tell(outcome)
+    operator.call(outcome)
+    if alarm and operator.screen and not operator.stopping.is_set():
+        operator.stopping.wait(5)  # time to read it, before the display closes

@@ -1,0 +1,87 @@
+"""Applies the plan's fault policy to the catalog and the devices, and keeps the run's log."""
+
+from captures.catalog import Catalog
+from captures.catalog.runs import Run, log_event
+from captures.catalog.verdicts import fail, reopen
+from lab.bench.devices import CameraHandle, DisplayHandle
+from lab.bench.station import Station
+from lab.plan import Checks
+from lab.sweep.health import Device, Health
+from lab.sweep.judging import Fault
+from lab.sweep.schedule import Shot
+from rigs.errors import DeviceError
+
+
+class Supervisor:
+    def __init__(self, catalog: Catalog, run: Run, checks: Checks, station: Station) -> None:
+        self._catalog, self._run, self._station = catalog, run, station
+        self._opened: set[Device] = set()
+        self.health = Health(checks)
+        self.finished = 0
+        """Shots that became captured or failed under this controller."""
+
+    def usable(self, kind: str, name: str) -> bool:
+        return (kind, name) not in self.health.suspended
+
+    def revive(self, handle: DisplayHandle | CameraHandle) -> bool:
+        """Open a device if it is not open, waiting ever longer. False if it is suspended."""
+        device = handle.spec.kind, handle.name
+        while self.usable(*device) and handle.info is None:
+            self._station.operator.sleep(self.health.wait_s(device))
+            try:
+                if isinstance(handle, DisplayHandle):
+                    self._station.open_display(handle.name)
+                else:
+                    handle.open()
+                self._opened.add(device)
+                self.log("opened", f"{device[0]} opened", device=handle.name)
+            except DeviceError as error:
+                # One that never opened is wrongly set up, and its user is still at the bench.
+                self.blame(device, str(error), hopeless=device not in self._opened)
+        return self.usable(*device)
+
+    def blame(
+        self, device: Device, message: str, shot_id: int | None = None, *, hopeless: bool = False
+    ) -> None:
+        self.log("fault", message, device=device[1], shot_id=shot_id)
+        if (self.health.faulted(device) or hopeless) and self.usable(*device):
+            innocent = self.health.suspend(device, message)
+            reopen(self._catalog, innocent)
+            self.finished -= len(innocent)
+            self.log("suspended", message, device=device[1])
+            text = f"The {device[0]} {device[1]!r} is suspended; its shots stay pending. {message}"
+            self._station.operator.tell(text)
+            self._station.operator.call(text, wait=False)
+
+    def succeeded(self, shot: Shot) -> None:
+        self.health.worked(("camera", shot.camera))
+        self.finished += 1
+
+    def faulted(self, shot: Shot, fault: Fault | DeviceError) -> bool:
+        """Record a failed attempt, and say whether to take the shot again."""
+        camera = "camera", shot.camera
+        if isinstance(fault, DeviceError):
+            message, blamed = str(fault), True
+            self._catalog.execute(
+                "UPDATE shots SET attempts = attempts + 1 WHERE id = ?", [shot.id]
+            )
+        else:
+            message, blamed = f"{fault.reason}: {fault.explanation}", fault.of_the_device
+        if blamed:
+            self.blame(camera, message, shot.id)
+        else:
+            self.health.worked(camera)
+        if not self.usable(*camera):
+            return False
+        if self.health.may_retake(shot.id, camera if blamed else None):
+            return True
+        fail(self._catalog, shot.id)
+        self.finished += 1
+        self.log("failed", message, device=shot.camera, shot_id=shot.id)
+        self._station.operator.tell(f"Shot {shot.id} ({shot.stage_pose}) failed. {message}")
+        return False
+
+    def log(
+        self, kind: str, message: str, *, device: str | None = None, shot_id: int | None = None
+    ) -> None:
+        log_event(self._catalog, self._run, kind, message, device=device, shot_id=shot_id)
