@@ -1,0 +1,134 @@
+"""An Android phone's own camera app, worked through adb."""
+
+import os
+import time
+from dataclasses import replace
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
+
+from rigs.cameras.adb_tool import Adb, Phone, PhoneFolders
+from rigs.cameras.arrivals import Arrivals, ArrivalSettings
+from rigs.drivers import Context
+from rigs.errors import DeviceError, SettingsError
+from rigs.protocols import DeviceInfo, PhotoFile
+
+_KEYS = {"camera": "KEYCODE_CAMERA", "volume": "KEYCODE_VOLUME_DOWN"}
+_PROPERTIES = {
+    "make": "ro.product.manufacturer",
+    "model": "ro.product.model",
+    "android": "ro.build.version.release",
+    "build": "ro.build.id",
+}
+# Camera apps close themselves, or the screen, after a minute or two without a photo.
+_APP_IDLE_S = 45.0
+_MIN_CALL_S = 20.0
+_CURE = (
+    "Unlock the phone, bring the camera app to the front in photo mode, and dismiss its dialogs. "
+    'If it ignores the key, set shutter = "volume" or "tap"; if it saves elsewhere, set folders.'
+)
+
+
+class AdbCamera:
+    class Settings(ArrivalSettings):
+        serial: str | None = None
+        shutter: Literal["camera", "volume", "tap"] = "camera"
+        tap_px: tuple[NonNegativeInt, NonNegativeInt] | None = None
+        folders: Annotated[tuple[str, ...], Field(min_length=1)] = (
+            "/sdcard/DCIM/Camera",
+            "/sdcard/Pictures",
+        )
+        app: str | None = None
+        warmup_s: float = Field(default=3.0, ge=0, le=60)
+        delete: bool = False
+        program: str = "adb"
+
+        @field_validator("folders")
+        @classmethod
+        def _absolute(cls, folders: tuple[str, ...]) -> tuple[str, ...]:
+            if not all(folder.startswith("/") for folder in folders):
+                raise ValueError('write whole paths on the phone, such as "/sdcard/DCIM/Camera".')
+            return tuple(folder.rstrip("/") for folder in folders)
+
+        @model_validator(mode="after")
+        def _tap_has_a_place(self) -> Self:
+            if (self.shutter == "tap") != (self.tap_px is not None):
+                raise ValueError('shutter = "tap" and tap_px = [x, y] go together.')
+            return self
+
+    def __init__(self, settings: Settings, context: Context) -> None:
+        self._settings = settings
+        self._name = f"camera {context.name!r}"
+        program = settings.program
+        if os.path.dirname(program):  # noqa: PTH120 (pathlib drops a leading "./")
+            program = str((context.folder / os.path.expanduser(program)).absolute())  # noqa: PTH111
+        self._adb = Adb(self._name, program, max(settings.timeout_s, _MIN_CALL_S))
+        self._arrivals: Arrivals | None = None
+        self._used = 0.0
+        self._copied: list[str] = []
+
+    def open(self) -> DeviceInfo:
+        self.close()
+        phone = self._choose()
+        adb = self._adb = replace(self._adb, serial=phone.serial)
+        details = {key: adb.shell("getprop", name).strip() for key, name in _PROPERTIES.items()}
+        details |= {"serial": phone.serial, "app": self._settings.app or "default"}
+        emulated = adb.shell("getprop", "ro.kernel.qemu").strip() == "1"
+        self._start_app()
+        folders = PhoneFolders(adb, self._settings.folders)
+        self._arrivals = Arrivals(self._name, folders, self._settings, _CURE)
+        return DeviceInfo("adb", emulated or phone.serial.startswith("emulator-"), details)
+
+    def trigger(self) -> None:
+        arrivals = self._opened()
+        # Only now, when the controller has had time to store them.
+        while self._copied:
+            self._adb.shell("rm", self._copied.pop(), may_fail=True)
+        if time.monotonic() - self._used > _APP_IDLE_S:
+            self._start_app()
+        arrivals.mark()
+        if self._settings.tap_px:
+            self._adb.shell("input", "tap", *map(str, self._settings.tap_px))
+        else:
+            self._adb.shell("input", "keyevent", _KEYS[self._settings.shutter])
+        arrivals.wait()
+        self._used = time.monotonic()
+
+    def fetch(self) -> list[PhotoFile]:
+        files = self._opened().collect()
+        if self._settings.delete:
+            self._copied = [file.details["path"] for file in files if file.details["whole"]]
+        return files
+
+    def close(self) -> None:
+        self._arrivals = None
+        self._copied = []
+
+    def _opened(self) -> Arrivals:
+        if self._arrivals is None:
+            raise DeviceError(f"{self._name} is not open.")
+        return self._arrivals
+
+    def _choose(self) -> Phone:
+        # Once a phone has been used, another that is plugged in must not take its place.
+        wanted = self._settings.serial or self._adb.serial
+        phones = replace(self._adb, serial=None).phones()
+        serials = ", ".join(phone.serial for phone in phones) or "none"
+        chosen = [phone for phone in phones if wanted in (None, phone.serial)]
+        if len(chosen) > 1:
+            raise SettingsError(f'{self._name}: set serial = "..." to one of: {serials}.')
+        if not chosen:
+            raise DeviceError(
+                f"{self._name}: adb finds no phone{f' {wanted}' if wanted else ''} (connected: "
+                f"{serials}). Plug it in with a data cable, and turn on USB debugging."
+            )
+        if trouble := chosen[0].trouble():
+            raise DeviceError(f"{self._name}: the phone {chosen[0].serial} {trouble}")
+        return chosen[0]
+
+    def _start_app(self) -> None:
+        self._adb.shell("input", "keyevent", "KEYCODE_WAKEUP")
+        app = ["-p", self._settings.app] if self._settings.app else []
+        self._adb.shell("am", "start", "-a", "android.media.action.STILL_IMAGE_CAMERA", *app)
+        time.sleep(self._settings.warmup_s)
+        self._used = time.monotonic()

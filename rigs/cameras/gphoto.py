@@ -1,0 +1,207 @@
+"""A system camera on USB, through libgphoto2."""
+
+import contextlib
+import hashlib
+import os
+import time
+from typing import Any
+
+from pydantic import ConfigDict, Field
+
+from rigs import settings as base
+from rigs.cameras import gphoto_link as link
+from rigs.cameras.files import is_whole, jpeg_first, size_of
+from rigs.drivers import Context
+from rigs.errors import DeviceError, SettingsError
+from rigs.protocols import DeviceInfo, PhotoFile
+
+_IDENTITY = ("manufacturer", "cameramodel", "deviceversion")
+_FORMAT = ("imageformat", "imagequality")
+_RECORDED = (
+    *("lensname", "focallength", "focusmode", "aperture", "f-number", "shutterspeed", "iso"),
+    *("exposurecompensation", "expprogram", "autoexposuremode", "whitebalance", "picturestyle"),
+    *("imagesize", "capturetarget", "batterylevel", *_FORMAT),
+)
+_BUSY_PAUSES_S = (0.3, 1.0)
+_QUIET_MS = 100
+_DRAIN_S = 3.0
+
+
+class GphotoCamera:
+    """The library can hang or crash, so this driver runs in a process of its own."""
+
+    own_process = True
+
+    class Settings(base.Settings):
+        model_config = ConfigDict(coerce_numbers_to_str=True)
+
+        serial: str | None = None
+        config: dict[str, link.Value] = Field(default_factory=dict)
+        files_per_shot: int | None = Field(default=None, ge=1, le=4)
+        delete: bool = False
+        timeout_s: float = Field(default=15.0, gt=0, le=60)
+
+    def __init__(self, settings: Settings, context: Context) -> None:
+        self._settings = settings
+        self.deadline_s = 4 * settings.timeout_s
+        self._operator = context.operator
+        self._name = f"camera {context.name!r}"
+        self._camera: Any = None
+        self._simulated = False
+        self._first: tuple[str, str] | None = None
+        self._files: list[PhotoFile] = []
+        self._removable: list[tuple[str, str]] = []
+        self._last_digests: set[bytes] = set()
+
+    def open(self) -> DeviceInfo:
+        self.close()
+        try:
+            link.library()
+        except SettingsError as error:
+            raise SettingsError(f"{self._name}: {error}") from error
+        try:
+            with link.explained(self._name):
+                details = self._connect()
+                link.apply_settings(self._name, self._camera, self._settings.config)
+                details |= link.read_settings(self._camera, _IDENTITY)
+                details["settings"] = self._read_back()
+        except BaseException:
+            self.close()
+            raise
+        made_up = (details.get("manufacturer"), details.get("cameramodel")) == ("GP", "VC")
+        self._simulated = made_up or "VCAMERADIR" in os.environ
+        if self._simulated:  # It borrows the name of a real product.
+            details["model"] = "libgphoto2 virtual camera"
+        return DeviceInfo("gphoto2", self._simulated, details)
+
+    def trigger(self) -> None:
+        if self._camera is None:
+            raise DeviceError(f"{self._name} is not open.")
+        self._first, self._files = None, []
+        with link.explained(self._name):
+            self._remove_copied()
+            path = self._capture()
+        self._first = path.folder, path.name
+        if self._simulated:  # It reads its scene when a file is downloaded: that is its exposure.
+            self.fetch()
+
+    def fetch(self) -> list[PhotoFile]:
+        if self._first is None:
+            raise DeviceError(f"{self._name}: there is no photo to fetch. Trigger first.")
+        if not self._files:
+            with link.explained(self._name):
+                self._files = self._collect(self._first)
+        return self._files
+
+    def close(self) -> None:
+        camera, self._camera = self._camera, None
+        self._first, self._files, self._removable = None, [], []
+        if camera is not None:
+            link.disconnect(camera)
+
+    def _connect(self) -> dict[str, Any]:
+        """By serial number, since the USB address changes on replugging."""
+        wanted, cameras = self._settings.serial, link.detect()
+        if wanted is None and len(cameras) > 1:
+            raise SettingsError(
+                f'{self._name}: {len(cameras)} cameras are connected. Set serial = "..." as '
+                "`nimark-lab devices` shows it."
+            )
+        others = []
+        for model, port in cameras:
+            try:
+                with link.explained(model):
+                    self._camera = link.connect(port)
+                    serial = link.serial_of(self._camera)
+                # Some makers pad with zeros the number that is printed on the body.
+                if wanted is None or serial.lstrip("0") == wanted.strip().lstrip("0"):
+                    return {"model": model, "serial": serial}
+                others.append(f"{model} has the serial number {serial}.")
+            except DeviceError as error:
+                others.append(str(error))
+            self.close()
+        which = f"with the serial number {wanted}" if wanted else "to use"
+        cure = " ".join(others) or "Plug it in, switch it on, and set its USB mode to PTP."
+        raise DeviceError(f"{self._name}: there is no camera {which}. {cure}")
+
+    def _read_back(self) -> dict[str, link.Value]:
+        return link.read_settings(self._camera, (*_RECORDED, *self._settings.config))
+
+    def _capture(self) -> Any:
+        gp = link.library()
+        for pause_s in _BUSY_PAUSES_S:
+            self._drain()
+            try:
+                return self._camera.capture(gp.GP_CAPTURE_IMAGE)
+            except gp.GPhoto2Error as error:
+                if error.code != gp.GP_ERROR_CAMERA_BUSY:
+                    raise
+            time.sleep(pause_s)
+        self._drain()
+        return self._camera.capture(gp.GP_CAPTURE_IMAGE)
+
+    def _drain(self) -> None:
+        """An unclaimed photo would be handed out for this shot, and each later one a shot late."""
+        gp, deadline = link.library(), time.monotonic() + _DRAIN_S
+        while time.monotonic() < deadline:
+            kind, path = self._camera.wait_for_event(10)
+            if kind == gp.GP_EVENT_TIMEOUT:
+                return
+            if kind == gp.GP_EVENT_FILE_ADDED:
+                self._operator.tell(
+                    f"{self._name}: {path.name} belongs to no shot and was left on the camera. "
+                    "If it is half of RAW+JPEG, set files_per_shot = 2."
+                )
+
+    def _collect(self, first: tuple[str, str]) -> list[PhotoFile]:
+        """Download each file as soon as it is known: the camera's memory holds only a few."""
+        gp = link.library()
+        downloads = {first: self._download(first)}
+        details: dict[str, Any] = {}
+        try:
+            settings = details["settings"] = self._read_back()
+            both = any("+" in str(settings.get(key, "")) for key in _FORMAT)
+            expected = self._settings.files_per_shot or 1 + both
+            deadline = time.monotonic() + self._settings.timeout_s
+            while time.monotonic() < deadline:
+                kind, path = self._camera.wait_for_event(_QUIET_MS)
+                if kind == gp.GP_EVENT_FILE_ADDED:
+                    place = path.folder, path.name
+                    downloads[place] = self._download(place)
+                elif kind == gp.GP_EVENT_TIMEOUT and len(downloads) >= expected:
+                    break
+            if len(downloads) < expected:
+                details["warning"] = f"only {len(downloads)} of {expected} files came"
+        except gp.GPhoto2Error as error:  # What has been downloaded is kept.
+            details["warning"] = f"further files may be missing: {error}"
+        if "warning" in details:
+            self._operator.tell(f"{self._name}: {details['warning']}.")
+        return self._as_files(downloads, details)
+
+    def _download(self, place: tuple[str, str]) -> bytes:
+        # The view points into the file object, which must outlive the copy. In one chained
+        # expression it is freed first, and the copy has the right length and wrong bytes.
+        file = self._camera.file_get(*place, link.library().GP_FILE_TYPE_NORMAL)
+        return bytes(file.get_data_and_size())
+
+    def _as_files(
+        self, downloads: dict[tuple[str, str], bytes], details: dict[str, Any]
+    ) -> list[PhotoFile]:
+        files, digests = [], set()
+        for (folder, name), data in downloads.items():
+            digest = hashlib.sha256(data).digest()
+            digests.add(digest)
+            own = {"path": f"{folder.rstrip('/')}/{name}", **size_of(data)}
+            own["same_as_previous"] = digest in self._last_digests
+            files.append(PhotoFile(name, data, details | own))
+            # A file in the root folder is the library's own copy in memory, and on no card.
+            if (self._settings.delete or folder == "/") and is_whole(name, data):
+                self._removable.append((folder, name))
+        self._last_digests = digests
+        return jpeg_first(files)
+
+    def _remove_copied(self) -> None:
+        """At the next trigger, when the controller has had time to store them."""
+        while self._removable:
+            with contextlib.suppress(link.library().GPhoto2Error):
+                self._camera.file_delete(*self._removable.pop())

@@ -1,0 +1,155 @@
+"""Finding cameras and reading and writing their settings, through libgphoto2."""
+
+import contextlib
+import importlib
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rigs.errors import DeviceError, SettingsError
+from rigs.settings import did_you_mean
+
+Value = bool | int | float | str
+
+_FOCUS = (
+    "The camera is busy or found no focus, as autofocus does on a flat picture. Focus by hand "
+    "and switch the lens to MF."
+)
+_FULL = "The camera's card or memory is full. Change the card, or set delete = true."
+_CURES = {
+    -53: "Another program holds the camera, most often the desktop's file manager. On Linux run "
+    "`gio mount -s gphoto2`; on macOS quit Photos and Image Capture.",
+    -110: _FOCUS,
+    -1: _FOCUS,
+    -3: _FULL,
+    -115: _FULL,
+    -6: "Set the camera's USB mode to PTP or PC Remote.",
+}
+_USUAL_CURE = "Check the cable and the battery, and turn off the camera's auto power-off."
+
+
+def library() -> Any:
+    try:
+        return importlib.import_module("gphoto2")
+    except ImportError as error:
+        raise SettingsError(
+            "the gphoto2 driver needs its library. Run: pip install gphoto2 (there is none for "
+            'Windows: use driver = "folder" there).'
+        ) from error
+
+
+@contextlib.contextmanager
+def explained(what: str) -> Iterator[None]:
+    """Turn the library's error codes into advice."""
+    try:
+        yield
+    except library().GPhoto2Error as error:
+        raise DeviceError(f"{what}: {error}. {_CURES.get(error.code, _USUAL_CURE)}") from error
+
+
+def detect() -> list[tuple[str, str]]:
+    """Each camera's model and port. Mounted cards and sticks are listed too, but cannot shoot."""
+    found = library().Camera.autodetect()
+    pairs = [(found.get_name(i), found.get_value(i)) for i in range(found.count())]
+    return [(model, port) for model, port in pairs if not port.startswith("disk:")]
+
+
+def connect(port: str) -> Any:
+    gp = library()
+    ports = gp.PortInfoList()
+    ports.load()
+    camera = gp.Camera()
+    camera.set_port_info(ports[ports.lookup_path(port)])
+    camera.init()
+    return camera
+
+
+def disconnect(camera: Any) -> None:
+    with contextlib.suppress(library().GPhoto2Error):
+        camera.exit()
+
+
+def _leaves(widget: Any) -> Iterator[Any]:
+    gp = library()
+    if widget.get_type() in (gp.GP_WIDGET_WINDOW, gp.GP_WIDGET_SECTION):
+        for child in widget.get_children():
+            yield from _leaves(child)
+    elif widget.get_type() != gp.GP_WIDGET_BUTTON:
+        yield widget
+
+
+def read_settings(camera: Any, names: tuple[str, ...]) -> dict[str, Value]:
+    """Those of the named settings that this camera has; makers name them differently."""
+    tree = camera.get_config()
+    return {w.get_name(): w.get_value() for w in _leaves(tree) if w.get_name() in names}
+
+
+def serial_of(camera: Any) -> str:
+    values = read_settings(camera, ("eosserialnumber", "serialnumber"))
+    return str(values.get("serialnumber") or values.get("eosserialnumber") or "").strip()
+
+
+def apply_settings(name: str, camera: Any, wanted: Mapping[str, Value]) -> None:
+    """Set one after another, since the exposure mode decides what the others may be."""
+    for key, value in wanted.items():
+        tree = camera.get_config()
+        widgets = {widget.get_name(): widget for widget in _leaves(tree)}
+        if key not in widgets:
+            names = [known for known in widgets if not known[0].isdigit()]
+            raise SettingsError(f"{name} has no setting {key!r}. {did_you_mean(key, names)}")
+        widget = widgets[key]
+        accepted = _accepted(f"{name}: {key} = {value!r}", widget, value)
+        if _same(widget.get_value(), accepted):
+            continue
+        if widget.get_readonly():
+            raise SettingsError(f"{name}: {key} is read-only now. Turn the mode dial to M.")
+        widget.set_value(accepted)
+        camera.set_config(tree)
+        now = read_settings(camera, (key,)).get(key)
+        if not _same(now, accepted):
+            raise DeviceError(f"{name}: {key} stays {now!r}, not {accepted!r}. Is the dial on M?")
+
+
+def _same(one: object, other: Value) -> bool:
+    if isinstance(one, float) and isinstance(other, float):
+        return math.isclose(one, other, rel_tol=1e-5)
+    return one == other
+
+
+def _accepted(what: str, widget: Any, value: Value) -> Value:
+    """The library takes a value that is not among the choices, and crashes on reading it back."""
+    gp, kind = library(), widget.get_type()
+    text = f"{value:g}" if isinstance(value, float) else str(value)
+    if kind in (gp.GP_WIDGET_RADIO, gp.GP_WIDGET_MENU):
+        choices: list[str] = list(widget.get_choices())
+        spellings = [text.lower(), f"f/{text}", {"True": "on", "False": "off"}.get(text)]
+        for choice in choices:
+            if choice.lower() in spellings:
+                return choice
+        raise SettingsError(f"{what} is not offered. Choose from: {', '.join(choices)}.")
+    if kind == gp.GP_WIDGET_TEXT:
+        return text
+    if kind == gp.GP_WIDGET_RANGE:
+        low, high, _ = widget.get_range()
+        if isinstance(value, str) or not low <= value <= high:
+            raise SettingsError(f"{what} should be a number from {low:g} to {high:g}.")
+        return float(value)
+    if not isinstance(value, int) or not 0 <= value < 2**31:
+        raise SettingsError(f"{what} should be true, false or a whole number.")
+    return int(value)
+
+
+def report() -> list[dict[str, str]]:
+    """Each camera's model, and its serial number or what is wrong. Run in a child process."""
+    found = []
+    for model, port in detect():
+        try:
+            with explained(port):
+                camera = connect(port)
+                try:
+                    found.append({"model": model, "serial": serial_of(camera)})
+                finally:
+                    disconnect(camera)
+        except DeviceError as error:
+            found.append({"model": model, "trouble": str(error)})
+    return found

@@ -1,0 +1,191 @@
+"""A webcam or a network stream, through OpenCV."""
+
+import os
+import re
+import sys
+import threading
+from pathlib import Path
+from typing import Any, Self
+
+import cv2
+from pydantic import Field, field_validator, model_validator
+
+from rigs import settings as base
+from rigs.cameras.files import size_of
+from rigs.cameras.stream import CONTROLS, Still, Stream, codec_of
+from rigs.drivers import Context
+from rigs.errors import DeviceError, SettingsError
+from rigs.protocols import DeviceInfo, PhotoFile
+
+_URL = re.compile(r"(https?|rtsps?|rtmps?)://", re.IGNORECASE)
+_STREAM_CURE = "Check the address in a video player, and that the camera's app is in front."
+_LOCAL_CURE = (
+    'Close other programs that use it. With several webcams, "No space left on device" means that '
+    "the USB bus is full: use another port, a smaller size, or one_at_a_time = true."
+)
+_TURNS = threading.Lock()
+
+
+class Webcam:
+    class Settings(base.Settings):
+        source: int | str = 0
+        width_px: int | None = Field(default=None, gt=0, le=16384)
+        height_px: int | None = Field(default=None, gt=0, le=16384)
+        controls: dict[str, float] = Field(default_factory=dict)
+        warmup_s: float = Field(default=1.0, ge=0, le=60)
+        latency_s: float = Field(default=0.0, ge=0, le=60)
+        skip_frames: int = Field(default=5, ge=1, le=1000)
+        one_at_a_time: bool = False
+        timeout_s: float = Field(default=15.0, gt=0, le=600)
+
+        @field_validator("source")
+        @classmethod
+        def _live(cls, source: int | str) -> int | str:
+            if re.fullmatch(r"[0-9]{1,3}", str(source)):
+                return int(source)
+            if isinstance(source, int) or not (_URL.match(source) or source.startswith("/")):
+                raise ValueError(
+                    "write a number, a path under /dev/v4l/by-id/, or an http or rtsp address."
+                )
+            return source
+
+        @model_validator(mode="after")
+        def _fitting(self) -> Self:
+            for name in self.controls:
+                if name not in CONTROLS:
+                    raise ValueError(f"no control {name!r}. {base.did_you_mean(name, CONTROLS)}")
+            if self.controls and _URL.match(str(self.source)):
+                raise ValueError("a stream has no controls. Set them in the camera's own app.")
+            if (self.width_px is None) != (self.height_px is None):
+                raise ValueError("width_px and height_px go together.")
+            return self
+
+    def __init__(self, settings: Settings, context: Context) -> None:
+        self._settings = settings
+        self._name = f"camera {context.name!r}"
+        self._networked = bool(_URL.match(str(settings.source)))
+        # A password or a key in the address stays out of messages and captures.
+        self._source = re.sub(r"(?<=://).*@|\?.*", "", str(settings.source))
+        self._cure = _STREAM_CURE if self._networked else _LOCAL_CURE
+        self._stream: Stream | None = None
+        self._still: Still | None = None
+        self._is_open = False
+
+    def open(self) -> DeviceInfo:
+        self.close()
+        try:
+            details = dict(_to_file(self._take()).details)
+            self._check_size(details)
+        except BaseException:
+            self.close()
+            raise
+        self._is_open = True
+        route = "stream" if self._networked else "webcam"
+        return DeviceInfo(route, details={"source": self._source, **details})
+
+    def trigger(self) -> None:
+        if not self._is_open:
+            raise DeviceError(f"{self._name} is not open.")
+        self._still = None
+        self._still = self._take()
+
+    def fetch(self) -> list[PhotoFile]:
+        if self._still is None:
+            raise DeviceError(f"{self._name}: there is no photo to fetch. Trigger first.")
+        return [_to_file(self._still)]
+
+    def close(self) -> None:
+        self._is_open, self._still = False, None
+        self._hang_up()
+
+    def _hang_up(self) -> None:
+        stream, self._stream = self._stream, None
+        if stream is not None:
+            stream.close()
+
+    def _take(self) -> Still:
+        if not self._settings.one_at_a_time:
+            return self._fresh_still()
+        with _TURNS:
+            try:
+                return self._fresh_still()
+            finally:
+                self._hang_up()
+
+    def _fresh_still(self) -> Still:
+        settings, stream = self._settings, self._stream
+        if stream is None:
+            stream = self._stream = Stream(self._name, self._connect, self._networked, self._cure)
+            # The warm-up counts from the first frame: exposure and focus adapt only to frames.
+            stream.still(0.0, 0, settings.timeout_s)
+            delay_s = max(settings.warmup_s, settings.latency_s)
+            return stream.still(delay_s, settings.skip_frames, settings.timeout_s)
+        return stream.still(settings.latency_s, settings.skip_frames, settings.timeout_s)
+
+    def _connect(self) -> cv2.VideoCapture:
+        capture = self._connect_stream() if self._networked else self._connect_device()
+        if not capture.isOpened():
+            raise DeviceError(f"{self._name}: cannot open {self._source}. {self._cure}")
+        try:
+            self._configure(capture)
+        except BaseException:
+            capture.release()
+            raise
+        return capture
+
+    def _connect_stream(self) -> cv2.VideoCapture:
+        timeout_ms = round(1000 * self._settings.timeout_s)
+        options = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, timeout_ms]
+        options += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, timeout_ms]
+        options += [cv2.CAP_PROP_N_THREADS, 1]  # Each decoding thread holds back one frame.
+        return cv2.VideoCapture(str(self._settings.source), cv2.CAP_FFMPEG, options)
+
+    def _connect_device(self) -> cv2.VideoCapture:
+        source = self._settings.source
+        backend = {"linux": cv2.CAP_V4L2, "win32": cv2.CAP_DSHOW}.get(sys.platform, cv2.CAP_ANY)
+        if isinstance(source, int):
+            return cv2.VideoCapture(source, backend)
+        # Looked up at each opening, since the number behind a by-id name changes on replugging.
+        device = Path(os.path.realpath(source))
+        if not device.exists():
+            raise DeviceError(
+                f"{self._name}: there is no {source}. Plug it in, or see `nimark-lab devices`."
+            )
+        if not device.is_char_device():
+            raise SettingsError(f"{self._name}: {source} is no camera. See `nimark-lab devices`.")
+        return cv2.VideoCapture(str(device), backend)
+
+    def _configure(self, capture: cv2.VideoCapture) -> None:
+        if self._networked:
+            if codec_of(capture) == "MJPG":
+                # Undecoded frames: the camera's own bytes, and so cheap that no queue builds up.
+                capture.set(cv2.CAP_PROP_FORMAT, -1)
+            return
+        # Uncompressed video fills the USB bus. Asked for too much, a driver gives its largest size.
+        capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
+        capture.set(cv2.CAP_PROP_FRAME_WIDTH, self._settings.width_px or 10_000)
+        capture.set(cv2.CAP_PROP_FRAME_HEIGHT, self._settings.height_px or 10_000)
+        for name, code in CONTROLS.items():  # in this order: a value sticks only once auto is off
+            wanted = self._settings.controls.get(name)
+            if wanted is not None and not capture.set(code, wanted):
+                raise SettingsError(
+                    f"{self._name} refuses {name} = {wanted:g}. Turn its automatic mode off too, "
+                    "or see `v4l2-ctl --list-ctrls` for its range."
+                )
+
+    def _check_size(self, details: dict[str, Any]) -> None:
+        wanted = self._settings.width_px, self._settings.height_px
+        size = details.get("width_px"), details.get("height_px")
+        if wanted[0] and size != wanted:
+            raise SettingsError(
+                f"{self._name} gives {size[0]}x{size[1]} pixels, not {wanted[0]}x{wanted[1]}. "
+                "Set width_px and height_px to a size that it has, or leave them out."
+            )
+
+
+def _to_file(still: Still) -> PhotoFile:
+    if still.image.ndim < 3 and min(still.image.shape) == 1:
+        name, data = "frame.jpg", still.image.tobytes()
+    else:
+        name, data = "frame.png", cv2.imencode(".png", still.image)[1].tobytes()
+    return PhotoFile(name, data, still.details | size_of(data))

@@ -1,0 +1,175 @@
+"""A monitor of this computer, filled by a Qt window."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from rigs import settings as base
+from rigs.displays.awake import Awake
+from rigs.displays.frames import check_frame
+from rigs.displays.monitors import application, describe, list_monitors
+from rigs.drivers import Context
+from rigs.errors import DeviceError, DeviceTimeout, SettingsError
+from rigs.protocols import DisplayInfo, Pixels
+
+if TYPE_CHECKING:
+    from PySide6.QtGui import QScreen
+
+    from rigs.displays.qt_window import FrameWindow
+
+# Wayland forbids reading the screen, and macOS would ask for permission to record it.
+_READABLE = ("xcb", "windows")
+_FIRST_READ_BACK_S = 2.0
+
+
+class QtDisplay:
+    """Qt wants a main thread and may abort, so this driver runs in a process of its own."""
+
+    own_process = True
+
+    class Settings(base.Settings):
+        monitor: str | None = None
+        read_back: bool = True
+        timeout_s: float = Field(default=10.0, gt=0, le=60)
+
+    def __init__(self, settings: Settings, context: Context) -> None:
+        self._settings = settings
+        self.deadline_s = 40 + 3 * settings.timeout_s
+        self._context = context
+        self._name = f"display {context.name!r}"
+        self._window: FrameWindow | None = None
+        self._awake: Awake | None = None
+        self._info: DisplayInfo | None = None
+        self._read_back = False
+
+    def open(self) -> DisplayInfo:
+        self.close()
+        try:
+            list_monitors()
+        except SettingsError as error:
+            raise SettingsError(f"{self._name}: {error}") from error
+        try:
+            self._info = self._open()
+        except BaseException:
+            self.close()
+            raise
+        return self._info
+
+    def _open(self) -> DisplayInfo:
+        from rigs.displays.qt_window import FrameWindow
+
+        qt = application()
+        qt.processEvents()
+        screen = self._choose(qt.screens())
+        monitor = describe(screen)
+        self._awake = Awake(x11=qt.platformName() == "xcb")
+        if not self._awake.means:
+            self._context.operator.tell(
+                f"{self._name} cannot block sleep here. Turn off screen blanking for this run."
+            )
+        window = self._window = FrameWindow(screen, self._context.on_key or (lambda key: None))
+        self._bring_up(window)
+        window.requestActivate()
+        width_px, height_px = window.size_px()
+        self._read_back = self._can_read_back(window)
+        self._paint(window, np.zeros((height_px, width_px, 3), np.uint8))
+        details = {
+            "monitor": monitor.name,
+            "model": monitor.model,
+            "refresh_hz": monitor.refresh_hz,
+            "platform": qt.platformName(),
+            "device_pixel_ratio": window.devicePixelRatio(),
+            "only_screen": len({each.geometry().getRect() for each in qt.screens()}) == 1,
+            "read_back": self._read_back,
+            "sleep_blocked_by": list(self._awake.means),
+        }
+        return DisplayInfo(
+            "qt", details=details, width_px=width_px, height_px=height_px, width_mm=monitor.width_mm
+        )
+
+    def show(self, frame: Pixels) -> None:
+        window, info = self._window, self._info
+        if window is None or info is None:
+            raise DeviceError(f"{self._name} is not open.")
+        check_frame(self._context.name, frame, info)
+        self.idle()
+        if not window.monitor_is_connected():
+            raise DeviceError(f"{self._name}: the monitor is gone. Check its cable and power.")
+        self._bring_up(window)
+        if window.size_px() != (info.width_px, info.height_px):
+            raise DeviceError(f"{self._name}: the monitor's resolution changed. Set it back.")
+        self._paint(window, frame)
+        if self._read_back and not self._wait(window.monitor_shows_frame):
+            raise DeviceError(
+                f"{self._name}: something covers or alters the frame, such as a pop-up or the "
+                "lock screen. Close it, and turn notifications off."
+            )
+
+    def idle(self) -> None:
+        """Keep the window alive, and hear its keys, between calls."""
+        if self._window is not None:
+            application().processEvents()
+        if self._awake is not None:
+            self._awake.nudge()
+
+    def close(self) -> None:
+        window, awake = self._window, self._awake
+        self._window = self._awake = self._info = None
+        if awake is not None:
+            awake.release()
+        if window is not None:
+            window.destroy()
+            application().sync()
+
+    def _choose(self, screens: "list[QScreen]") -> "QScreen":
+        wanted = self._settings.monitor
+        chosen = [screen for screen in screens if wanted in (None, screen.name())]
+        if len(chosen) == 1:
+            return chosen[0]
+        names = ", ".join(repr(screen.name()) for screen in screens)
+        problem = "there are several monitors" if chosen else f"there is no monitor {wanted!r}"
+        raise SettingsError(f'{self._name}: {problem}. Set monitor = "..." to one of: {names}.')
+
+    def _bring_up(self, window: "FrameWindow") -> None:
+        window.present()
+        if not self._wait(window.in_place):
+            raise DeviceTimeout(
+                f"{self._name}: the window does not fill its monitor. Unlock the desktop, and "
+                "switch to the workspace that holds the window."
+            )
+
+    def _paint(self, window: "FrameWindow", frame: Pixels) -> None:
+        window.set_frame(frame)
+        if not self._wait(lambda: window.painted):
+            raise DeviceTimeout(f"{self._name}: the frame was not painted. Is the screen locked?")
+        application().sync()
+
+    def _can_read_back(self, window: "FrameWindow") -> bool:
+        """Try it on a pattern: some desktops hand out black instead of the screen."""
+        if not self._settings.read_back or application().platformName() not in _READABLE:
+            return False
+        width_px, height_px = window.size_px()
+        self._paint(
+            window, np.random.default_rng(0).integers(64, 96, (height_px, width_px, 3), "B")
+        )
+        if self._wait(window.monitor_shows_frame, _FIRST_READ_BACK_S):
+            return True
+        self._context.operator.tell(
+            f"{self._name}: the screen does not read back as it was painted. Check that nothing "
+            "covers or tints it; a pop-up over a frame will not be noticed in this run."
+        )
+        return False
+
+    def _wait(self, done: Callable[[], bool], timeout_s: float | None = None) -> bool:
+        deadline = time.monotonic() + (timeout_s or self._settings.timeout_s)
+        pause_s = 0.002
+        while not done():
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(pause_s)
+            pause_s = min(pause_s * 1.5, 0.05)
+            self.idle()
+        return True

@@ -1,0 +1,101 @@
+"""The full-screen window behind the Qt display. Importing this module loads Qt."""
+
+from collections.abc import Callable
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPoint, Qt
+from PySide6.QtGui import (
+    QGuiApplication,
+    QImage,
+    QKeyEvent,
+    QPainter,
+    QPaintEvent,
+    QRasterWindow,
+    QScreen,
+)
+
+from rigs.protocols import Pixels
+
+
+class FrameWindow(QRasterWindow):
+    """Paints one frame, a frame pixel on each screen pixel."""
+
+    def __init__(self, monitor: QScreen, on_key: Callable[[str], None]) -> None:
+        super().__init__()
+        self.monitor = monitor
+        self.painted = False
+        self._on_key = on_key
+        self._image = QImage()
+        self.setTitle("nimark-lab")
+        self.setFlags(
+            Qt.WindowType.Window
+            | Qt.WindowType.FramelessWindowHint
+            | Qt.WindowType.WindowStaysOnTopHint
+        )
+        self.setCursor(Qt.CursorShape.BlankCursor)
+
+    def present(self) -> None:
+        """Fill the monitor, in front of every other window."""
+        if not self.in_place():
+            self.setScreen(self.monitor)
+            self.setGeometry(self.monitor.geometry())
+            self.showFullScreen()
+        self.raise_()
+
+    def in_place(self) -> bool:
+        return (
+            self.isExposed()
+            and self.visibility() != self.Visibility.Minimized
+            and self.geometry() == self.monitor.geometry()
+        )
+
+    def size_px(self) -> tuple[int, int]:
+        ratio = self.devicePixelRatio()
+        return round(self.width() * ratio), round(self.height() * ratio)
+
+    def set_frame(self, frame: Pixels) -> None:
+        height, width, _ = frame.shape
+        data = frame.tobytes()
+        borrowed = QImage(data, width, height, 3 * width, QImage.Format.Format_RGB888)
+        self._image = borrowed.convertToFormat(QImage.Format.Format_RGB32)
+        self.painted = False
+        self.update()
+
+    def monitor_shows_frame(self) -> bool:
+        """Read the monitor's pixels back from the window system, other windows included."""
+        seen = self.monitor.grabWindow(0).toImage().convertToFormat(QImage.Format.Format_RGB32)
+        if seen.isNull() or seen.size() != self._image.size():
+            return False
+        ours, theirs = (np.frombuffer(i.constBits(), np.uint32) for i in (self._image, seen))
+        return not ((ours ^ theirs) & 0xFFFFFF).any()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            if self._image.isNull():
+                painter.fillRect(event.rect(), Qt.GlobalColor.black)
+            else:
+                # macOS and Wayland scale whatever we ask; without this Qt would resample.
+                self._image.setDevicePixelRatio(self.devicePixelRatio())
+                painter.drawImage(QPoint(0, 0), self._image)
+        self.painted = True
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.isAutoRepeat():
+            return
+        # This window may hide the terminal, so Ctrl-C has to work here too.
+        control = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.MetaModifier
+        interrupt = event.key() == Qt.Key.Key_C and event.modifiers() & control
+        if event.key() == Qt.Key.Key_Escape or interrupt:
+            self._on_key("escape")
+        elif event.key() == Qt.Key.Key_Space:
+            self._on_key("space")
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.Close and event.spontaneous():
+            event.ignore()
+            self._on_key("escape")
+            return True
+        return super().event(event)
+
+    def monitor_is_connected(self) -> bool:
+        return any(screen is self.monitor for screen in QGuiApplication.screens())

@@ -1,0 +1,203 @@
+"""A driver's line to its page: the invitation by QR code, then one job after another."""
+
+import contextlib
+import errno
+import io
+import ipaddress
+import socket
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import segno
+from pydantic import Field, field_validator
+
+from rigs.drivers import Context
+from rigs.errors import DeviceError, DeviceTimeout, SettingsError
+from rigs.settings import Settings
+from rigs.web import pairing
+from rigs.web.mailbox import Answer, Job, Mailbox
+from rigs.web.server import PageServer
+
+_USUAL_PORT = {True: 8443, False: 8480}
+_REJOIN_S = 3.0
+_REMIND_S = 10.0
+_SERVERS = threading.Lock()
+
+_Servers = dict[tuple[str, int | None, bool], PageServer]
+"""By address, wanted port and HTTPS."""
+
+
+class WebSettings(Settings):
+    """`listen` is loopback, one of this computer's addresses, or "lan" for its usual one."""
+
+    listen: str = "127.0.0.1"
+    port: int | None = Field(default=None, ge=0, le=65535)
+    https: bool = True
+    join_s: float = Field(default=240.0, gt=0, le=3600)
+    timeout_s: float = Field(default=30.0, gt=0, le=600)
+
+    @field_validator("listen")
+    @classmethod
+    def _one_address(cls, listen: str) -> str:
+        words = {"lan": "lan", "0.0.0.0": "lan", "localhost": "127.0.0.1"}
+        try:
+            return words.get(listen.lower()) or str(ipaddress.IPv4Address(listen))
+        except ValueError:
+            raise ValueError(
+                f'{listen!r} is no address. Write "lan", or one such as "192.168.1.20".'
+            ) from None
+
+    @property
+    def on_loopback(self) -> bool:
+        return self.listen.startswith("127.")
+
+
+class Link:
+    """`kind` is "camera" or "display", and names the page."""
+
+    def __init__(self, kind: str, settings: WebSettings, context: Context) -> None:
+        self._kind = kind
+        self._settings = settings
+        self._context = context
+        self._name = f"{kind} {context.name!r}"
+        self._token: str | None = None
+        self._line: tuple[PageServer, Mailbox] | None = None
+
+    def open(self, order: Mapping[str, Any]) -> dict[str, Any]:
+        """Wait for the page, and return its answer to a first job."""
+        self.close()
+        address = self._address()
+        identity = f"{self._context.folder.resolve()}\n{self._name}\n{self._settings.listen}"
+        known = self._token or pairing.recall_token(identity)
+        token = self._token = known or pairing.new_token()
+        pairing.remember_token(identity, token)
+        mailbox = Mailbox(self._kind, self._context.on_key if self._kind == "display" else None)
+        with _SERVERS:
+            server = self._server(address)
+            server.mailboxes[token] = mailbox
+            self._line = server, mailbox
+        url = f"http{'s' * self._settings.https}://{address}:{server.port}/{token}/"
+        try:
+            with mailbox.offering({**order, "name": self._context.name}) as job:
+                if not (known and mailbox.wait(job, _REJOIN_S) is not None):
+                    self._context.operator.tell(self._invitation(url, identity))
+                if mailbox.wait(job, self._settings.join_s) is None:
+                    raise DeviceTimeout(self._nobody_came(mailbox))
+            return self._data(job.answer)
+        except BaseException:
+            self.close()
+            raise
+
+    def ask(self, order: Mapping[str, Any], attachment: bytes = b"") -> dict[str, Any]:
+        mailbox = self._mailbox()
+        with mailbox.offering(order, attachment) as job:
+            return self._data(self._await(mailbox, job))
+
+    def ask_photo(self, order: Mapping[str, Any]) -> bytes:
+        mailbox = self._mailbox()
+        with mailbox.offering(order, wants_photo=True) as job:
+            answer = self._await(mailbox, job)
+        if isinstance(answer, bytes):
+            return answer
+        self._data(answer)
+        raise DeviceError(f"{self._name}: the page sent no photo. Reload it.")
+
+    def close(self) -> None:
+        with _SERVERS:
+            line, self._line = self._line, None
+            if line is not None:
+                server, mailbox = line
+                mailbox.close()
+                server.mailboxes.pop(self._token or "", None)
+                if not server.mailboxes:
+                    server.stop()
+
+    def _mailbox(self) -> Mailbox:
+        if (line := self._line) is None:
+            raise DeviceError(f"{self._name} is not open.")
+        return line[1]
+
+    def _await(self, mailbox: Mailbox, job: Job) -> Answer:
+        timeout_s = self._settings.timeout_s
+        answer = mailbox.wait(job, min(_REMIND_S, timeout_s))
+        cure = "Wake the device, and bring the bench's page to the front."
+        if answer is None and timeout_s > _REMIND_S and not mailbox.closed:
+            self._context.operator.tell(f"Waiting for {self._name}. {cure}")
+            answer = mailbox.wait(job, timeout_s - _REMIND_S)
+        if answer is None:
+            raise DeviceTimeout(f"{self._name}: no answer within {timeout_s:g} s. {cure}")
+        return answer
+
+    def _data(self, answer: Answer | None) -> dict[str, Any]:
+        if not isinstance(answer, dict):
+            raise DeviceError(f"{self._name}: the page gave a wrong answer. Reload it.")
+        if "error" in answer:
+            text = "".join(filter(str.isprintable, str(answer["error"])[:400]))
+            raise (SettingsError if answer.get("final") else DeviceError)(f"{self._name}: {text}")
+        return answer
+
+    def _address(self) -> str:
+        if self._settings.listen != "lan":
+            return self._settings.listen
+        try:
+            with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+                # This sends nothing: it only looks up the route to an address that nobody has.
+                probe.connect(("192.0.2.1", 9))
+                return str(probe.getsockname()[0])
+        except OSError as error:
+            raise DeviceError(
+                f"{self._name}: this computer's network address is unknown ({error.strerror}). "
+                'Join a network, or write the address, such as listen = "192.168.1.20".'
+            ) from error
+
+    def _server(self, address: str) -> PageServer:
+        """The bench's running server for these settings, or a new one on the port it had before."""
+        https, wanted = self._settings.https, self._settings.port
+        servers: _Servers = self._context.shared.setdefault("web", {})
+        for (place, _, secure), running in servers.items():
+            fits = (place, secure) == (address, https) and wanted in (None, 0, running.port)
+            if fits and running.mailboxes:
+                return running
+        key = address, wanted, https
+        usual = _USUAL_PORT[https] if wanted is None else wanted
+        ports = [wanted] if wanted else [servers[key].port if key in servers else usual, 0]
+        tls = pairing.tls_context(address) if https else None
+        for port in ports:
+            try:
+                servers[key] = PageServer(address, port, tls)
+                return servers[key]
+            except OSError as error:
+                failure = error
+        if failure.errno == errno.EADDRNOTAVAIL:
+            raise SettingsError(
+                f'{self._name}: {address} is not an address of this computer. Try listen = "lan".'
+            )
+        raise DeviceError(
+            f"{self._name}: cannot listen on {address}:{ports[-1]} ({failure.strerror}). "
+            "Stop the other run, or set another port."
+        )
+
+    def _invitation(self, url: str, identity: str) -> str:
+        lines = [f"To connect {self._name}, scan this code with it or open {url}"]
+        if self._settings.https:
+            lines.append("The browser will warn of the bench's own certificate: choose to go on.")
+        if self._settings.on_loopback:
+            lines.append('Only this computer can open it. For another device, set listen = "lan".')
+        code, text, picture = segno.make(url, micro=False), io.StringIO(), io.BytesIO()
+        code.terminal(text, compact=True, border=2)
+        code.save(picture, kind="png", scale=10)
+        with contextlib.suppress(OSError):
+            path = pairing.state_file(identity, ".png")
+            pairing.write_private(path, picture.getvalue())
+            lines.append(f"The code as a picture: {path}")
+        return "\n".join([*lines, text.getvalue().rstrip("\n")])
+
+    def _nobody_came(self, mailbox: Mailbox) -> str:
+        if mailbox.visited:
+            cure = "Do what the page asks, and keep it in front."
+        elif self._settings.on_loopback:
+            cure = 'Another device can reach it only with listen = "lan".'
+        else:
+            cure = "Put the device on this computer's network, and open the port in the firewall."
+        return f"{self._name}: its page was not ready within {self._settings.join_s:g} s. {cure}"

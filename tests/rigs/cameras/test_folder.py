@@ -1,0 +1,111 @@
+import shutil
+import threading
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rigs.cameras.files import is_whole, size_of
+from rigs.contract import CameraContract
+from rigs.errors import DeviceError, DeviceTimeout, SettingsError
+from tests.rigs.desk import Desk, encode, noise, shoot
+
+PHOTO = encode(noise(64, 48))
+
+
+@pytest.fixture
+def desk(tmp_path):
+    (tmp_path / "in/today").mkdir(parents=True)
+    (tmp_path / "in/old.jpg").write_bytes(b"old")
+    (tmp_path / "photo").write_bytes(PHOTO)
+    return Desk(tmp_path)
+
+
+def opened(desk, **settings):
+    camera = desk.build("camera", "folder", **{"folder": "in", "quiet_s": 0} | settings)
+    camera.open()
+    return camera
+
+
+def test_the_command_gets_its_arguments_as_they_are_and_the_photo_stays(desk):
+    name = "today/é $HOME; x.JPG"
+    (file,) = shoot(opened(desk, trigger=["cp", "photo", f"in/{name}"]))
+    assert (file.data, file.details["path"], file.details["width_px"]) == (PHOTO, name, 64)
+    assert (desk.folder / "in" / name).exists()
+    assert not desk.told
+
+
+def test_without_a_command_the_operator_is_asked_and_earlier_photos_do_not_count(desk):
+    camera = opened(desk)
+    (desk.folder / "in/early.jpg").write_bytes(PHOTO)
+    desk.tell = lambda message: (desk.folder / "in" / f"{message}.jpg").write_bytes(PHOTO)
+    assert [file.name for file in shoot(camera)] == ["Take a photo with camera 'one' now..jpg"]
+
+
+def test_a_slow_jpeg_is_awaited_and_put_before_its_raw(desk):
+    camera = opened(desk, trigger=["cp", "photo", "in/a.CR3"], files_per_shot=2)
+    camera.trigger()
+    jpeg = desk.folder / "in/a.jpg"
+    threading.Timer(0.2, jpeg.write_bytes, [PHOTO[:900]]).start()
+    threading.Timer(0.6, jpeg.write_bytes, [PHOTO]).start()
+    assert [(file.name, file.data) for file in camera.fetch()] == [
+        ("a.jpg", PHOTO),
+        ("a.CR3", PHOTO),
+    ]
+
+
+def test_a_late_raw_does_not_pass_for_the_next_shot(desk):
+    script = (
+        "if [ -e in/a.jpg ]; then cp photo in/a.nef; cp photo in/b.jpg; fi; cp -n photo in/a.jpg"
+    )
+    camera = opened(desk, trigger=["sh", "-c", f"{script}; true"])
+    assert [file.name for _ in range(2) for file in shoot(camera)] == ["a.jpg", "b.jpg"]
+
+
+def test_software_that_reuses_one_name(desk):
+    camera = opened(desk, trigger=["cp", "photo", "in/old.jpg"])
+    for seed in range(2):
+        (desk.folder / "photo").write_bytes(photo := encode(noise(64, 48, seed)))
+        assert shoot(camera)[0].data == photo
+
+
+@pytest.mark.parametrize(
+    ("settings", "error", "text"),
+    [
+        ({"folder": "typo"}, SettingsError, "there is no folder .*typo"),
+        ({"trigger": "snap --now"}, SettingsError, "as a list"),
+        ({"trigger": ["snap --now"]}, SettingsError, "each argument as its own item"),
+        ({"trigger": ["sh", "-c", "echo no lens >&2; exit 3"]}, DeviceError, "status 3: no lens"),
+        ({"trigger": ["sleep", "60"], "timeout_s": 0.1}, DeviceTimeout, "did not end"),
+        ({"timeout_s": 0.1}, DeviceTimeout, "no new photo.*saves into"),
+    ],
+)
+def test_faults_are_explained(desk, settings, error, text):
+    with pytest.raises(error, match=text):
+        shoot(opened(desk, **settings))
+
+
+def test_a_folder_that_vanishes_is_a_fault_of_the_device(desk):
+    camera = opened(desk)
+    shutil.rmtree(desk.folder / "in")
+    with pytest.raises(DeviceError, match="is gone"):
+        camera.trigger()
+
+
+@given(st.integers(0, len(PHOTO) - 10))
+def test_no_part_of_a_jpeg_is_whole(length):
+    assert is_whole("a.jpg", PHOTO)
+    assert not is_whole("a.jpg", PHOTO[:length])
+
+
+@given(st.sampled_from([b"", b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"]), st.binary(max_size=60))
+def test_rubbish_has_no_size(start, rest):
+    assert not is_whole("a.png", start + rest)
+    assert size_of(start + rest) == {}
+
+
+class TestContract(CameraContract):
+    @pytest.fixture
+    def device(self, desk):
+        trigger = ["sh", "-c", "cp photo in/$$.jpg"]
+        return desk.build("camera", "folder", folder="in", quiet_s=0, trigger=trigger)

@@ -1,0 +1,68 @@
+"""What the tests of displays and cameras share: an operator who listens, and test pictures."""
+
+import io
+import queue
+import re
+import time
+
+import numpy as np
+from PIL import Image
+
+from rigs.drivers import Context, find_driver
+from rigs.settings import validate
+
+
+class Desk:
+    """An operator, and the context of one bench's devices."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.told = []
+        self.keys = queue.Queue()
+        self._urls = queue.Queue()
+        self._shared = {}
+
+    def tell(self, message):
+        self.told.append(message)
+        if url := re.search(r"https?://\S+", message):
+            self._urls.put(url[0])
+
+    def confirm(self, message):
+        raise AssertionError(f"nobody should have to confirm: {message}")
+
+    def next_url(self):
+        return self._urls.get(timeout=60)
+
+    def context(self, name="one"):
+        return Context(name, self, self.folder, self._shared, on_key=self.keys.put)
+
+    def build(self, kind, driver, name="one", /, **settings):
+        found = find_driver(kind, driver)
+        return found(validate(found.Settings, settings, "bench.toml"), self.context(name))
+
+
+def noise(width, height, seed=0):
+    return np.random.default_rng(seed).integers(0, 256, (height, width, 3), np.uint8)
+
+
+def encode(pixels, kind="JPEG"):
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, kind)
+    return file.getvalue()
+
+
+def decode(data):
+    return np.asarray(Image.open(io.BytesIO(data)).convert("RGB"))
+
+
+def shoot(camera):
+    camera.trigger()
+    return camera.fetch()
+
+
+def until(condition, timeout_s=60):
+    deadline = time.monotonic() + timeout_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
