@@ -1,0 +1,111 @@
+"""How a bench file maps pan, tilt and distance to a board's axes."""
+
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from rigs.motion import AXES
+from rigs.pose import Pose
+from rigs.protocols import AxisLimits, Limits
+from rigs.settings import Settings
+
+BY_HAND = {"pan_deg": (-89.0, 89.0), "tilt_deg": (-89.0, 89.0), "distance_cm": (1.0, 1000.0)}
+_LARGEST = 100_000  # keeps a move within GRBL's line of 80 characters
+
+
+class Axis(Settings):
+    """`limits`, `home` and `overshoot` are in degrees or centimetres; the rest in machine units."""
+
+    letter: Literal["X", "Y", "Z", "A", "B", "C"] | None = None
+    by_hand: bool = False
+    limits: tuple[float, float]
+    home: float
+    scale: float = Field(default=1.0, ge=0.001, le=1000)
+    direction: Literal[1, -1] = 1
+    offset: float | None = Field(default=None, gt=-_LARGEST, lt=_LARGEST)
+    feed_per_min: float = Field(default=300.0, ge=0.1, lt=_LARGEST)
+    overshoot: float = 0.0
+
+    @field_validator("letter", mode="before")
+    @classmethod
+    def _upper(cls, letter: Any) -> Any:
+        return letter.upper() if isinstance(letter, str) else letter
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        low, high = self.limits
+        if not low <= self.home <= high:
+            raise ValueError(f"give limits as [low, high], with home ({self.home:g}) within them.")
+        if self.letter and self.by_hand:
+            raise ValueError("give either a letter or by_hand = true, not both.")
+        if not self.letter and not self.by_hand and low != high:
+            raise ValueError('give the motor\'s letter = "X", or by_hand = true.')
+        if not self.letter and self.overshoot:
+            raise ValueError("only a motor can overshoot. Remove that key.")
+        if max(-low, high) * self.scale >= _LARGEST:
+            raise ValueError(f"limits times scale must stay below {_LARGEST}. Check both.")
+        return self
+
+    @property
+    def gain(self) -> float:
+        """Machine units for each degree or centimetre, with their sign."""
+        return self.direction * self.scale
+
+    def as_limits(self) -> AxisLimits:
+        speed_per_s = self.feed_per_min / 60 / self.scale if self.letter else None
+        return AxisLimits(*self.limits, self.overshoot, speed_per_s, self.by_hand)
+
+
+class MotorSettings(Settings):
+    """An angle that is left out is fixed at 0. A distance is never assumed: a person sets it."""
+
+    letters: ClassVar[str] = "XYZABC"
+
+    port: str = Field(min_length=1)
+    baud: int = Field(default=115200, ge=300, le=4_000_000)
+    homing: Literal["confirm", "switches"] = "confirm"
+    boot_s: float = Field(default=2.5, ge=0, le=60)
+    timeout_s: float = Field(default=10.0, gt=0, le=600)
+    homing_timeout_s: float = Field(default=300.0, gt=0, le=800)
+    pan_deg: Axis = Axis(limits=(0, 0), home=0)
+    tilt_deg: Axis = Axis(limits=(0, 0), home=0)
+    distance_cm: Axis = Axis(by_hand=True, limits=BY_HAND["distance_cm"], home=30)
+
+    @field_validator(*AXES, mode="before")
+    @classmethod
+    def _fill_in(cls, value: Any, info: Any) -> Any:
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            return {"limits": (value, value), "home": value}
+        if isinstance(value, Axis):
+            return value
+        if not isinstance(value, dict):
+            raise ValueError('give a fixed number, { by_hand = true } or { letter = "X", ... }.')
+        is_distance = info.field_name == "distance_cm"
+        usual: dict[str, Any] = {"scale": 10.0} if is_distance else {"home": 0.0}
+        if value.get("by_hand"):
+            usual |= {"limits": BY_HAND[info.field_name], "home": 30.0 if is_distance else 0.0}
+        return usual | value
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        motors = self.motors().values()
+        letters = [str(axis.letter) for axis in motors]
+        if not letters:
+            raise ValueError('no axis has a letter. Give one, or use driver = "manual".')
+        if len(set(letters)) < len(letters) or not set(letters) <= set(self.letters):
+            raise ValueError(f"give each motor a letter of its own, out of {self.letters}.")
+        if self.distance_cm.limits[0] <= 0:
+            raise ValueError("distance_cm is from the picture to the lens, so it must be above 0.")
+        if self.homing == "confirm" and any(axis.offset is not None for axis in motors):
+            raise ValueError('an offset needs homing = "switches"; otherwise `home` alone sets it.')
+        return self
+
+    def axes(self) -> dict[str, Axis]:
+        return {name: getattr(self, name) for name in AXES}
+
+    def motors(self) -> dict[str, Axis]:
+        return {name: axis for name, axis in self.axes().items() if axis.letter}
+
+    def as_limits(self) -> Limits:
+        pan, tilt, distance = (axis.as_limits() for axis in self.axes().values())
+        return Limits(pan, tilt, distance, Pose(*(axis.home for axis in self.axes().values())))

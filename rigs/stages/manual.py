@@ -1,0 +1,129 @@
+"""A stage that is a person with a tripod."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from pydantic import Field
+
+from rigs.drivers import Context
+from rigs.errors import DeviceError, SettingsError
+from rigs.motion import AXES, beyond_limits
+from rigs.pose import Pose
+from rigs.protocols import AxisLimits, DeviceInfo, Limits
+from rigs.settings import Settings
+from rigs.stages.axes import BY_HAND
+
+_MOST_ROUNDS = 10
+_WORDS = {
+    "pan_deg": ("pan", "°", "left", "right"),
+    "tilt_deg": ("tilt", "°", "down", "up"),
+    "distance_cm": ("distance", " cm", "closer", "further back"),
+}
+
+
+class ManualSettings(Settings):
+    tolerance_deg: float = Field(default=2.0, gt=0)
+    tolerance_percent: float = Field(default=3.0, gt=0)
+
+
+def describe(pose: Pose, names: Sequence[str] = AXES) -> str:
+    return ", ".join(f"{_WORDS[n][0]} {getattr(pose, n):g}{_WORDS[n][1]}" for n in names)
+
+
+@dataclass(frozen=True)
+class Guide:
+    """Talks the operator into a pose, by the markers if the bench can measure."""
+
+    context: Context
+    settings: ManualSettings = field(default_factory=ManualSettings)
+
+    def place(self, goal: Pose, names: Sequence[str] = AXES) -> None:
+        operator, measure = self.context.operator, self.context.measure_pose
+        operator.confirm(f"Set {describe(goal, names)}.{_hint(goal, names)}")
+        previous = None
+        for round_ in range(_MOST_ROUNDS):
+            if measure is None:
+                return
+            if (found := measure()) is None:
+                operator.tell("The pose could not be measured, so it is taken on your word.")
+                return
+            measured = f"Measured {describe(_rounded(found), names)}"
+            off = [name for name in names if self._differ(name, found, goal, 1)]
+            if not off:
+                operator.tell(f"{measured}: good.")
+                return
+            unmoved = previous and not any(self._differ(n, found, previous, 0.25) for n in names)
+            if unmoved or round_ == _MOST_ROUNDS - 1:
+                operator.tell(f"{measured}: going on, although that is off the planned pose.")
+                return
+            advice = ", ".join(_advice(name, found, goal) for name in off)
+            operator.confirm(f"{measured}. Move the camera {advice}; or leave it, to go on as is.")
+            previous = found
+
+    def _differ(self, name: str, a: Pose, b: Pose, share: float) -> bool:
+        allowed = self.settings.tolerance_deg
+        if name == "distance_cm":
+            allowed = b.distance_cm * self.settings.tolerance_percent / 100
+        return bool(abs(getattr(a, name) - getattr(b, name)) > allowed * share)
+
+
+def _rounded(pose: Pose) -> Pose:
+    return Pose(*(round(getattr(pose, name), 1) + 0.0 for name in AXES))
+
+
+def _advice(name: str, found: Pose, goal: Pose) -> str:
+    _, unit, less, more = _WORDS[name]
+    change = getattr(goal, name) - getattr(found, name)
+    return f"{abs(change):.1f}{unit} {more if change > 0 else less}"
+
+
+def _hint(goal: Pose, names: Sequence[str]) -> str:
+    """The same pose for someone with a tape measure and no protractor."""
+    if len(names) < len(AXES) or not (goal.pan_deg or goal.tilt_deg):
+        return ""
+    right, up, out = goal.lens_cm()
+    sides = [(right, "right of", "left of"), (up, "above", "below")]
+    where = [f"{abs(cm):.1f} cm {more if cm > 0 else less}" for cm, more, less in sides if cm]
+    return (
+        f" The lens is then {out:.1f} cm in front of the screen and {' and '.join(where)} "
+        "the picture's centre, aimed at it."
+    )
+
+
+class ManualStage:
+    Settings = ManualSettings
+
+    def __init__(self, settings: ManualSettings, context: Context) -> None:
+        self._name, self._guide = context.name, Guide(context, settings)
+        self._pose: Pose | None = None
+        self._is_open = False
+
+    def limits(self) -> Limits:
+        pan, tilt, distance = (AxisLimits(*BY_HAND[name], by_hand=True) for name in AXES)
+        return Limits(pan, tilt, distance)
+
+    def open(self) -> DeviceInfo:
+        self._pose, self._is_open = None, True
+        return DeviceInfo(route="manual")
+
+    def home(self) -> None:
+        """There is no home: every pose is set on its own."""
+
+    def move(self, pose: Pose) -> Pose:
+        if reason := beyond_limits(pose, self.limits()):
+            raise SettingsError(f"{self._name}: {reason}")
+        if not self._is_open:
+            raise DeviceError(f"{self._name} is not open. Open it first.")
+        self._pose = None
+        self._guide.place(pose)
+        self._pose = pose
+        return pose
+
+    def position(self) -> Pose | None:
+        return self._pose
+
+    def hold(self) -> None:
+        """Nothing moves by itself."""
+
+    def close(self) -> None:
+        self._pose, self._is_open = None, False

@@ -1,0 +1,245 @@
+"""GRBL 1.1h, grblHAL and FluidNC on a pty, with the quirks that trip senders up.
+
+    with FakeGrbl() as board:
+        ...  # port = board.port; board.true["X"] is where the axis really is
+
+A pty has no DTR, so connecting does not reboot it: give the driver `boot_s = 0`, or call `reboot`.
+"""
+
+import re
+
+from tests.rigs.fake_board import FakeBoard
+
+BANNERS = {
+    "grbl": "Grbl 1.1h ['$' for help]",
+    "grblhal": "GrblHAL 1.1f ['$' or '$HELP' for help]",
+    "fluidnc": "Grbl 3.7 [FluidNC v3.7.8 (wifi) '$' for help]",
+}
+UNLOCK_HINT = "[MSG:'$H'|'$X' to unlock]"
+
+
+class FakeGrbl(FakeBoard):
+    """With homing on, the switches lie `switch_at` from where the axes start."""
+
+    def __init__(self, flavour="grbl", *, speed=1000.0, settings=None, switch_at=5.0):
+        super().__init__("XYZA" if flavour == "grblhal" else "XYZ", speed)
+        self.flavour, self.switch_at = flavour, switch_at
+        self.settings = {1: 25, 10: 1, 13: 0, 20: 0, 21: 0, 22: 0, 23: 0, 27: 1.0}
+        for index in range(len(self.letters)):
+            self.settings |= {100 + index: 250.0, 110 + index: 500.0, 130 + index: 200.0}
+        self.settings |= settings or {}
+        self.work_offset = dict.fromkeys(self.letters, 0.0)
+        self.homed_letters = "XYZ"
+        self.startup_line = ""
+        self.locked = bool(self.settings[22])
+        self._clear()
+
+    def reboot(self, *, first=False, banner=True):
+        """Power returns: the axes stay where they are, and the board believes that is zero."""
+        with self.lock:
+            self._clear()
+            self.machine = dict.fromkeys(self.letters, 0.0)
+            self.locked = bool(self.settings[22])
+            if self.flavour == "fluidnc":
+                self.say("\xff\x00\xe0ets Jul 29 2019", "[MSG:INFO: FluidNC v3.7.8]")
+            if first:
+                self.say("error:7", *self._settings_dump())
+            if banner:
+                self._greet()
+            if first and self.flavour == "grbl":
+                self.say(">:error:7", ">:error:7")
+
+    def trip(self, alarm=1):
+        """A limit alarm. The board is deaf until it is reset."""
+        with self.lock:
+            self._queue.clear()
+            self.locked = self._deaf = True
+            self.say(f"ALARM:{alarm}", "[MSG:Reset to continue]")
+
+    def press_hold(self):
+        with self.lock:
+            self._realtime(b"!")
+
+    def _clear(self):
+        self._queue.clear()
+        self._buffer, self._waiting, self._paused, self._deaf = b"", None, False, False
+        self._feed, self._unit, self._relative, self._error = None, 1.0, False, None
+        self._reports = self._braking = 0
+        self._owes_ok = False
+
+    def _greet(self):
+        self.say("", BANNERS[self.flavour], *[UNLOCK_HINT] * self.locked)
+        if self.startup_line and not self.locked:
+            self._gcode(self.startup_line)
+            self.say(f">{self.startup_line}:ok")
+
+    def _step(self, data):
+        # Real-time bytes jump the queue, so a ? right behind a move reports Idle at the old place.
+        for byte in (data[i : i + 1] for i in range(len(data))):
+            if byte in b"?!~\x18":
+                self._realtime(byte)
+            else:
+                self._buffer += byte
+        if self._waiting and not self._queue and not (self._paused or self._deaf):
+            self._end_wait()
+        ending = rb"\r?\n" if self.flavour == "grblhal" else rb"[\r\n]"
+        while not (self._waiting or self._paused or self._deaf) and re.search(ending, self._buffer):
+            line, self._buffer = re.split(ending, self._buffer, maxsplit=1)
+            self.lines.append(line.decode())
+            if reply := self._execute(line.decode().replace(" ", "").upper()):
+                self.say(reply)
+            if self._waiting and not self._queue:
+                self._end_wait()
+
+    def _end_wait(self):
+        waiting, self._waiting = self._waiting, None
+        if waiting == "homing":
+            for letter in self.homed_letters:
+                index, pull_off = self.letters.index(letter), self.settings[27]
+                downwards = int(self.settings[23]) >> index & 1
+                self.machine[letter] = (
+                    pull_off - self.settings[130 + index] if downwards else -pull_off
+                )
+            self.locked = False
+        self.say("ok")
+
+    def _realtime(self, byte):
+        if byte == b"\x18":
+            self._reset()
+        elif self._deaf or self._waiting == "homing":
+            return
+        elif byte == b"?":
+            self.say(self._report())
+        elif byte == b"!" and not self.locked and not self._paused:
+            self._braking, self._paused = int(self.moving), True
+        elif byte == b"~":
+            self._paused = False
+
+    def _reset(self):
+        if self._waiting == "homing" or self.moving or self._braking:
+            self.say("ALARM:6" if self._waiting == "homing" else "ALARM:3")
+            self.locked = True
+        if self._owes_ok:
+            self.say("ok")
+        self._clear()
+        self._greet()
+
+    def _report(self):
+        state = "Alarm" if self.locked else "Run" if self._queue else "Idle"
+        if self._paused:
+            state, self._braking = f"Hold:{self._braking}", 0
+        in_machine = int(self.settings[10]) & 1
+        position = [
+            self._on_step(letter, value) - (0 if in_machine else self.work_offset[letter])
+            for letter, value in self.machine.items()
+        ]
+        fields = [state, f"{'MPos' if in_machine else 'WPos'}:{self._numbers(position)}"]
+        fields += ["Bf:100,1023"] * (self.flavour == "grblhal") + ["FS:0,0"]
+        if self._reports % 10 == 0:
+            fields.append(f"WCO:{self._numbers(self.work_offset.values())}")
+        elif self._reports % 10 == 1:
+            fields += ["Ov:100,100,100"] + ["A:", "TLR:0"] * (self.flavour == "grblhal")
+        self._reports += 1
+        return f"<{'|'.join(fields)}>"
+
+    def _numbers(self, values):
+        return ",".join(f"{v / 25.4:.4f}" if self.settings[13] else f"{v:.3f}" for v in values)
+
+    def _on_step(self, letter, value):
+        steps = self.settings[100 + self.letters.index(letter)]
+        return round(value * steps) / steps
+
+    def _settings_dump(self):
+        shown = [10, 22] if self.flavour == "fluidnc" else sorted(self.settings)
+        return [f"${number}={self.settings[number]}" for number in shown]
+
+    def _execute(self, line):
+        if not line:
+            self._error = None
+            return "ok"
+        if len(line) > 79:
+            return "error:11"
+        if line.startswith("$"):
+            return self._system(line)
+        reply = self._error or ("error:9" if self.locked else self._gcode(line))
+        if self.flavour == "grblhal" and reply and reply != "ok":
+            self._error = reply
+        return reply
+
+    def _system(self, line):
+        if line == "$X":
+            self.say(*["[MSG:Caution: Unlocked]"] * self.locked)
+            self.locked = False
+        elif self._queue:
+            return "error:8"
+        elif line == "$$":
+            self.say(*self._settings_dump())
+        elif line == "$I" and self.flavour == "grblhal":
+            self.say("[VER:1.1f.20260817:]", "[OPT:VNML+,100,1024,4,0]", "[AXS:4:XYZA]")
+        elif line == "$I":
+            self.say("[VER:1.1h.20190830:]", "[OPT:V,15,128]")
+        elif line == "$H":
+            return self._home()
+        elif setting := re.fullmatch(r"\$(\d+)=([\d.]+)", line):
+            if setting[1] == "20" and not self.settings[22]:
+                return "error:10"
+            self.settings[int(setting[1])] = float(setting[2])
+        else:
+            return "error:3"
+        return "ok"
+
+    def _home(self):
+        if not self.settings[22]:
+            return "error:5"
+        if self.switch_at is None:
+            self.locked = True
+            self.say("ALARM:9", "ok")
+            self._clear()
+            return self._greet()
+        rest = self.switch_at - self.settings[27]
+        goal = {k: self.machine[k] + rest - self.true[k] for k in self.homed_letters}
+        self._queue.append((goal, 500))
+        self._waiting = "homing"
+        return None
+
+    def _gcode(self, line):
+        if not re.fullmatch(r"([A-Z][-+]?(\d+\.?\d*|\.\d+))+", line):
+            return "error:2"
+        words = [(letter, float(value)) for letter, value in re.findall(r"([A-Z])([^A-Z]+)", line)]
+        codes = {value for letter, value in words if letter == "G"}
+        values = {letter: value for letter, value in words if letter != "G"}
+        if "M" in values and self.flavour == "grbl":
+            return "error:23"
+        if codes - {0, 1, 4, 20, 21, 53, 90, 91, 92, 92.1, 94} or set(values) - {
+            *self.letters,
+            *"FP",
+        }:
+            return "error:20"
+        self._unit = 25.4 if 20 in codes else 1.0 if 21 in codes else self._unit
+        self._relative = 91 in codes or (self._relative and 90 not in codes)
+        self._feed = values["F"] * self._unit if "F" in values else self._feed
+        axes = {k: v * self._unit for k, v in values.items() if k in self.letters}
+        if 92.1 in codes or 92 in codes:
+            self.work_offset = {
+                k: self.machine[k] - axes.get(k, self.machine[k]) for k in self.letters
+            }
+            self._reports = 0
+        elif axes:
+            return self._move(axes, codes)  # a dwell on the same line runs before the move
+        elif 4 in codes:
+            self._waiting = "dwell"
+            return None
+        return "ok"
+
+    def _move(self, axes, codes):
+        if 0 not in codes and self._feed is None:
+            return "error:22"
+        base = self.machine if self._relative else self.work_offset
+        goal = {k: self._on_step(k, v + (0 if 53 in codes else base[k])) for k, v in axes.items()}
+        travel = {k: self.settings[130 + self.letters.index(k)] for k in goal}
+        if self.settings[20] and any(not -travel[k] <= v <= 0 for k, v in goal.items()):
+            self.trip(2)
+            self._owes_ok = True
+            return None
+        self._enqueue(goal, 500 if 0 in codes else self._feed)
+        return "ok"

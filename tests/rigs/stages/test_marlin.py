@@ -1,0 +1,112 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rigs.contract import Assistant, StageContract
+from rigs.drivers import Context
+from rigs.errors import DeviceTimeout, PositionLost, Stopped
+from rigs.pose import Pose
+from rigs.stages.marlin import MarlinStage, parse_position
+from tests.rigs.fake_marlin import FakeMarlin
+from tests.rigs.waiting import until
+
+PAN = {"letter": "X", "limits": [-70, 170], "home": -70}
+GOAL = Pose(10, 0, 30)
+
+
+@pytest.fixture
+def rig():
+    with ExitStack() as stack:
+
+        def make(board=None, *, ready=True, operator=None, **settings):
+            board = stack.enter_context(board or FakeMarlin())
+            usual = {"port": board.port, "boot_s": 0, "homing": "switches", "distance_cm": 30}
+            settings = MarlinStage.Settings(**usual | {"pan_deg": PAN} | settings)
+            stage = MarlinStage(settings, Context("stage", operator or Assistant()))
+            stack.callback(stage.close)
+            if ready:
+                stage.open()
+                stage.home()
+            return board, stage
+
+        yield make
+
+
+class TestContract(StageContract):
+    @pytest.fixture
+    def device(self, rig):
+        return rig(ready=False)[1]
+
+
+def test_a_move_has_ended_although_the_planned_position_is_there_at_once(rig):
+    board, stage = rig(FakeMarlin(speed=100))
+    assert stage.move(GOAL) == GOAL
+    assert board.true["X"] == pytest.approx(75)
+    assert {"M84 S0", "G28 X"} < set(board.lines)
+
+
+def test_a_confirmed_zero_homes_nothing(rig):
+    board, stage = rig(homing="confirm", pan_deg=PAN | {"home": 20})
+    stage.move(GOAL)
+    assert board.true["X"] == pytest.approx(-10)
+    assert "G28 X" not in board.lines
+
+
+def test_a_move_that_the_firmware_clamped_is_not_believed(rig):
+    with pytest.raises(PositionLost, match=r"reports pan 130.*should be at pan 160"):
+        rig()[1].move(Pose(160, 0, 30))
+
+
+def test_ok_to_an_unknown_command_is_not_believed(rig):
+    board, stage = rig()
+    board.unknown.add("M400")
+    with pytest.raises(PositionLost, match="does not know `M400`"):
+        stage.move(GOAL)
+
+
+def test_failed_homing_halts_the_board(rig):
+    with pytest.raises(PositionLost, match="Printer halted"):
+        rig(FakeMarlin(has_switches=False), timeout_s=1)
+
+
+def test_a_reboot_loses_the_position_even_at_zero(rig):
+    operator = Assistant()
+    board, stage = rig(operator=operator)
+    board.reboot()
+    assert stage.position() is None
+    assert "rebooted" in operator.told[-1]
+
+
+@pytest.mark.parametrize("emergency_parser", [True, False])
+def test_a_hold_stops_a_move_with_or_without_the_emergency_parser(rig, emergency_parser):
+    operator = Assistant()
+    board, stage = rig(FakeMarlin(emergency_parser=emergency_parser), operator=operator)
+    board.speed = 0.1
+    move = ThreadPoolExecutor(1).submit(stage.move, GOAL)
+    until(lambda: board.moving)
+    stage.hold()
+    with pytest.raises(Stopped):
+        move.result()
+    until(lambda: not board.moving)
+    assert board.true["X"] < 10
+    assert stage.position() is None
+    assert bool(operator.told) != emergency_parser
+
+
+def test_silence_suggests_the_other_baud_rate(rig):
+    board = FakeMarlin()
+    board.mute = True
+    with pytest.raises(DeviceTimeout, match="250000"):
+        rig(board, timeout_s=0.1)
+
+
+@given(
+    st.lists(st.integers(-99999, 99999).map(lambda n: n / 100), min_size=3, max_size=3), st.text()
+)
+def test_the_position_is_read_and_not_the_step_counts(values, noise):
+    line = "X:{:.2f} Y:{:.2f} Z:{:.2f} E:0.00 Count X:1.00 Y:2.00 Z:3.00".format(*values)
+    assert list(parse_position(line + noise).values()) == values
+    assert parse_position("echo:" + noise) is None

@@ -1,0 +1,10 @@
+import time
+
+
+def until(condition, timeout_s=30):
+    """Return the condition's value as soon as it is true."""
+    deadline_s = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline_s, "the condition never held"
+        time.sleep(0.005)
+    return value
