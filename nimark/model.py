@@ -115,11 +115,9 @@ class Model(nn.Module):
     def _reduce(self, pictures: Tensor, what: str) -> Tensor:
         side_px = self.restorer.size_px
         small = torch.empty(len(pictures), 3, side_px, side_px, device=self.device)
-        # Torch's filter is not on every version of MPS, and the reduced picture is a smaller copy.
-        place = self.device if self.device.type == "cuda" else torch.device("cpu")
         for index, picture in enumerate(pictures):
-            picture = picture[None].to(place, non_blocking=place.type == "cuda").contiguous()
-            small[index] = stretch(as_float(picture), side_px)[0]
+            moved = picture[None].to(self.device, non_blocking=self.device.type == "cuda")
+            small[index] = stretch(as_float(moved.contiguous()), side_px)[0]
         if len(small):
             check_range(small, what)
         return small

@@ -1,8 +1,9 @@
 """Checks batches of pictures and stretches them to a square."""
 
+import functools
+
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from nimark.errors import NimarkError
 
@@ -32,15 +33,26 @@ def as_float(pictures: Tensor) -> Tensor:
 
 def stretch(pictures: Tensor, side_px: int) -> Tensor:
     """(N, C, H, W) to (N, C, side, side), filtered so that moiré does not fold into the result."""
-    count, channels, height, width = pictures.shape
+    height, width = pictures.shape[2:]
     if height == width == side_px:
         return pictures
-    double = 2 * side_px
-    if height % double == 0 and width % double == 0 and height * width > double**2:
-        # Plain means do the bulk of a large reduction at a fraction of the filter's cost.
-        rows = pictures.reshape(count, channels, double, height // double, width).mean(3)
-        pictures = functional.avg_pool2d(rows, (1, width // double))
-    return functional.interpolate(pictures, (side_px, side_px), mode="bilinear", antialias=True)
+    box = height // (2 * side_px) if height % (2 * side_px) == 0 else 1
+    down = _triangle_matrix(height // box, side_px).to(pictures)
+    if box > 1:
+        # Plain sums of rows do the bulk of a reduction at a fraction of the filter's cost.
+        first, second, *others = pictures.unflatten(2, (-1, box)).unbind(3)
+        pictures = functools.reduce(Tensor.add_, others, first + second)
+    return down @ (pictures @ _triangle_matrix(width, side_px).to(pictures).T) / box
+
+
+@functools.lru_cache(maxsize=16)
+@torch.inference_mode(False)
+def _triangle_matrix(length_px: int, side_px: int) -> Tensor:
+    step = length_px / side_px
+    centres = (torch.arange(side_px, dtype=torch.float64) + 0.5) * step - 0.5
+    distances = (centres[:, None] - torch.arange(length_px)).abs() / max(step, 1)
+    weights = (1 - distances).clamp(min=0)
+    return (weights / weights.sum(1, keepdim=True)).float()
 
 
 def to_grey(pictures: Tensor) -> Tensor:

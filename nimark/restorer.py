@@ -82,6 +82,8 @@ class UNet(nn.Module):
                 nn.init.kaiming_normal_(layer.weight)
         for parameter in (*self.tone.parameters(), *self.head.parameters()):
             nn.init.zeros_(parameter)
+        # In the layout of the activations, the weights need no copy at each call.
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, pictures: Tensor) -> Tensor:
         count, side_px = len(pictures), pictures.shape[-1]

@@ -28,6 +28,7 @@ _COMMANDS = {
         "decoding:decode",
     ],
     "Models": [
+        "training:train",
     ],
     "Keys": [
     ],
