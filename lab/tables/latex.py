@@ -1,0 +1,87 @@
+"""A table for pdflatex, with the booktabs package and no other."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from lab.tables.table import Table, printable, shown
+from lab.tables.text import blocks
+
+# In characters: about what a two-column page holds at this font size.
+_COLUMN_WIDTH, _PAGE_WIDTH = 60, 130
+
+_SYMBOLS = {
+    **{char: "\\" + char for char in "&%$#_{}"},
+    # After a row's \\ these would be read as its arguments.
+    **{char: f"{{{char}}}" for char in "[]*"},
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}",
+    '"': r"\texttt{\char34}", "`": r"\`{}", "\xa0": "~",
+    "–": "--", "—": "---", "−": "$-$", "’": "'", "\u2018": "`", "“": "``", "”": "''",
+    "°": r"$^\circ$", "×": r"$\times$", "±": r"$\pm$", "∞": r"$\infty$", "·": r"$\cdot$",
+    "≤": r"$\le$", "≥": r"$\ge$", "→": r"$\to$", "†": r"$\dagger$", "‡": r"$\ddagger$",
+    "α": r"$\alpha$", "β": r"$\beta$", "σ": r"$\sigma$", "μ": r"$\mu$", "Δ": r"$\Delta$",
+    "ß": r"\ss{}", "ø": r"\o{}", "Ø": r"\O{}", "ł": r"\l{}", "Ł": r"\L{}",
+    "æ": r"\ae{}", "Æ": r"\AE{}", "œ": r"\oe{}", "Œ": r"\OE{}", "\u0131": r"\i{}",
+}  # fmt: skip
+_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc", strict=True)
+)  # fmt: skip
+
+
+def to_latex(table: Table) -> str:
+    wide = len(blocks(table, _COLUMN_WIDTH)) > 1
+    environment = "table*" if wide else "table"
+    tabulars = [_tabular(table, columns) for columns in blocks(table, _PAGE_WIDTH)]
+    lines = [
+        r"% Needs \usepackage{booktabs}.",
+        rf"\begin{{{environment}}}[tp]",
+        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+        rf"\caption{{{_escaped(table.title)}}}",
+        "\n\\par\\medskip\n".join(tabulars),
+    ]
+    if table.notes:
+        lines.append(r"\par\smallskip\raggedright\scriptsize")
+        lines += [rf"{_escaped(note)}\par" for note in table.notes]
+    return "\n".join([*lines, rf"\end{{{environment}}}"])
+
+
+def _tabular(table: Table, columns: Sequence[int]) -> str:
+    alignment = "".join("l" if column < table.label_columns else "r" for column in columns)
+    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
+    *upper, lowest = table.head_rows(columns)
+    for level in upper:
+        heads, rules, start = [], [], 1
+        for head, span in level:
+            heads.append(rf"\multicolumn{{{span}}}{{c}}{{{_escaped(head)}}}")
+            rules += [rf"\cmidrule(lr){{{start}-{start + span - 1}}}"] if head else []
+            start += span
+        lines += [_row(heads), " ".join(rules)]
+    lines += [_row([_escaped(head) for head, _ in lowest]), r"\midrule"]
+    for number, row in enumerate(table.rows):
+        lines += [r"\midrule"] if number and number in table.rules else []
+        lines.append(_row([_escaped(shown(row[column])) for column in columns]))
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
+
+
+def _row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _escaped(text: str) -> str:
+    parted = re.sub("-(?=-)", "-\0", unicodedata.normalize("NFC", printable(text)))
+    return "".join("{}" if char == "\0" else _character(char) for char in parted)
+
+
+def _character(char: str) -> str:
+    if char in _SYMBOLS or char.isascii():
+        return _SYMBOLS.get(char, char)
+    base, *marks = unicodedata.normalize("NFKD", char)
+    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return rf"\{_ACCENTS[marks[0]]}{{{base}}}"
+    plain = unicodedata.normalize("NFKC", char)
+    if all(part.isascii() or part in _SYMBOLS for part in plain):
+        return "".join(map(_character, plain))
+    # pdflatex has no glyph for it. Its number keeps two such names apart.
+    return f"{{[}}U+{ord(char):04X}{{]}}"
