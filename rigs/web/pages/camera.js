@@ -112,8 +112,8 @@ async function shoot(job) {
   stills = wishes.capture === "still";
   if (restart) await start();
   photo = Object.assign(await expose(), { id: job.shot });
-  document.body.classList.add("shooting");
   say(`Photo ${++count} taken. Leave this page in front.`);
+  document.body.classList.add("shooting");
   return state();
 }
 
@@ -126,4 +126,4 @@ async function send(job) {
   return file;
 }
 
-serve({ describe, shoot, send }, () => {});
+serve({ jobs: { describe, shoot, send }, rest: () => track && track.stop() });

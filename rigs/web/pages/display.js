@@ -109,4 +109,4 @@ document.addEventListener("keydown", (event) => {
   if (key && !event.repeat && element("go").hidden) request("POST", `key/${key}`).catch(() => {});
 });
 
-serve({ describe, show }, ready);
+serve({ jobs: { describe, show }, ready });

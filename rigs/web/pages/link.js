@@ -2,6 +2,9 @@
 // Plain ES2017, for the browsers in TVs.
 "use strict";
 
+const RETRY_MS = 500;
+const REST_AFTER_FAILURES = 240;
+
 const element = (id) => document.getElementById(id);
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const randomId = () => crypto.getRandomValues(new Uint32Array(3)).join("-");
@@ -22,6 +25,7 @@ const identity = { "X-Browser": browserId(), "X-Tab": randomId() };
 function say(text) {
   element("status").textContent = text;
   element("panel").hidden = false;
+  document.body.classList.remove("shooting");
 }
 
 // Resolves on a tap. `action` runs within the tap, as browsers demand for full screen.
@@ -89,8 +93,9 @@ async function deliver(job, answer) {
 }
 
 // `jobs` has a function for each kind of job. `ready` runs before each poll and may wait for a
-// person, so that a job is never held while the page cannot do it.
-async function serve(jobs, ready) {
+// person, so that a job is never held while the page cannot do it. `rest` runs when the bench has
+// been gone for a while.
+async function serve({ jobs, ready = () => {}, rest = () => {} }) {
   let last = {};
   let failures = 0;
   for (;;) {
@@ -120,7 +125,8 @@ async function serve(jobs, ready) {
       // One failed request is usual, and must not put words over a frame that is being shot.
       const faulted = last.answer && last.answer.error;
       if (++failures > 1 && !faulted) say("Waiting for the bench. This page rejoins by itself.");
-      await pause(500);
+      if (failures === REST_AFTER_FAILURES) rest();
+      await pause(RETRY_MS);
     }
   }
 }
