@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
@@ -69,7 +70,8 @@ def locate(
     layouts = [layout for layout in dict.fromkeys(layouts) if layout.markers]
     if not layouts:
         raise CapturesError("A frame without markers cannot be located. Give or detect corners.")
-    file = _open(data, name)
+    with _broken_files():
+        file = PhotoFile(data, name)
     unknown = Intrinsics.ideal(file.size_px, math.hypot(*file.size_px) / 2)
     lenses = intrinsics.turns_for(file.size_px, file.name) if intrinsics else [unknown]
     found = _find(file, layouts, lenses[0], max_reduce)
@@ -80,7 +82,7 @@ def locate(
             f"{file.name} shows the markers, but its code cannot be read. Check focus and glare, "
             "and wait longer after the display changes.",
         )
-    reduce = min(reduction_for(area_px(found.to_photo(UNIT_SQUARE))), max_reduce)
+    reduce = min(reduction_for(found.to_photo(UNIT_SQUARE), file.size_px), max_reduce)
     if reduce < found.photo.reduce:
         photo = _decode(file, reduce)
         fit = refine(photo, found.layout, found.fit.mapping) or found.fit
@@ -95,9 +97,10 @@ def locate(
     return Located(as_corners(outline), found.code, picture, quality, pose, file.size_px, file.exif)
 
 
-def _open(data: bytes, name: str) -> PhotoFile:
+@contextmanager
+def _broken_files() -> Iterator[None]:
     try:
-        return PhotoFile(data, name)
+        yield
     except MissingDecoder:
         raise
     except CapturesError as error:
@@ -105,16 +108,18 @@ def _open(data: bytes, name: str) -> PhotoFile:
 
 
 def _decode(file: PhotoFile, reduce: int) -> ScaledPhoto:
-    try:
+    with _broken_files():
         return ScaledPhoto(file, reduce)
-    except CapturesError as error:
-        raise Rejected("broken file", str(error)) from error
 
 
 def _searches(file: PhotoFile, max_reduce: int) -> Iterator[tuple[ScaledPhoto, list[Marker]]]:
     longest = max(file.size_px)
     scales = [scale for scale in (8, 4, 2, 1) if scale <= max(max_reduce, 1)]
     first = next((scale for scale in scales if longest / scale >= _FIRST_SIDE_PX), 1)
+    if first > 2:
+        # Half the scale costs a JPEG a sixth more, and spares a distant picture a second decode.
+        with _broken_files():
+            file.decode(first // 2)
     for scale in scales:
         if scale == first or (scale < first and longest / scale <= _MAX_SEARCH_SIDE_PX):
             photo = _decode(file, scale)

@@ -12,18 +12,21 @@ from numpy.typing import NDArray
 
 from captures import frame_strip as strip
 from captures.frame import Layout, marker_origins
+from captures.locate_blur import marker_blur_cells
 from captures.locate_mapping import Mapping
 from captures.photo_scaled import Points, ScaledPhoto
 from captures.rectify import PICTURE_PX
 
 _ACROSS_CELLS = np.linspace(-0.5, 0.5, 21)
-_ALONG_CELLS = np.array([-0.22, 0, 0.22])
+# Three lines across an edge, as weights of its middle and of steps along and across it.
+_PROFILES = np.array([(1, along, across) for along in (-1, 0, 1) for across in _ACROSS_CELLS])
 _MIN_CONTRAST = 6
 _MIN_EDGES_A_SIDE = 16
 _MIN_SHARE_SEEN = 0.6
 _SETTLED_CELLS = 0.03
 _MAX_ERROR_CELLS = 0.2
 _MAX_ROUNDS = 8
+_HEAVY_BLUR_CELLS = 0.14
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +46,9 @@ def refine(photo: ScaledPhoto, layout: Layout, mapping: Mapping) -> Refined | No
         at = mapping(centres)
         across = mapping(centres + normals * cell / 2) - mapping(centres - normals * cell / 2)
         along = mapping(centres + normals[:, ::-1] * cell / 4) - at
-        lines = at[:, None] + 4 * _ALONG_CELLS[:, None] * along[:, None]
-        levels = photo.sample(lines[:, :, None] + _ACROSS_CELLS[:, None] * across[:, None, None])
+        levels = photo.sample(_PROFILES @ np.stack([at, along, across], axis=1))
         in_view = photo.shows(at + across / 2) & photo.shows(at - across / 2)
-        used, rise = _rises(levels.mean(axis=1), in_view)
+        used, rise = _rises(levels.reshape(len(at), -1, len(_ACROSS_CELLS)).mean(axis=1), in_view)
         if np.bincount(sides[used], minlength=2).min() < _MIN_EDGES_A_SIDE:
             return None
         at, across, along = at[used], across[used], along[used]
@@ -66,6 +68,8 @@ def refine(photo: ScaledPhoto, layout: Layout, mapping: Mapping) -> Refined | No
     sigmas = math.sqrt(math.pi) * np.trapezoid(rise * (1 - rise), _ACROSS_CELLS) * to_picture
     upright = normals[used, 0] != 0
     blur_px = max(np.median(sigmas[which]) for which in (upright, ~upright) if which.any())
+    if blur_px > _HEAVY_BLUR_CELLS * to_picture.mean():
+        blur_px = max(blur_px, marker_blur_cells(photo, layout, mapping) * to_picture.mean())
     error_px = np.sqrt(np.mean((errors * to_picture) ** 2))
     return Refined(mapping, centres[used], float(blur_px), float(error_px))
 

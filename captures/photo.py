@@ -106,7 +106,9 @@ class PhotoFile:
                 scalable = self.format == "jpeg" and self._image.mode == "RGB"
                 self._finest = self._decode_jpeg(reduce) if scalable else self._decode_full()
         return Decoded(
-            _shrink(self._finest.pixels, reduce // self._finest.reduce), reduce, self._finest.profile
+            _shrink(self._finest.pixels, reduce // self._finest.reduce),
+            reduce,
+            self._finest.profile,
         )
 
     def _checked_format(self) -> str:

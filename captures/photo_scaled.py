@@ -30,7 +30,8 @@ class ScaledPhoto:
 
     def to_index(self, points: Points) -> Points:
         """From full-size coordinates to OpenCV's, which count from the first pixel's centre."""
-        return np.asarray((points + self._shift) / self.reduce - 0.5)
+        matrix = np.column_stack([np.eye(2) / self.reduce, self._shift / self.reduce - 0.5])
+        return np.asarray(cv2.transform(points.reshape(-1, 1, 2), matrix)).reshape(points.shape)
 
     def from_index(self, points: Points) -> Points:
         return np.asarray((points + 0.5) * self.reduce - self._shift)

@@ -70,7 +70,7 @@ def rectify(data: bytes, corners: Corners | Literal["whole"], *, name: str = "")
         matrix = cv2.getPerspectiveTransform(
             UNIT_SQUARE.astype(np.float32), outline.astype(np.float32)
         )
-        photo = ScaledPhoto(file, reduction_for(area_px(outline)))
+        photo = ScaledPhoto(file, reduction_for(outline, file.size_px))
         picture = warp(photo, lambda points: transform(np.asarray(matrix, float), points))
     quality = measure_quality(picture, area_px(outline))
     return Located(as_corners(outline), None, picture, quality, None, file.size_px, file.exif)
@@ -95,9 +95,11 @@ def area_px(outline: Points) -> float:
     return cv2.contourArea(outline.astype(np.float32))
 
 
-def reduction_for(picture_area_px: float) -> int:
-    side_px = math.sqrt(picture_area_px)
-    return next((reduce for reduce in (8, 4, 2) if side_px / reduce >= _ENOUGH_PX), 1)
+def reduction_for(outline: Points, size_px: tuple[int, int]) -> int:
+    side_px = math.sqrt(area_px(outline))
+    # A sensor of 10 MP or more, behind its colour mosaic, resolves little beyond half scale.
+    least = 2 if math.prod(size_px) >= 10e6 and side_px >= _ENOUGH_PX else 1
+    return next((reduce for reduce in (8, 4, 2) if side_px / reduce >= _ENOUGH_PX), least)
 
 
 def warp(photo: ScaledPhoto, to_photo: Callable[[Points], Points]) -> Pixels:

@@ -177,6 +177,11 @@ def test_quality_follows_blur_clipping_and_distance():
     assert sharp.reprojection_px < 0.2
 
 
+def test_heavy_blur_is_not_understated():
+    quality = locate(FRONT.shoot(FRAME, blur_px=5), [LAYOUT]).quality
+    assert quality.blur_px == pytest.approx(5 / quality.camera_px_per_cover_px, rel=0.15)
+
+
 def test_a_guessed_lens_gives_a_rough_pose():
     camera = Pinhole(Pose(-30, 20, 45), roll_deg=100, k1=0.04)
     guess = Intrinsics.guess(camera.size_px, {"focal_35mm": 26})
