@@ -85,15 +85,15 @@ class CameraModel:
 DISPLAYS = {
     "ips": DisplayModel(
         width_px=1920, height_px=1080, width_mm=276.0, stripe_centres=(1 / 6, 1 / 2, 5 / 6),
-        row_fill=0.8, white_nits=300, white=(0.95, 1.0, 1.08), black=0.001, gamma=2.25,
-        saturation=1.0, falloff=(1.7, 1.6, 1.5), glow=0.012, wash=0.0, unevenness=0.1,
-        flicker=0.0, reflectance=0.035, haze_deg=6,
+        row_fill=0.8, white_nits=300, white=(0.95, 1.0, 1.08), black=0.001, gamma=2.3,
+        saturation=1.0, falloff=(1.7, 1.6, 1.5), glow=0.012, wash=0.0, unevenness=0.15,
+        flicker=0.0, reflectance=0.035, haze_deg=5,
     ),
     "tn": DisplayModel(
         width_px=1366, height_px=768, width_mm=256.0, stripe_centres=(1 / 6, 1 / 2, 5 / 6),
-        row_fill=0.75, white_nits=220, white=(0.86, 1.0, 1.25), black=0.003, gamma=2.1,
-        saturation=0.82, falloff=(1.9, 2.0, 2.3), glow=0.03, wash=0.35, unevenness=0.14,
-        flicker=0.0, reflectance=0.03, haze_deg=7,
+        row_fill=0.75, white_nits=220, white=(0.86, 1.0, 1.25), black=0.003, gamma=2.2,
+        saturation=0.82, falloff=(1.9, 2.0, 2.3), glow=0.03, wash=0.35, unevenness=0.2,
+        flicker=0.0, reflectance=0.03, haze_deg=6,
     ),
     "oled": DisplayModel(
         width_px=1920, height_px=1200, width_mm=237.0, stripe_centres=(5 / 6, 1 / 2, 1 / 6),
@@ -108,22 +108,22 @@ CAMERAS = {
         width_px=1440, height_px=1080, focal_35mm=25.9, k1=0.025, k2=-0.03,
         aim_error_deg=(0.4, -0.6, 0.9), aperture_mm=2.2, f_number=1.9, blur_px=0.55,
         core_px=0.17, core_share=0.5, vignetting=(0.5, 0.45, 0.45), flare=0.02,
-        full_well_e=9000, read_noise_e=4, metered_grey=0.3, white_balance=0.5,
-        local_tone=0.7, contrast=1.75, saturation=1.15, sharpening=0.7, jpeg_quality=92,
+        full_well_e=9000, read_noise_e=4, metered_grey=0.32, white_balance=0.5,
+        local_tone=0.85, contrast=1.75, saturation=1.15, sharpening=0.7, jpeg_quality=92,
     ),
     "compact": CameraModel(
         width_px=1536, height_px=1024, focal_35mm=24.1, k1=-0.035, k2=0.015,
         aim_error_deg=(-0.5, 0.4, -0.6), aperture_mm=2.4, f_number=3.5, blur_px=0.6,
         core_px=0.17, core_share=0.45, vignetting=(1.0, 1.0, 1.0), flare=0.012,
-        full_well_e=20000, read_noise_e=5, metered_grey=0.32, white_balance=0.3,
-        local_tone=0.4, contrast=1.7, saturation=1.05, sharpening=0.4, jpeg_quality=95,
+        full_well_e=20000, read_noise_e=5, metered_grey=0.36, white_balance=0.3,
+        local_tone=0.6, contrast=1.8, saturation=1.05, sharpening=0.4, jpeg_quality=95,
     ),
     "webcam": CameraModel(
         width_px=1280, height_px=960, focal_35mm=25.2, k1=-0.055, k2=0.03,
         aim_error_deg=(0.6, 0.7, 1.3), aperture_mm=1.5, f_number=2.4, blur_px=0.7,
         core_px=0.16, core_share=0.35, vignetting=(1.5, 1.2, 1.2), flare=0.04,
-        full_well_e=3000, read_noise_e=6, metered_grey=0.34, white_balance=0.75,
-        local_tone=0.2, contrast=1.5, saturation=0.95, sharpening=1.0, jpeg_quality=82,
+        full_well_e=3000, read_noise_e=6, metered_grey=0.39, white_balance=0.75,
+        local_tone=0.45, contrast=1.6, saturation=0.95, sharpening=1.0, jpeg_quality=82,
     ),
 }
 # fmt: on

@@ -11,11 +11,11 @@ _WALL_NITS = np.array([30, 27, 22], np.float32)
 
 # Seen from the screen: azimuth, elevation, half width and half height in degrees, then nits.
 _LIGHTS = (
-    (-27, 6, 7, 13, (190, 215, 260)),  # a window of two panes
-    (-11.5, 6, 7, 13, (190, 215, 260)),
-    (9, 13, 4, 2.5, (900, 720, 480)),  # a desk lamp
-    (25, 42, 22, 3, (700, 690, 600)),  # a ceiling tube
-    (52, 0, 9, 22, (110, 100, 80)),  # an open door
+    (-27, 6, 7, 13, (342, 387, 468)),  # a window of two panes
+    (-11.5, 6, 7, 13, (342, 387, 468)),
+    (9, 13, 4, 2.5, (1620, 1296, 864)),  # a desk lamp
+    (25, 42, 22, 3, (1260, 1242, 1080)),  # a ceiling tube
+    (52, 0, 9, 22, (198, 180, 144)),  # an open door
 )
 
 
