@@ -84,6 +84,8 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any], place: Sequence[s
     path = [*place, *fault["loc"]]
     key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)[1:]
     if fault["type"] == "extra_forbidden":
+        if len(fault["loc"]) > 1 and path[-1] in model.model_fields and not place:
+            return f"{path[-1]!r} belongs at the top of the file. Move it above the first [table]."
         known = _keys_at(model, fault["loc"][:-1])
         return f"unknown key {key!r}. {did_you_mean(str(path[-1]), known)}"
     if fault["type"] == "missing":
