@@ -59,7 +59,8 @@ class _DeviceContract:
         raise NotImplementedError
 
     def test_opens_works_closes_and_opens_again(self, device: Any) -> None:
-        assert isinstance(device, self.protocol), f"it lacks methods of {self.protocol.__name__}"
+        complete = isinstance(device, self.protocol)
+        assert complete, f"it lacks methods of {self.protocol.__name__}"
         device.close()
         for _ in range(2):
             info = device.open()

@@ -1,12 +1,13 @@
 """Turns a call from the wire into a call of the driver, and its result into a reply."""
 
 import logging
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 
 from rigs.drivers import Kind
-from rigs.errors import DeviceError, PositionLost
+from rigs.errors import DeviceError, PositionLost, SettingsError
 from rigs.protocols import PhotoFile
 from rigs.remote.wire import Call, FileHeader, Reply, pack
 
@@ -76,8 +77,8 @@ class Calls:
                 self._fetched = None
                 self._device.trigger()
             case "move":
-                if call.pose is None:
-                    raise DeviceError("a move needs a pose.")
+                if call.pose is None or not np.isfinite(astuple(call.pose)).all():
+                    raise SettingsError(f"the stage cannot move to {call.pose}.")
                 return self._device.move(call.pose)
             case "home" | "position":
                 return getattr(self._device, call.method)()
@@ -87,6 +88,7 @@ class Calls:
         """The files stay here until the next trigger: the camera has often deleted its copy."""
         controller = call.sender.controller
         if not (call.again and self._fetched and self._fetched[0] == controller):
+            self._fetched = None
             self._fetched = (controller, self._device.fetch())
         files = self._fetched[1]
         headers = tuple(

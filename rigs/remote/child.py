@@ -31,8 +31,8 @@ def main() -> None:
     def build(context: Context) -> Any:
         driver = find_driver(order["kind"], order["driver"])
         settings = validate(driver.Settings, order["settings"], order["name"])
-        where = {"folder": Path(order["folder"]), "offset_cm": tuple(order["offset_cm"])}
-        return driver(settings, replace(context, **where))
+        folder, offset_cm = Path(order["folder"]), tuple(order["offset_cm"])
+        return driver(settings, replace(context, folder=folder, offset_cm=offset_cm))
 
     with greeting:
         try:

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from rigs.drivers import Context, Kind
-from rigs.errors import DeviceError, DeviceTimeout, PositionLost, RigError, SettingsError
+from rigs.errors import DeviceError, DeviceTimeout, PositionLost, RigError
 from rigs.pose import Pose
 from rigs.protocols import DeviceInfo, DisplayInfo, Limits, PhotoFile, Pixels
 from rigs.remote.keys import controller_keys
@@ -210,8 +210,6 @@ class _Stage(_Proxy[DeviceInfo]):
         return self._call("home")[0].pose
 
     def move(self, pose: Pose) -> Pose:
-        if not np.isfinite(list(vars(pose).values())).all():
-            raise SettingsError(f"{self._context.name}: {pose} is not a pose.")
         reached = self._call("move", pose=pose)[0].pose
         if reached is None:
             raise self._nonsense("move")
@@ -238,8 +236,10 @@ class _Camera(_Proxy[DeviceInfo]):
 
     def fetch(self) -> list[PhotoFile]:
         again, self._unanswered = self._unanswered, True
-        reply, data = self._call("fetch", again=again)
+        reply, data = self._exchange("fetch", again=again)
         self._unanswered = False
+        if reply.failure is not None:
+            raise reply.failure.exception()
         if sum(file.size_bytes for file in reply.files) != len(data):
             raise self._nonsense("fetch")
         files = []

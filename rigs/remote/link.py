@@ -231,7 +231,7 @@ class Link:
                     sent = self._send()
                     ping_at_s = time.monotonic() + _PING_S
                     poller.register(self._socket, zmq.POLLIN | (0 if sent else zmq.POLLOUT))
-                ready = dict(poller.poll(1000 * max(ping_at_s - time.monotonic(), 0.001)))
+                ready = dict(poller.poll(max(round(1000 * (ping_at_s - time.monotonic())), 1)))
                 if ready.get(self._socket, 0) & zmq.POLLOUT:
                     ping_at_s = 0.0
                 while self._socket.poll(0):

@@ -17,6 +17,7 @@ from rigs.remote.wire import Answer, Call, Event, Failure, Ping, Reply, Sender, 
 
 IDLE_S = 0.02
 _MAX_EVENTS = 100
+_MAX_TEXT = 50_000
 _MOVES = ("home", "move")
 _ACTS = (*_MOVES, "show", "trigger")
 
@@ -235,10 +236,12 @@ class Served:
                 return 0
             lease.event_count += 1
             call = self._job.call.number if self._job and self._job.lease is lease else None
-            event = Event(number=lease.event_count, call=call, name=name, text=text[:9000])
+            event = Event(number=lease.event_count, call=call, name=name, text=text[:_MAX_TEXT])
             lease.events = [*lease.events[1 - _MAX_EVENTS :], event]
-            with suppress(DeviceError):
-                self._post(lease.peer, self._status(lease))
+            # Events pile up while the controller is away, and a status must fit its header.
+            while sum(len(each.text) for each in lease.events) > _MAX_TEXT:
+                del lease.events[0]
+            self._post(lease.peer, self._status(lease))
             return event.number
 
     def _ask(self, name: Literal["confirm", "measure_pose"], text: str) -> Pose | None:

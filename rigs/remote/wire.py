@@ -10,7 +10,7 @@ import struct
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter
 
 from rigs import errors
 from rigs.drivers import Kind
@@ -25,6 +25,7 @@ MAX_HEADER_BYTES = 2**20
 _MAGIC = b"NMRK"
 _PREFIX = struct.Struct(">4sHI")
 _DIGEST_BYTES = 32
+_MAX_TEXT = 10_000
 _ERRORS: dict[str, type[RigError]] = {
     name: value
     for name, value in vars(errors).items()
@@ -43,7 +44,7 @@ class OtherVersion(Garbled):
 
 
 class _Model(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
 class Failure(_Model):
@@ -57,8 +58,8 @@ class Failure(_Model):
     def of(cls, error: Exception) -> "Failure":
         for ancestor in type(error).__mro__:
             if _ERRORS.get(ancestor.__name__) is ancestor:
-                return cls(error=ancestor.__name__, text=str(error))
-        return cls(error="DeviceError", text=f"{type(error).__name__}: {error}")
+                return cls(error=ancestor.__name__, text=str(error)[:_MAX_TEXT])
+        return cls(error="DeviceError", text=f"{type(error).__name__}: {error}"[:_MAX_TEXT])
 
     def exception(self) -> RigError:
         return _ERRORS.get(self.error, DeviceError)(self.text)
@@ -107,7 +108,7 @@ class Call(_Model):
     sender: Sender
     number: int
     boot: str
-    expires_s: float
+    expires_s: FiniteFloat
     """The latest start, on the agent's clock."""
     method: Method
     pose: Pose | None = None
@@ -121,10 +122,10 @@ class Status(_Model):
 
     type: Literal["status"] = "status"
     boot: str
-    clock_s: float
+    clock_s: FiniteFloat
     serial: int | None = None
     failure: Failure | None = None
-    deadline_s: float = 0.0
+    deadline_s: FiniteFloat = 0.0
     limits: Limits | None = None
     working_on: int | None = None
     sending_bytes: int = 0

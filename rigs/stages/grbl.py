@@ -12,7 +12,7 @@ from rigs.stages.line import Line
 from rigs.stages.motors import Board, Coordinates, MotorStage, move_words
 
 _POLL_S = 0.2  # faster polling starves GRBL's planner
-_QUIET_S = 0.1
+_QUIET_S = 0.05
 _RESET = "\x18"
 _MM_PER_INCH = 25.4
 _INCHES, _SOFT_LIMITS, _HOMING, _STEPS, _TRAVEL = 13, 20, 22, 100, 130
@@ -143,7 +143,8 @@ class _Grbl:
         for _ in self._watch(0):
             pass
         self._line.write(text + "\n")
-        timeout_s, said = timeout_s or self._settings.timeout_s, []
+        timeout_s = timeout_s or self._settings.timeout_s
+        said: list[str] = []
         for line in self._watch(timeout_s):
             if line == "ok":
                 return said

@@ -48,8 +48,8 @@ def parse_status(line: str) -> Status | None:
     match = _STATUS.search(line)
     if not match:
         return None
-    fields = dict(field.partition(":")[::2] for field in match[2].split("|"))
-    position, offset = fields.get("MPos", fields.get("WPos", "")), fields.get("WCO")
+    fields: dict[str, str] = dict(field.partition(":")[::2] for field in match[2].split("|"))
+    position, offset = fields.get("MPos") or fields.get("WPos", ""), fields.get("WCO")
     if not _NUMBERS.fullmatch(position):
         return None
     if offset is not None and not (
@@ -59,7 +59,7 @@ def parse_status(line: str) -> Status | None:
     return Status(
         state=match[1],
         position=tuple(map(float, position.split(","))),
-        is_work_position="MPos" not in fields,
+        is_work_position=not fields.get("MPos"),
         work_offset=None if offset is None else tuple(map(float, offset.split(","))),
         decimals=len(position.split(",")[0].partition(".")[2]),
     )

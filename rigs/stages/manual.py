@@ -39,7 +39,7 @@ class Guide:
 
     def place(self, goal: Pose, names: Sequence[str] = AXES) -> None:
         operator, measure = self.context.operator, self.context.measure_pose
-        operator.confirm(f"Set {describe(goal, names)}.{_hint(goal, names)}")
+        operator.confirm(f"Set {describe(goal, names)}.{tape_measure_hint(goal, names)}")
         previous = None
         for round_ in range(_MOST_ROUNDS):
             if measure is None:
@@ -77,7 +77,7 @@ def _advice(name: str, found: Pose, goal: Pose) -> str:
     return f"{abs(change):.1f}{unit} {more if change > 0 else less}"
 
 
-def _hint(goal: Pose, names: Sequence[str]) -> str:
+def tape_measure_hint(goal: Pose, names: Sequence[str] = AXES) -> str:
     """The same pose for someone with a tape measure and no protractor."""
     if len(names) < len(AXES) or not (goal.pan_deg or goal.tilt_deg):
         return ""

@@ -11,7 +11,7 @@ from rigs.stages.axes import MotorSettings
 from rigs.stages.line import Line
 from rigs.stages.motors import Board, Coordinates, MotorStage, move_words
 
-_QUIET_S = 0.15
+_QUIET_S = 0.05
 _NUMBER = r"\s*(-?\d{1,9}\.\d{1,9})\s*"
 _POSITION = re.compile(rf"(?:ok )?X:{_NUMBER}Y:{_NUMBER}Z:{_NUMBER}", re.ASCII)
 _FAULT = re.compile(r"Error:|!!|Resend|echo:\s*(endstops hit|Home \w+ First)", re.IGNORECASE)
@@ -47,7 +47,7 @@ class _Marlin:
     def __init__(self, line: Line, settings: MotorSettings, operator: Operator) -> None:
         self._line, self._settings, self._operator = line, settings, operator
         self._label = line.label
-        self._stops_at_once = self._homing = False
+        self._stops_at_once = self._homing = self._halted = False
 
     def connect(self) -> dict[str, Any]:
         if not any(map(_is_boot, self._line.lines(self._settings.boot_s))):
@@ -66,6 +66,7 @@ class _Marlin:
 
     def prepare_zero(self) -> None:
         self._line.drain(_QUIET_S)
+        self._halted = False
         # Millimetres, absolute moves, and motors that do not go limp after two idle minutes.
         for command in ("G21", "G90", "M84 S0"):
             self._command(command)
@@ -97,6 +98,8 @@ class _Marlin:
 
     def halt(self) -> bool:
         """M410 stops without slowing down, so steps may be lost. Homing would go on after it."""
+        if self._halted:
+            return False
         self._line.write("M112\n" if self._homing else "M410\n")
         self._homing = False
         for line in self._line.lines(min(self._settings.timeout_s, 2)):
@@ -127,6 +130,7 @@ class _Marlin:
             if _is_boot(line):
                 raise PositionLost(f"{self._label} rebooted. Check its supply and USB cable.")
             if _FAULT.match(line):
+                self._halted = "Printer halted" in line
                 raise PositionLost(f"{self._label} said `{line}`. Find the cause, and reset it.")
             yield line
 

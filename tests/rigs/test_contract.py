@@ -1,6 +1,13 @@
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 
 from rigs.bench import load_bench
 from rigs.contract import Assistant, CameraContract, DisplayContract, StageContract
@@ -35,3 +42,18 @@ def test_the_contract_catches_a_stage_that_clamps_instead_of_refusing():
     stage.move = lambda pose: move(replace(pose, pan_deg=max(pose.pan_deg, low)))
     with pytest.raises(pytest.fail.Exception, match="DID NOT RAISE"):
         StageContract().test_refuses_a_pose_beyond_its_limits_and_stays_put(stage)
+
+
+def test_a_third_partys_driver_loads_by_entry_point_and_passes_the_contract(tmp_path):
+    example = Path(__file__).parents[2] / "examples" / "command-camera"
+    wheel = next(WheelBuilder(str(example)).build(directory=str(tmp_path), versions=["standard"]))
+    zipfile.ZipFile(wheel).extractall(tmp_path / "site")
+    shutil.copy(example / "test_command_camera.py", tmp_path)
+    result = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "test_command_camera.py"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": "site", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert "2 passed" in result.stdout, result.stdout
