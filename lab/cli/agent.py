@@ -65,7 +65,7 @@ def keys(
         f"    nimark-lab agent BENCH.toml --listen tcp://0.0.0.0:5757 --keys {agents}\n"
         f"Keep {controllers} on the controller, and add beside each `agent` in its bench file:\n"
         f"    keys = '{controllers.resolve().as_posix()}'\n"
-        "Both folders hold a secret key: keep them out of version control."
+        "Both folders hold a secret key: share them with nobody else."
     )
 
 

@@ -63,6 +63,7 @@ def controller_keys(folder: Path) -> Keys:
 def _create_pair(folder: Path, role: str) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     folder.chmod(0o700)
+    (folder / ".gitignore").write_text("*\n", encoding="ascii")
     _, secret = zmq.auth.create_certificates(folder, role)
     Path(secret).chmod(0o600)
 

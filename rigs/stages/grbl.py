@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rigs.errors import DeviceError, DeviceTimeout, PositionLost, SettingsError, Stopped
+from rigs.protocols import Operator
 from rigs.stages.axes import MotorSettings
 from rigs.stages.grbl_replies import Status, explain, is_banner, parse_setting, parse_status
 from rigs.stages.line import Line
@@ -15,7 +16,9 @@ _POLL_S = 0.2  # faster polling starves GRBL's planner
 _QUIET_S = 0.05
 _RESET = "\x18"
 _MM_PER_INCH = 25.4
-_INCHES, _SOFT_LIMITS, _HOMING, _STEPS, _TRAVEL = 13, 20, 22, 100, 130
+_IDLE_DELAY, _INCHES, _SOFT_LIMITS, _HOMING, _PULL_OFF = 1, 13, 20, 22, 27
+_STEPS, _TRAVEL = 100, 130  # of X; the other axes follow
+_ALWAYS_HOLD, _OWN_ORIGIN_BIT = 255, 8
 
 
 class GrblStage(MotorStage):
@@ -23,12 +26,13 @@ class GrblStage(MotorStage):
     route = "grbl"
 
     def _board(self, line: Line) -> Board:
-        return _Grbl(line, self._settings)
+        return _Grbl(line, self._settings, self._context.operator)
 
 
 class _Grbl:
-    def __init__(self, line: Line, settings: MotorSettings) -> None:
-        self._line, self._settings, self._label = line, settings, line.label
+    def __init__(self, line: Line, settings: MotorSettings, operator: Operator) -> None:
+        self._line, self._settings, self._operator = line, settings, operator
+        self._label = line.label
         self._values: dict[int, float] = {}
         self._letters, self._banner, self._build = "XYZABC", "", ""
         self._work_offset: tuple[float, ...] | None = None
@@ -59,6 +63,11 @@ class _Grbl:
                 raise SettingsError(
                     f"{self._label} reports in inches. Set $13=0 for {axis.letter}."
                 )
+        if self._values.get(_IDLE_DELAY, _ALWAYS_HOLD) != _ALWAYS_HOLD:
+            self._operator.tell(
+                f"{self._label} lets its motors go limp between moves, so an axis can slip "
+                "unnoticed. $1=255 keeps them holding."
+            )
         settings = {f"${number}": value for number, value in sorted(self._values.items())}
         return {"firmware": self._banner, "build": self._build, "settings": settings}
 
@@ -80,10 +89,10 @@ class _Grbl:
     def check_room(self, letter: str, homed: float, low: float, high: float) -> None:
         travel = self._values.get(_TRAVEL + self._letters.index(letter))
         own_origin = re.search(r"FluidNC|\[OPT:[^,\]]*Z", self._banner + self._build)
-        if not travel or own_origin or int(self._values.get(_HOMING, 0)) & 8:
+        if not travel or own_origin or int(self._values.get(_HOMING, 0)) & _OWN_ORIGIN_BIT:
             return
         # The machine's space is from -travel to 0, and homing ends a pull-off inside one end.
-        if homed == 0 and self._values.get(27):
+        if homed == 0 and self._values.get(_PULL_OFF):
             raise SettingsError(
                 f'{self._label} did not home {letter}. Add it to the cycle, or homing = "confirm".'
             )

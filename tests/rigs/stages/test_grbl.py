@@ -303,6 +303,13 @@ def test_a_hold_aborts_homing(rig):
     assert stage.position() is None
 
 
+@pytest.mark.parametrize("idle_delay", [25, 255])
+def test_motors_that_go_limp_get_a_warning(rig, idle_delay):
+    operator = Assistant()
+    rig(FakeGrbl(settings={1: idle_delay}), operator=operator)
+    assert ("$1=255" in "".join(operator.told)) == (idle_delay != 255)
+
+
 def test_opening_explains_what_is_wrong(rig):
     board, _ = rig()
     with pytest.raises(DeviceError, match="Another program has it open"):
