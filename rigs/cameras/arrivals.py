@@ -1,7 +1,7 @@
 """Picking up the photo that another program writes into a folder, here or on a phone."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import PurePosixPath
 from typing import Protocol
 
@@ -53,7 +53,7 @@ class Arrivals:
         self.forget()
         self._before = self._shelf.photos()
 
-    def wait(self) -> None:
+    def wait(self, meanwhile: Callable[[], None] = lambda: None) -> None:
         """Return when a new photo has its first bytes, which proves that the exposure is over."""
         deadline = time.monotonic() + self._settings.timeout_s
         while True:
@@ -72,6 +72,7 @@ class Arrivals:
                 raise DeviceTimeout(
                     f"{self._name}: {problem} for {self._settings.timeout_s:g} s. {self._cure}"
                 )
+            meanwhile()
             time.sleep(_POLL_S)
 
     def collect(self) -> list[PhotoFile]:

@@ -13,6 +13,7 @@ from rigs.cameras.files import is_photo
 from rigs.drivers import Context
 from rigs.errors import DeviceError, DeviceTimeout, SettingsError
 from rigs.protocols import DeviceInfo, PhotoFile
+from rigs.stopping import raise_if_stopped
 
 _MAX_ENTRIES = 100_000
 _BY_HAND_S = 120.0
@@ -102,10 +103,11 @@ class FolderCamera:
         self._arrivals.mark()
         if self._settings.trigger:
             self._run_trigger()
+            self._arrivals.wait()
         else:
             # Not a question: the photo is the answer, and a prompt might cover the frame.
             self._context.operator.tell(f"Take a photo with {self._name} now.")
-        self._arrivals.wait()
+            self._arrivals.wait(lambda: raise_if_stopped(self._context.operator))
 
     def fetch(self) -> list[PhotoFile]:
         return self._arrivals.collect()

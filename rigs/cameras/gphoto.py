@@ -24,7 +24,8 @@ _RECORDED = (
 )
 _BUSY_PAUSES_S = (0.3, 1.0)
 _QUIET_MS = 100
-_DRAIN_S = 3.0
+# Some cameras report changes of their light meter without end, and never fall quiet.
+_CHATTER_S = 1.0
 
 
 class GphotoCamera:
@@ -142,7 +143,7 @@ class GphotoCamera:
 
     def _drain(self) -> None:
         """An unclaimed photo would be handed out for this shot, and each later one a shot late."""
-        gp, deadline = link.library(), time.monotonic() + _DRAIN_S
+        gp, deadline = link.library(), time.monotonic() + _CHATTER_S
         while time.monotonic() < deadline:
             kind, path = self._camera.wait_for_event(10)
             if kind == gp.GP_EVENT_TIMEOUT:
@@ -162,13 +163,14 @@ class GphotoCamera:
             settings = details["settings"] = self._read_back()
             both = any("+" in str(settings.get(key, "")) for key in _FORMAT)
             expected = self._settings.files_per_shot or 1 + both
-            deadline = time.monotonic() + self._settings.timeout_s
-            while time.monotonic() < deadline:
+            began = time.monotonic()
+            while (waited_s := time.monotonic() - began) < self._settings.timeout_s:
                 kind, path = self._camera.wait_for_event(_QUIET_MS)
+                quiet = kind == gp.GP_EVENT_TIMEOUT or waited_s > _CHATTER_S
                 if kind == gp.GP_EVENT_FILE_ADDED:
                     place = path.folder, path.name
                     downloads[place] = self._download(place)
-                elif kind == gp.GP_EVENT_TIMEOUT and len(downloads) >= expected:
+                elif quiet and len(downloads) >= expected:
                     break
             if len(downloads) < expected:
                 details["warning"] = f"only {len(downloads)} of {expected} files came"

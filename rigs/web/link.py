@@ -6,6 +6,7 @@ import io
 import ipaddress
 import socket
 import threading
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,7 @@ from pydantic import Field, field_validator
 from rigs.drivers import Context
 from rigs.errors import DeviceError, DeviceTimeout, SettingsError
 from rigs.settings import Settings
+from rigs.stopping import raise_if_stopped
 from rigs.web import pairing
 from rigs.web.mailbox import Answer, Job, Mailbox
 from rigs.web.server import PageServer
@@ -82,8 +84,11 @@ class Link:
             with mailbox.offering({**order, "name": self._context.name}) as job:
                 if not (known and mailbox.wait(job, _REJOIN_S) is not None):
                     self._context.operator.tell(self._invitation(url, identity))
-                if mailbox.wait(job, self._settings.join_s) is None:
-                    raise DeviceTimeout(self._nobody_came(mailbox))
+                deadline = time.monotonic() + self._settings.join_s
+                while mailbox.wait(job, 0.1) is None:
+                    raise_if_stopped(self._context.operator)
+                    if mailbox.closed or time.monotonic() > deadline:
+                        raise DeviceTimeout(self._nobody_came(mailbox))
             return self._data(job.answer)
         except BaseException:
             self.close()

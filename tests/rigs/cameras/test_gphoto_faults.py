@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -158,6 +159,13 @@ def test_raw_and_a_slow_jpeg_come_together_and_stay_on_the_card(opened):
     names = [file.name for _ in range(2) for file in shoot(camera)]
     assert names == ["1.JPG", "1.NEF", "2.JPG", "2.NEF"]
     assert not body.deleted
+
+
+def test_a_camera_that_never_falls_quiet_is_not_waited_out(opened):
+    camera, events = opened(body := Body(), timeout_s=60), []
+    body.wait_for_event = lambda ms: events.append(threading.Event().wait(0.1)) or (0, "metering")
+    assert shoot(camera)[0].name == "1.JPG"
+    assert len(events) < 30
 
 
 def test_the_raw_is_kept_when_the_jpeg_fails(opened, desk):
