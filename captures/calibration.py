@@ -77,7 +77,7 @@ def find_board(data: bytes, board: Board, *, name: str = "") -> View | None:
     rough, ids = max(tries, key=lambda found: 0 if found[1] is None else len(found[1]))
     if ids is None or len(ids) < _MIN_CORNERS or pattern.checkCharucoCornersCollinear(ids):
         return None
-    squares = np.asarray(pattern.getChessboardCorners(), float)[ids.ravel(), :2]
+    squares = np.asarray(pattern.getChessboardCorners(), float)[ids.ravel().astype(int), :2]
     corners = _saddles(photo, squares, rough.reshape(-1, 2).astype(float))
     return View(file.size_px, squares * board.square_mm, photo.from_index(corners))
 

@@ -33,7 +33,9 @@ class Intrinsics:
         return cls.ideal(size_px, focal_35mm * math.hypot(*size_px) / _FILM_DIAGONAL_MM)
 
     @classmethod
-    def ideal(cls, size_px: tuple[int, int], focal_px: float) -> "Intrinsics":
+    def ideal(cls, size_px: tuple[int, int], focal_px: float | None = None) -> "Intrinsics":
+        """A centred lens without distortion. By default the photo's corners are 45° off axis."""
+        focal_px = focal_px or math.hypot(*size_px) / 2
         width, height = size_px
         centre = (width - 1) / 2, (height - 1) / 2
         return cls((width, height), _matrix((focal_px, focal_px), centre), (0.0,) * 5, None)

@@ -1,4 +1,4 @@
-"""Measures blur so heavy that neighbouring edges run together, and each looks sharper than it is."""
+"""Measures blur so heavy that edges run together, and each looks sharper than it is."""
 
 import functools
 

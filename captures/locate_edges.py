@@ -36,6 +36,7 @@ class Refined:
     """The screen points that were measured."""
     blur_px: float
     reprojection_px: float
+    error_cells: float
 
 
 def refine(photo: ScaledPhoto, layout: Layout, mapping: Mapping) -> Refined | None:
@@ -55,7 +56,7 @@ def refine(photo: ScaledPhoto, layout: Layout, mapping: Mapping) -> Refined | No
         facing = along[:, ::-1] * (1, -1) / np.linalg.norm(along, axis=1, keepdims=True)
         cell_px = (facing * across).sum(axis=1)
         facing, cell_px = facing * np.sign(cell_px)[:, None], np.abs(cell_px)
-        offsets = 0.5 - np.trapezoid(rise, _ACROSS_CELLS, axis=1)
+        offsets = 0.5 - np.asarray(np.trapezoid(rise, _ACROSS_CELLS, axis=1))
         mapping, left_px = mapping.fitted(centres[used], at + offsets[:, None] * across, facing)
         moved = np.abs(((mapping(centres[used]) - at) * facing).sum(axis=1)) / cell_px
         if round_ and moved.max() < _SETTLED_CELLS:
@@ -71,7 +72,7 @@ def refine(photo: ScaledPhoto, layout: Layout, mapping: Mapping) -> Refined | No
     if blur_px > _HEAVY_BLUR_CELLS * to_picture.mean():
         blur_px = max(blur_px, marker_blur_cells(photo, layout, mapping) * to_picture.mean())
     error_px = np.sqrt(np.mean((errors * to_picture) ** 2))
-    return Refined(mapping, centres[used], float(blur_px), float(error_px))
+    return Refined(mapping, centres[used], float(blur_px), float(error_px), float(np.std(errors)))
 
 
 def _rises(

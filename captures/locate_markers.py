@@ -9,7 +9,7 @@ import numpy as np
 
 from captures import frame_strip as strip
 from captures.calibration_intrinsics import Intrinsics
-from captures.frame import Layout, marker_origins
+from captures.frame import Layout, Strips, marker_origins
 from captures.locate_mapping import Mapping
 from captures.photo_scaled import Points, ScaledPhoto
 from captures.rectify import UNIT_SQUARE, area_px
@@ -17,14 +17,19 @@ from captures.rectify import UNIT_SQUARE, area_px
 _QUICK_SIDE_PX = 1100
 _MAX_SIDE_PX = 4200
 _MAX_MARKERS = 24
-_MAX_ERROR_CELLS = 1.5
-_MAX_SEEDS = 3
+_MAX_ERROR_CELLS = 1.0
+_MAX_LAYOUTS = 3
+_MAX_PAIRS = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Marker:
     id: int
     corners: Points
+
+    @property
+    def strips(self) -> Strips:
+        return "top-bottom" if self.id >= 6 else "left-right"
 
     @property
     def side(self) -> int:
@@ -66,11 +71,22 @@ def _detect(
     settings.perspectiveRemovePixelPerCell = 8
     corners, ids, _ = cv2.aruco.ArucoDetector(strip.DICTIONARY, settings).detectMarkers(grey)
     markers = [
-        Marker(int(id_), photo.from_index((points.reshape(4, 2).astype(float) + 0.5) / zoom - 0.5))
+        Marker(
+            int(id_),
+            photo.from_index((_outer(points.reshape(4, 2).astype(float)) + 0.5) / zoom - 0.5),
+        )
         for points, id_ in zip(corners, [] if ids is None else ids.ravel(), strict=True)
         if id_ < 12
     ]
     return sorted(markers, key=lambda marker: -area_px(marker.corners))
+
+
+def _outer(corners: Points) -> Points:
+    """The detector's outline runs through the last dark pixels, half a pixel inside the edge."""
+    away = corners - np.array([np.roll(corners, step, axis=0) for step in (1, -1)])
+    return np.asarray(
+        corners + (away / np.linalg.norm(away, axis=-1, keepdims=True)).sum(axis=0) / 2
+    )
 
 
 def _same(a: Marker, b: Marker) -> bool:
@@ -81,33 +97,36 @@ def _same(a: Marker, b: Marker) -> bool:
 
 def seeds(
     markers: list[Marker], layouts: Sequence[Layout], lens: Intrinsics
-) -> list[tuple[Layout, Mapping]]:
+) -> Iterator[tuple[Layout, Mapping]]:
     """The layouts that fit markers on both sides best, each with its rough mapping."""
     # All that markers can tell apart is the gap between the strips.
     by_gap = {(layout.strips, round(gap_cells(layout))): layout for layout in reversed(layouts)}
-    ranked = []
-    for layout in by_gap.values():
-        known = [marker for marker in markers if marker.id in marker_origins(layout)]
-        for group in _groups(known):
-            fit = rough_fit(group, layout, lens)
-            if fit and fit[1] < _MAX_ERROR_CELLS:
-                # The real frame is larger than any that its cover depicts.
-                size_px = np.mean([area_px(marker.corners) for marker in group]) ** 0.5
-                rank = -size_px * len(group) ** 0.1, fit[1]
-                ranked.append((rank, layout, fit[0]))
-                if len(group) == len(known):
-                    break
-    ranked.sort(key=lambda entry: entry[0])
-    return [(layout, mapping) for _, layout, mapping in ranked[:_MAX_SEEDS]]
+    for group in _groups(markers):
+        fits = [
+            (fit[1], layout, fit[0])
+            for layout in by_gap.values()
+            if layout.strips == group[0].strips
+            and (fit := rough_fit(group, layout, lens))
+            and fit[1] < _MAX_ERROR_CELLS
+        ]
+        for _, layout, mapping in sorted(fits, key=lambda fit: fit[0])[:_MAX_LAYOUTS]:
+            yield layout, mapping
 
 
-def _groups(markers: list[Marker]) -> Iterator[list[Marker]]:
+def _groups(markers: list[Marker]) -> list[list[Marker]]:
     """All markers; then, as a cover or a reflection may hold strays, pairs across the picture."""
-    left, right = ([marker for marker in markers if marker.side == side] for side in (0, 1))
-    if left and right:
-        if len({marker.id for marker in markers}) == len(markers) > 2:
-            yield markers
-        yield from map(list, itertools.product(left, right))
+    pairs = [
+        [a, b]
+        for a, b in itertools.product(markers, repeat=2)
+        if a.strips == b.strips and a.side < b.side
+    ]
+    # The real frame is larger than any that its cover depicts.
+    pairs.sort(key=lambda pair: -area_px(pair[0].corners) * area_px(pair[1].corners))
+    if not pairs:
+        return []
+    alike = [marker for marker in markers if marker.strips == pairs[0][0].strips]
+    distinct = len({marker.id for marker in alike}) == len(alike) > 2
+    return [alike] * distinct + pairs[:_MAX_PAIRS]
 
 
 def gap_cells(layout: Layout) -> float:
@@ -117,7 +136,7 @@ def gap_cells(layout: Layout) -> float:
 def rough_fit(
     markers: list[Marker], layout: Layout, lens: Intrinsics
 ) -> tuple[Mapping, float] | None:
-    """The mapping through the markers' corners, and its worst error in cells."""
+    """The mapping through the markers' corners, and its RMS error in cells."""
     origins = marker_origins(layout)
     square_px = UNIT_SQUARE * strip.MARKER_CELLS * layout.cell_px
     screen = np.array([origins[marker.id] + square_px for marker in markers])
@@ -126,5 +145,5 @@ def rough_fit(
     if mapping is None:
         return None
     cells_px = np.sqrt([area_px(corners) for corners in seen]) / strip.MARKER_CELLS
-    errors_px = np.linalg.norm(mapping(screen) - seen, axis=-1).max(axis=1)
-    return mapping, float((errors_px / cells_px).max())
+    errors_px = np.linalg.norm(mapping(screen) - seen, axis=-1)
+    return mapping, float(np.sqrt(np.mean((errors_px / cells_px[:, None]) ** 2)))

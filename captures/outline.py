@@ -53,7 +53,7 @@ def _search(pixels: Pixels, limit: int, share_of_photo: float) -> tuple[Points, 
     zoom = _WORK_PX / max(pixels.shape[:2])
     size = np.maximum(np.round(np.array(pixels.shape[1::-1]) * zoom), 1).astype(int)
     how = cv2.INTER_AREA if zoom < 1 else cv2.INTER_LINEAR
-    small = np.asarray(cv2.resize(pixels, size.tolist(), interpolation=how))
+    small = np.asarray(cv2.resize(pixels, size.tolist(), interpolation=how), np.uint8)
     lines = find_lines(small) if size.min() >= _MIN_SIDE_PX else None
     if lines is None or len(lines.anchors) < 4:
         return np.empty((0, 4, 2)), np.empty(0)
@@ -88,7 +88,7 @@ def _clockwise(sides: NDArray[np.intp], points: Points) -> tuple[NDArray[np.intp
     steps = np.roll(corners, -1, axis=1) - corners
     after = np.roll(steps, -1, axis=1)
     turns = steps[..., 0] * after[..., 1] - steps[..., 1] * after[..., 0]
-    backwards = (turns < 0).all(axis=1)
+    backwards = turns.max(axis=1) < 0
     convex = backwards | (turns > 0).all(axis=1)
     sides = np.where(backwards[:, None], sides[:, ::-1], sides)[convex]
     return sides, points[sides, np.roll(sides, 1, axis=1)], np.abs(turns[convex].sum(axis=1)) / 4

@@ -68,7 +68,7 @@ def find_lines(pixels: Pixels) -> Lines:
 
 def _segments(pixels: Pixels) -> tuple[Points, Points]:
     """Ends (N, 2, 2) and strengths, strongest first."""
-    parts = [np.empty((0, 2, 2))]
+    parts: list[NDArray[np.floating]] = [np.empty((0, 2, 2))]
     # Some edges differ only in colour. Those planes are read coarsely, as moiré is mostly colour.
     planes = cv2.split(cv2.cvtColor(pixels, cv2.COLOR_RGB2YCrCb))
     for plane, scale in zip(planes, (0.8, 0.5, 0.5), strict=True):

@@ -19,8 +19,8 @@ _MAX_BUSY_SHARE = 0.04
 def inside_surround(pixels: Pixels, corners: Points, scores: Points) -> int:
     """The best outline that is centred on a plain surround within a good one, or else the first."""
     zoom = min(1.0, 640 / max(pixels.shape[:2]))
-    small = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
-    small = np.asarray(cv2.GaussianBlur(small, (0, 0), 1.2))
+    sharp = cv2.resize(pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    small = np.asarray(cv2.GaussianBlur(sharp, (0, 0), 1.2), np.uint8)
     outlines = corners[scores > _MIN_INNER_SCORE] * zoom
     found = []
     for screen, outline in enumerate(outlines[:_SCREENS]):

@@ -31,7 +31,9 @@ class ScaledPhoto:
     def to_index(self, points: Points) -> Points:
         """From full-size coordinates to OpenCV's, which count from the first pixel's centre."""
         matrix = np.column_stack([np.eye(2) / self.reduce, self._shift / self.reduce - 0.5])
-        return np.asarray(cv2.transform(points.reshape(-1, 1, 2), matrix)).reshape(points.shape)
+        return np.asarray(cv2.transform(points.reshape(-1, 1, 2), matrix), float).reshape(
+            points.shape
+        )
 
     def from_index(self, points: Points) -> Points:
         return np.asarray((points + 0.5) * self.reduce - self._shift)
@@ -39,7 +41,7 @@ class ScaledPhoto:
     def sample(self, points: Points) -> NDArray[np.float32]:
         """Grey levels at (N, ..., 2) full-size coordinates."""
         index = self.to_index(points).reshape(len(points), -1, 2).astype(np.float32)
-        levels = cv2.remap(self.grey, index, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        levels = cv2.remap(self.grey, index, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
         return np.asarray(levels, np.float32).reshape(points.shape[:-1])
 
     def shows(self, points: Points, margin_px: float = 0) -> NDArray[np.bool_]:

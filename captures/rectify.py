@@ -128,4 +128,5 @@ def _samples(grid: Points, axis: int) -> int:
 def _interpolation(samples: int) -> np.ndarray:
     """Weights that spread the coarse grid over the centres of that many pixels."""
     at = (np.arange(samples, dtype=np.float32) + 0.5) * ((len(_GRID) - 1) / samples)
-    return np.maximum(1 - np.abs(at[:, None] - np.arange(len(_GRID), dtype=np.float32)), 0)
+    gaps = np.abs(at[:, None] - np.arange(len(_GRID), dtype=np.float32))
+    return np.asarray(np.maximum(1 - gaps, 0))

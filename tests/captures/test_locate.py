@@ -9,6 +9,7 @@ from captures.calibration import Intrinsics
 from captures.errors import CapturesError
 from captures.frame import lay_out, render_frame
 from captures.locate import Rejected, locate
+from captures.locate_any import locate_any
 from rigs.pose import Pose
 from rigs.virtual.models import DISPLAYS
 from rigs.virtual.optics import photograph, project
@@ -117,6 +118,25 @@ def test_code_is_read_among_many_layouts():
     for layout in layouts[3::25]:
         data = FRONT.shoot(render_frame(COVER, layout, CODE))
         assert locate(data, layouts).code == CODE
+
+
+@pytest.mark.parametrize(
+    ("screen_px", "picture_px"),
+    [((1280, 800), (512, 512)), ((1280, 800), (300, 700)), ((800, 1280), (600, 400))],
+)
+def test_an_unknown_layout_is_inferred_from_the_covers_shape(screen_px, picture_px):
+    layout = lay_out(screen_px, 0.27 * screen_px[0], picture_px)
+    camera = Pinhole(Pose(30, -20, 45), screen_px, layout.screen_width_mm, k1=0.04)
+    data = camera.shoot(render_frame(COVER, layout, CODE))
+    found, inferred = locate_any(data, picture_px)
+    assert found.code == CODE
+    assert error_px(found.corners, camera.corners(layout)) < 1
+    assert locate(data, [inferred]).corners == found.corners
+
+
+def test_no_layout_is_inferred_without_markers():
+    with pytest.raises(Rejected, match="no markers"):
+        locate_any(encode(COVER), (512, 512))
 
 
 def test_a_cover_that_depicts_a_frame_does_not_fool_it():

@@ -9,8 +9,14 @@ from captures.errors import CapturesError
 from captures.manifest import Row, parse_corners, read_manifest, write_manifest
 
 CORNERS = ((1.5, 2.0), (100.0, 2.0), (100.0, 90.0), (1.0, 90.0))
-PLAIN = "photo,cover,corners,camera,pan_deg,simulated\np/a.jpg,c/a.png,1.5 2 100 2 100 90 1 90,Café,-7.5,true\n"
-GERMAN = "Photo;Cover;Corners;Camera;Pan (deg);Simulated\r\np\\a.jpg;c\\a.png;1,5 2 100 2 100 90 1 90;Café;−7,5°;WAHR\r\n"
+PLAIN = (
+    "photo,cover,corners,camera,pan_deg,simulated\n"
+    "p/a.jpg,c/a.png,1.5 2 100 2 100 90 1 90,Café,-7.5,true\n"
+)
+GERMAN = (
+    "Photo;Cover;Corners;Camera;Pan (deg);Simulated\r\n"
+    "p\\a.jpg;c\\a.png;1,5 2 100 2 100 90 1 90;Café;−7,5°;WAHR\r\n"
+)
 
 
 def read(folder, content):
