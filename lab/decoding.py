@@ -7,9 +7,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from captures.catalog import Catalog
 from captures.catalog.covers import cover_pixels
@@ -20,7 +21,8 @@ from captures.errors import CapturesError
 from captures.rectify import square
 from lab.errors import LabError
 from lab.messages import message_bits
-from lab.methods import EmbeddingMethod, Method, Pictures
+from lab.methods import Bits, EmbeddingMethod, Method, Pictures
+from lab.methods.folder import DECODED, FolderMethod
 
 _BATCH = 16
 
@@ -39,6 +41,8 @@ Loaded = TypeVar("Loaded")
 
 def marked_by(method: Method) -> str | None:
     """What the shots that this method can read have in their `marked_by` column."""
+    if isinstance(method, FolderMethod):
+        return method.marks_hash
     return method.hash if isinstance(method, EmbeddingMethod) else None
 
 
@@ -46,7 +50,19 @@ def note_method(catalog: Catalog, method: Method) -> None:
     if not catalog.value("SELECT 1 FROM methods WHERE hash = ?", [method.hash]):
         row = {key: getattr(method, key) for key in ("hash", "name", "message_bits", "threshold")}
         flags = {"simulated": method.simulated, "embeds": marked_by(method) is not None}
-        catalog.insert("methods", row | flags, ignore=True)
+        with catalog.transaction():
+            for digest in {method.hash, marked_by(method) or method.hash}:
+                catalog.insert("methods", row | flags | {"hash": digest}, ignore=True)
+
+
+def read_bits(method: Method, keys: NDArray[Any], features: NDArray[Any]) -> Bits:
+    bits, shape = np.asarray(method.read(keys, features)), (len(keys), method.message_bits)
+    if bits.shape != shape or not np.isin(bits, (0, 1)).all():
+        raise LabError(
+            f"the method {method.name!r} must read an array of 0 and 1 with shape {shape}, "
+            f"and gave {bits.dtype} with shape {bits.shape}. Correct its `read`."
+        )
+    return bits.astype(np.uint8, copy=False)
 
 
 def decode_run(
@@ -55,11 +71,40 @@ def decode_run(
     """Store the results that are missing or stale. Returns a line for each unreadable photo."""
     where = {"method": method.hash, "marked_by": marked_by(method), "run": run.id}
     shots = catalog.rows(_MISSING.format(which="run_id = :run"), where)
-    return _decode(catalog, method, shots, progress)[1]
+    waiting: list[str] = []
+    if isinstance(method, FolderMethod):
+        shots, waiting = _exchange(catalog, run, method, shots)
+    return _decode(catalog, method, shots, progress)[1] + waiting
+
+
+def _exchange(
+    catalog: Catalog, run: Run, method: FolderMethod, shots: Sequence[sqlite3.Row]
+) -> tuple[list[sqlite3.Row], list[str]]:
+    """Export the photos. Returns the shots whose bits are back, and a line about the others."""
+    marked = "SELECT 1 FROM shots WHERE run_id = ? AND marked_by = ?"
+    planned = str(method.folder.resolve()) in run.plan.get("methods", ())
+    if planned and not catalog.value(marked, [run.id, method.marks_hash]):
+        raise LabError(
+            f"the marked pictures or messages in {method.folder} are no longer those that the run "
+            f"{run.name!r} showed. Put the earlier ones back, or start a new run."
+        )
+    ready = []
+    for shot in shots:
+        photo = _photo(catalog, shot)
+        if isinstance(photo, str) or method.export(photo):
+            ready.append(shot)
+    line = (
+        f"{len(shots) - len(ready)} photos of {run.name} have no bits from {method.name} yet. "
+        f"Decode {method.folder / 'photos'} into {method.folder / DECODED} (columns photo,bits), "
+        "then run `nimark-lab decode`."
+    )
+    return ready, [line] if len(ready) < len(shots) else []
 
 
 def decode_shots(catalog: Catalog, shot_ids: Sequence[int], method: Method) -> dict[int, int]:
     """Decode these shots as they arrive, and return the number of wrong bits by shot."""
+    if isinstance(method, FolderMethod):
+        return {}  # its bits come after the sweep
     where = {"method": method.hash, "marked_by": marked_by(method), "ids": json.dumps(shot_ids)}
     sql = _MISSING.format(which="shots.id IN (SELECT value FROM json_each(:ids))")
     return _decode(catalog, method, catalog.rows(sql, where), None)[0]
@@ -96,13 +141,7 @@ def _store_results(
     messages = [shot["message"] for shot in shots]
     keys, wanted = read_keys(catalog, method.hash, messages, method.message_bits)
     features = np.asarray(method.features(photos))
-    bits = np.asarray(method.read(keys, features))
-    if bits.shape != wanted.shape or not np.isin(bits, (0, 1)).all():
-        raise LabError(
-            f"the method {method.name!r} must read an array of 0 and 1 with shape {wanted.shape}, "
-            f"and gave {bits.dtype} with shape {bits.shape}. Correct its `read`."
-        )
-    errors: list[int] = (bits != wanted).sum(axis=1).tolist()
+    errors: list[int] = (read_bits(method, keys, features) != wanted).sum(axis=1).tolist()
     with catalog.transaction():
         for shot, count, own in zip(shots, errors, features, strict=True):
             add_result(catalog, shot["rectification_id"], method.hash, shot["message"], count, own)

@@ -8,25 +8,35 @@ from captures.catalog import Catalog
 from captures.catalog.covers import cover_pixels
 from captures.catalog.rectifications import encode_png
 from captures.photo import read_photo
+from lab.decoding import marked_by
 from lab.errors import LabError
 from lab.messages import message_bits
-from lab.methods import EmbeddingMethod
+from lab.methods import Bits, EmbeddingMethod
 from rigs.protocols import Pixels
 
 _FIND = "SELECT sha256 FROM marks WHERE method_hash = ? AND message = ?"
 
 
-def mark_cover(catalog: Catalog, method: EmbeddingMethod, cover_id: int, message: str) -> None:
-    if catalog.value(_FIND, [method.hash, message]):
-        return
-    cover = cover_pixels(catalog, cover_id)
-    marked = np.asarray(method.embed(cover.copy(), message_bits(message, method.message_bits)))
+def embed(method: EmbeddingMethod, cover: Pixels, message: Bits) -> Pixels:
+    marked = np.asarray(method.embed(cover.copy(), message))
     if marked.shape != cover.shape or marked.dtype != np.uint8:
         raise LabError(
             f"the method {method.name!r} must embed into uint8 pixels of shape {cover.shape}, "
             f"and gave {marked.dtype} of shape {marked.shape}. Correct its `embed`."
         )
-    row = {"method_hash": method.hash, "message": message}
+    return marked
+
+
+def mark_cover(catalog: Catalog, method: EmbeddingMethod, cover_id: int, message: str) -> None:
+    if catalog.value(_FIND, [marked_by(method), message]):
+        return
+    cover = cover_pixels(catalog, cover_id)
+    try:
+        marked = embed(method, cover, message_bits(message, method.message_bits))
+    except LabError as error:
+        name = catalog.value("SELECT name FROM covers WHERE id = ?", [cover_id])
+        raise LabError(f"{name}: {error}") from error
+    row = {"method_hash": marked_by(method), "message": message}
     row |= {"sha256": catalog.keep(encode_png(marked), "covers", "marked.png")}
     fidelity = {"psnr_db": psnr_db(cover, marked), "ssim": ssim(cover, marked)}
     catalog.insert("marks", row | fidelity, ignore=True)

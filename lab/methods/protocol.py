@@ -6,6 +6,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+MAX_MESSAGE_BITS = 65_536
+
 Pictures = NDArray[np.uint8]
 """RGB, of shape (N, 512, 512, 3): covers or rectified photos, stretched to a square."""
 

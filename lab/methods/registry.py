@@ -1,11 +1,12 @@
 """Finding a method by name."""
 
-import importlib
-import sys
+import os
 from importlib.metadata import entry_points
 from pathlib import Path
 
 from lab.errors import LabError
+from lab.methods.pdq import Pdq
+from lab.methods.plug_in import load_plug_in
 from lab.methods.protocol import Method
 from rigs.settings import did_you_mean
 
@@ -23,14 +24,16 @@ def model_path(lab: Path, name: str) -> Path:
 
 def method_names(lab: Path | None = None) -> list[str]:
     own = sorted(path.stem for path in (lab / "models").glob("*.safetensors")) if lab else []
-    return [*_SHIPPED, *_BASELINES, *_plug_ins(), *own]
+    return [*_SHIPPED, *_BASELINES, "pdq", *_plug_ins(), *own]
 
 
 def load_method(name: str, lab: Path | None = None, device: str = "auto") -> Method:
-    """A built-in name, a model of the lab, an entry point, a weights file or `module:object`."""
+    """A built-in name, an entry point, a lab's model, a weights file, a folder, `module:object`."""
+    if name == "pdq":
+        return Pdq()
     plug_ins = _plug_ins()
     if name in plug_ins:
-        return _load_plug_in(name, plug_ins[name])
+        return load_plug_in(name, plug_ins[name])
     if name in _BASELINES:
         from lab.methods.tensors import load_baseline
 
@@ -39,44 +42,28 @@ def load_method(name: str, lab: Path | None = None, device: str = "auto") -> Met
         from lab.methods.tensors import load_nimark
 
         return load_nimark(Path(source).name.removesuffix(".safetensors"), source, device)
+    if name and os.path.isfile(Path(name, "messages.csv")):  # noqa: PTH113
+        from lab.methods.folder import FolderMethod
+
+        return FolderMethod(Path(name))
     if ":" in name and not Path(name).drive:
-        return _load_plug_in(name, name)
+        return load_plug_in(name, name)
     hint = did_you_mean(name, method_names(lab))
+    if name and os.path.isdir(name):  # noqa: PTH112
+        hint = "A folder is a method only if it holds messages.csv; see docs/methods.md."
     raise LabError(f"there is no method or weights file {name!r}. {hint}")
 
 
 def _plug_ins() -> dict[str, str]:
     points = {point.name: point.value for point in entry_points(group="nimark_lab.methods")}
-    reserved = (*_SHIPPED, *_BASELINES)
-    others = {name: target for name, target in points.items() if name not in reserved}
-    return others | {"pdq": "lab.methods.pdq:Pdq"}
+    reserved = (*_SHIPPED, *_BASELINES, "pdq")
+    return {name: target for name, target in points.items() if name not in reserved}
 
 
 def _weights(name: str, lab: Path | None) -> str | None:
     if name in _SHIPPED:
         return name
-    if lab and model_path(lab, name).is_file():
+    # Path.is_file raises for a name that is too long.
+    if lab and os.path.isfile(model_path(lab, name)):  # noqa: PTH113
         return str(model_path(lab, name))
-    return name if Path(name).is_file() else None
-
-
-def _load_plug_in(name: str, target: str) -> Method:
-    module, _, attribute = target.partition(":")
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)  # so that a file beside the user's plan can be named
-    try:
-        found = getattr(importlib.import_module(module), attribute)
-    except (ImportError, AttributeError, ValueError, TypeError, SyntaxError) as error:
-        raise LabError(
-            f"the method {name!r} does not load ({error}). "
-            "Install its package, or run the command in its module's folder."
-        ) from error
-    method = found() if callable(found) and not _is_instance(found) else found
-    if not isinstance(method, Method):
-        missing = [key for key in vars(Method) if key[0] != "_" and not hasattr(method, key)]
-        raise LabError(f"{name!r} is not a method: it lacks {', '.join(missing)}.")
-    return method
-
-
-def _is_instance(found: object) -> bool:
-    return isinstance(found, Method) and not isinstance(found, type)
+    return name if os.path.isfile(name) else None  # noqa: PTH113

@@ -16,6 +16,7 @@ from lab.errors import LabError
 from lab.marking import mark_cover
 from lab.messages import message_seed
 from lab.methods import EmbeddingMethod, Method, load_method
+from lab.methods.folder import FolderMethod
 from lab.methods.registry import DEFAULT_METHOD, method_names, model_path
 from lab.plan import BUILTIN, MAX_SHOTS, Plan, PlanFile
 from lab.progress import progress_bar
@@ -86,7 +87,7 @@ def _check_count(file: PlanFile, shots: int) -> None:
 
 def _method_name(name: str, file: PlanFile, lab: Path) -> str:
     beside_plan = file.folder / name.replace("\\", "/")
-    return str(beside_plan) if name not in method_names(lab) and beside_plan.is_file() else name
+    return str(beside_plan) if name not in method_names(lab) and beside_plan.exists() else name
 
 
 def store_run(catalog: Catalog, draft: Draft, kind: str, warn: Callable[[str], None]) -> Run:
@@ -142,6 +143,8 @@ def _keep_covers(catalog: Catalog, draft: Draft, warn: Callable[[str], None]) ->
 
 def _keep_weights(catalog: Catalog, name: str, method: Method) -> str:
     """Copy a weights file into the lab, so that the run outlives it. Returns its name there."""
+    if isinstance(method, FolderMethod):
+        return str(method.folder.resolve())
     if not Path(name).is_absolute():
         return name
     kept = f"{method.name}-{method.hash[:8]}"
