@@ -51,7 +51,7 @@ class Baseline:
                 f"{self.name} needs messages of 0 and 1 with shape ({len(covers)}, {BITS}); "
                 f"these have shape {tuple(messages.shape)}."
             )
-        return (self.features(covers) ^ self._bits(messages)).unflatten(1, _KEY_SHAPE)
+        return (self.features(covers) ^ self._bits(messages)).reshape(-1, *_KEY_SHAPE)
 
     def features(self, photos: Tensor) -> Tensor:
         """(N, 1024): which moments exceed the picture's median."""

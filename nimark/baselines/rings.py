@@ -32,7 +32,12 @@ class DiscRings:
 
     def __call__(self, grey: Tensor) -> Tensor:
         rings = grey.flatten(1)[:, self._pixels].transpose(0, 1)
-        return (rings @ self._waves).permute(2, 1, 0).contiguous().unflatten(0, (ORDERS, 2))
+        return (
+            torch.bmm(rings, self._waves)
+            .permute(2, 1, 0)
+            .contiguous()
+            .view(ORDERS, 2, len(grey), -1)
+        )
 
 
 class RadonRings:
@@ -48,7 +53,7 @@ class RadonRings:
 
     def __call__(self, grey: Tensor) -> Tensor:
         harmonics = self.sinogram(grey).transpose(1, 2) @ self._waves
-        return harmonics.permute(2, 0, 1).contiguous().unflatten(0, (ORDERS, 2))
+        return harmonics.permute(2, 0, 1).contiguous().view(ORDERS, 2, len(grey), -1)
 
     def sinogram(self, grey: Tensor) -> Tensor:
         """Line integrals, (N, 360 degrees, 277 offsets one pixel apart)."""
