@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -90,9 +91,11 @@ def aim(
     frame, info, code = frame or Frame(), display.open(), secrets.randbits(CODE_BITS)
     size = "fit" if frame.size == "native" else frame.size
     screen_px, target = (info.width_px, info.height_px), _target()
-    layout = lay_out(
-        screen_px, display.size_mm()[0], (512, 512), size=size, surround=frame.surround
-    )
+    square = partial(lay_out, screen_px, display.size_mm()[0], (512, 512), surround=frame.surround)
+    try:
+        layout = square(size=size)
+    except CapturesError:  # A width that suits wide covers may be too much for a square.
+        layout = square()
     pixels = render_frame(target, layout, code)
     file = photograph(catalog, station, display, camera, pixels, wait_s)[0]
     try:

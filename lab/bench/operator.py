@@ -1,11 +1,13 @@
 """The person at the bench: messages, confirmations, Ctrl-C, Esc and Space, and being called."""
 
+import math
 import os
 import queue
 import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -49,22 +51,37 @@ class TerminalOperator:
                 )
             self._told = ""
             self._await_answer(message)
-            self._space.clear()
+            if screen := self.screen:
+                screen("Working. Esc holds the motors and stops; Space pauses.")
 
-    def _await_answer(self, message: str) -> None:
+    def await_go(self, timeout_s: float | None = None) -> None:
+        """Wait for Space, Enter or the timeout, and leave the screen as it is."""
+        with self._asking:
+            self._space.clear()
+            self._keyboard.listen()
+            self._await_answer("the next picture is due.", timeout_s)
+
+    def _await_answer(self, message: str, timeout_s: float | None = None) -> None:
+        deadline_s = time.monotonic() + (math.inf if timeout_s is None else timeout_s)
         while not (self._space.is_set() or self._keyboard.entered(_POLL_S)):
             self.raise_if_stopped()
-            if self._keyboard.closed and not self.screen:
+            if time.monotonic() > deadline_s:
+                break
+            if self._keyboard.closed and not self.screen and timeout_s is None:
                 raise Stopped(f"A person is needed, but there is no keyboard to answer: {message}")
+        self._space.clear()
         self.raise_if_stopped()
 
-    def call(self, message: str, *, wait: bool = True) -> None:
-        """Run the bench's notify command, with the message as its last argument and no shell."""
+    def call(self, message: str, *, wait: bool = True) -> str | None:
+        """Run the bench's notify command, with the message as its last argument and no shell.
+
+        Returns what went wrong, if it was waited for.
+        """
         if not self._notify:
-            return
+            return None
         if not wait:
             threading.Thread(target=self.call, args=[message]).start()
-            return
+            return None
         try:
             subprocess.run(
                 [*self._notify, f"nimark-lab: {message}"],
@@ -75,6 +92,8 @@ class TerminalOperator:
             )
         except (OSError, ValueError, subprocess.SubprocessError) as error:
             print(f"The bench's notify command failed: {error}", file=sys.stderr, flush=True)
+            return f"{error}. Try the command in a terminal."
+        return None
 
     def on_key(self, key: str) -> None:
         if key == "escape":

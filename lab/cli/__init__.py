@@ -18,22 +18,34 @@ _COMMANDS = {
         "sweeps:run",
         "sweeps:resume",
         "sweeps:runs",
+        "slideshow:slideshow",
         "importing:import_",
+        "curating:retake",
+        "watch:watch",
     ],
     "Bench": [
+        "bench:devices",
+        "bench:check",
+        "bench:home",
+        "bench:move",
+        "calibrating:calibrate",
         "agent:agent",
         "agent:keys",
     ],
     "Results": [
         "decoding:decode",
+        "curating:exclude",
+        "tables:table",
     ],
     "Models": [
         "training:train",
+        "evaluation:evaluate",
     ],
     "Keys": [
     ],
     "Lab folder": [
         "catalog:catalog",
+        "exporting:export",
     ],
 }  # fmt: skip
 

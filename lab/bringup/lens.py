@@ -1,0 +1,121 @@
+"""Photographing the ChArUco board from several sides: by the stage's motors, or by hand."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from captures.calibration import (
+    MIN_VIEWS,
+    Intrinsics,
+    View,
+    find_board,
+    fit_intrinsics,
+    render_board,
+)
+from captures.catalog import Catalog
+from captures.errors import CapturesError
+from lab.bench.aiming import photograph
+from lab.bench.devices import CameraHandle, DisplayHandle
+from lab.bench.station import Station
+from lab.bringup.driving import is_motor, nearest_by_motors
+from rigs.errors import DeviceError
+from rigs.motion import Clearance, check_route
+from rigs.pose import Pose
+from rigs.protocols import Limits
+
+# Pan and tilt, in an order that goes once round.
+_TURNS = ((0, 0), (-35, 0), (-25, 25), (0, 35), (25, 25), (35, 0), (25, -25), (0, -35), (-25, -25))
+_ONE_AXIS = (0, -15, -30, -45, 15, 30, 45)
+_NEARER = (0.7, 0.85, 1.0, 1.25, 1.5)
+_LEAST_SPREAD_DEG = 30
+_TRIES = 2
+_SIDES = (
+    "straight in front of the screen",
+    "about 30° to the left",
+    "about 30° to the right",
+    "about 30° above",
+    "about 30° below",
+    "about 30° to the left and above",
+    "about 30° to the right and below",
+)
+
+
+def board_poses(start: Pose, limits: Limits, clearance: Clearance) -> list[Pose]:
+    """A safe round of the motors from `start`. Empty if they cannot turn far enough."""
+    pans, tilts = (is_motor(axis) for axis in (limits.pan_deg, limits.tilt_deg))
+    turns = _TURNS if pans and tilts else [(turn, turn) for turn in _ONE_AXIS]
+    poses: list[Pose] = []
+    # The nearer, the more of the photo the board fills, and the better distortion is known.
+    for pan, tilt in turns:
+        for share in _NEARER:
+            pose = nearest_by_motors(Pose(pan, tilt, share * start.distance_cm), start, limits)
+            if pose in poses:
+                break
+            if not check_route([*poses, pose, start], limits, clearance, start):
+                poses.append(pose)
+                break
+    spreads = (
+        max(angles, default=0) - min(angles, default=0)
+        for angles in ([pose.pan_deg for pose in poses], [pose.tilt_deg for pose in poses])
+    )
+    return poses if len(poses) >= MIN_VIEWS and max(spreads) >= _LEAST_SPREAD_DEG else []
+
+
+class BoardViews:
+    """Collects each camera's views of the board on one display."""
+
+    def __init__(self, catalog: Catalog, station: Station, display: DisplayHandle) -> None:
+        self._catalog, self._station, self._display = catalog, station, display
+        info = display.open()
+        screen_px = info.width_px, info.height_px
+        self._pixels, self._board = render_board(screen_px, display.size_mm()[0])
+        self._views: dict[str, list[View]] = defaultdict(list)
+
+    def by_motors(self, cameras: Sequence[CameraHandle], poses: Sequence[Pose]) -> None:
+        station = self._station
+        for pose in poses:
+            station.operator.between_shots()
+            station.stage.travel(pose, station.clearance(self._display.name))
+            station.operator.sleep(station.bench.stage.settle_s)
+            for camera in cameras:
+                if not any(self._take(camera) for _ in range(_TRIES)):
+                    station.operator.tell(f"{camera.name} does not see the board from {pose}.")
+
+    def by_hand(self, camera: CameraHandle) -> None:
+        for number, side in enumerate(_SIDES, 1):
+            request = (
+                f"View {number} of {len(_SIDES)}: put {camera.name!r} {side}, aimed at the screen "
+                "and so near that it fills most of the photo. The angle need not be exact."
+            )
+            for _ in range(_TRIES):
+                self._station.operator.confirm(request)
+                if self._take(camera):
+                    break
+                self._station.operator.tell("That photo shows no new view of the board.")
+
+    def fit(self, camera: CameraHandle) -> tuple[Intrinsics, int]:
+        """The intrinsics, and the number of views that they rest on."""
+        views = self._views[camera.name]
+        return fit_intrinsics(views), len(views)
+
+    def _take(self, camera: CameraHandle) -> bool:
+        catalog, station = self._catalog, self._station
+        try:
+            display = station.open_display(self._display.name)
+            file = photograph(catalog, station, display, camera, self._pixels)[0]
+            view = find_board(file.data, self._board, name=file.name)
+        except (DeviceError, CapturesError) as error:
+            station.operator.tell(str(error))
+            return False
+        views = self._views[camera.name]
+        if view is None or any(_same(view, earlier) for earlier in views):
+            return False
+        views.append(view)
+        return True
+
+
+def _same(one: View, other: View) -> bool:
+    """A late photo, or a camera that was not moved, would only flatter the fit."""
+    alike = one.photo_px.shape == other.photo_px.shape
+    return alike and bool(np.abs(one.photo_px - other.photo_px).max() < 0.002 * max(one.size_px))

@@ -1,0 +1,31 @@
+"""Visiting each display with each camera, with as few swaps as a run would ask for."""
+
+from collections.abc import Iterator, Sequence
+
+from lab.bench.station import Station
+from lab.sweep.schedule import Picture, Setup, expand, schedule
+from lab.sweep.swapping import swap_request
+from rigs.bench import Bench
+from rigs.drivers import Kind
+from rigs.pose import Pose
+
+
+def chosen(bench: Bench, kind: Kind, names: Sequence[str] | None) -> list[str]:
+    """The named displays or cameras, or else all of them."""
+    there = bench.displays if kind == "display" else bench.cameras
+    return [bench.spec(kind, name).name for name in dict.fromkeys(names or there)]
+
+
+def tour(
+    station: Station, displays: Sequence[str], cameras: Sequence[str]
+) -> Iterator[tuple[Setup, str | None]]:
+    """Each setup with the swap to ask for. Devices are closed once they are no longer needed."""
+    bench, before = station.bench, None
+    shots = expand([Picture(0, None)], [Pose(0, 0, 30)], displays, cameras, 1)
+    for setup in schedule(shots, {name: spec.mount for name, spec in bench.cameras.items()}):
+        if before and before.display != setup.display:
+            station.close_display(before.display)
+        for name in set(before.cameras if before else ()) - set(setup.cameras):
+            station.cameras[name].close()
+        yield setup, swap_request(bench, before, setup)
+        before = setup

@@ -1,0 +1,1 @@
+"""Shooting by hand with any camera app: frames are shown, and their photos imported later."""
