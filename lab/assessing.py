@@ -18,6 +18,9 @@ from lab.methods.registry import DEFAULT_METHOD
 from lab.progress import progress_bar
 from lab.scores import Scores, score
 
+_CALIBRATED = """
+SELECT DISTINCT camera, simulated FROM calibrations WHERE kind = 'intrinsics' AND NOT merged
+"""
 _UNDER_OLDER_CALIBRATION = """
 SELECT captures.id, sha256, layout FROM shots
 JOIN captures ON captures.id = shots.capture_id
@@ -62,8 +65,7 @@ def assess(
 
 def _apply_calibrations(catalog: Catalog, run: Run, warn: Callable[[str], None]) -> None:
     """Rectify again what an older lens calibration, or none, rectified."""
-    cameras = "SELECT DISTINCT camera, simulated FROM calibrations WHERE kind = 'intrinsics'"
-    for camera, simulated in catalog.rows(cameras):
+    for camera, simulated in [] if run.merged else catalog.rows(_CALIBRATED):
         calibration = find_calibration(catalog, "intrinsics", camera=camera, simulated=simulated)
         assert calibration is not None
         intrinsics = Intrinsics.from_json(dict(calibration.data))

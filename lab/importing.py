@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sqlite3
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,13 @@ from typing import Any
 from captures.catalog import Catalog
 from captures.catalog.arrivals import add_capture, recover_arrivals
 from captures.catalog.covers import add_cover
-from captures.catalog.rectifications import add_rectification
+from captures.catalog.rectifications import add_rectification, add_showing
 from captures.catalog.runs import Run, add_run, check_name, control, find_run
 from captures.catalog.verdicts import accept, fail, reject
 from captures.errors import CapturesError
+from captures.frame import Layout
 from captures.locate import Located, Rejected
+from captures.locate_any import locate_any
 from captures.manifest import Manifest, Row, read_manifest
 from captures.photo import read_file, read_photo
 from captures.rectify import rectify
@@ -25,6 +28,7 @@ from lab.unmarked import locate_unmarked
 from lab.versions import versions
 
 _LABELS = ("display", "camera", "pan_deg", "tilt_deg", "distance_cm")
+_COVER = "SELECT sha256, width_px, height_px FROM covers WHERE id = ?"
 _KNOWN = """
 SELECT shots.*, captures.id AS capture, details, verdict FROM captures
 JOIN shots ON shots.id = shot_id WHERE sha256 = ? AND run_id = ?
@@ -110,12 +114,12 @@ def _import_row(
     details = {"corners": json.loads(json.dumps(row.corners))}
     settled = known and known["verdict"] != "unchecked" and json.loads(known["details"]) == details
     # Found before any row is written, so that a bad photo or bad corners change nothing.
-    found = None if settled else _locate(data, row)
-    cover = catalog.value("SELECT sha256 FROM covers WHERE id = ?", [cover_id])
+    cover, *size_px = catalog.rows(_COVER, [cover_id])[0]
+    found, layout = (None, None) if settled else _locate(data, row, (size_px[0], size_px[1]))
     labels: dict[str, Any] = {label: getattr(row, label) for label in _LABELS}
     labels |= {"cover_id": cover_id, "message": message_seed(0, cover)}
     labels["simulated"] = _is_simulated(catalog, row, data, sha256, known)
-    source = "detected" if row.corners is None else "whole" if row.corners == "whole" else "given"
+    source = _source(row, layout)
     if known is None:
         shot_id = catalog.insert("shots", {"run_id": run.id, "corners_from": source, **labels})
         files = [(row.photo.name, data)]
@@ -128,6 +132,8 @@ def _import_row(
     with catalog.transaction():
         catalog.update("shots", shot_id, labels | ({} if settled else {"corners_from": source}))
         changes = {"simulated": labels["simulated"], "details": json.dumps(details)}
+        if layout and isinstance(found, Located):
+            changes["showing_id"] = add_showing(catalog, run.id, found.code or 0, layout)
         catalog.update("captures", capture_id, changes)
         if isinstance(found, Rejected):
             reject(catalog, capture_id, found.reason, str(found))
@@ -138,15 +144,27 @@ def _import_row(
     return "updated" if known else "added", _why_rejected(catalog, capture_id)
 
 
-def _locate(data: bytes, row: Row) -> Located | Rejected:
+def _locate(
+    data: bytes, row: Row, cover_px: tuple[int, int]
+) -> tuple[Located | Rejected, Layout | None]:
+    """By the given corners, else by our frame's markers, else by the outline."""
+    name = str(row.photo)
     if row.corners is not None:
-        return rectify(data, row.corners, name=str(row.photo))
+        return rectify(data, row.corners, name=name), None
+    with suppress(Rejected):
+        return locate_any(data, cover_px, name=name)
     try:
-        return locate_unmarked(data, str(row.photo))
+        return locate_unmarked(data, name), None
     except Rejected as error:
         if error.reason == "broken file":
             raise
-        return error
+        return error, None
+
+
+def _source(row: Row, layout: Layout | None) -> str:
+    if row.corners is None:
+        return "markers" if layout else "detected"
+    return "whole" if row.corners == "whole" else "given"
 
 
 def _is_simulated(

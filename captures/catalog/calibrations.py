@@ -29,7 +29,8 @@ def add_calibration(
     digest = hashlib.sha256(json.dumps(row).encode()).hexdigest()
     with catalog.transaction():
         catalog.insert("calibrations", row | {"hash": digest, "created_at": now()}, ignore=True)
-        catalog.execute("UPDATE calibrations SET created_at = ? WHERE hash = ?", [now(), digest])
+        renew = "UPDATE calibrations SET created_at = ?, merged = 0 WHERE hash = ?"
+        catalog.execute(renew, [now(), digest])
     return Calibration(digest, data)
 
 
@@ -39,7 +40,7 @@ def find_calibration(
     """A simulated calibration never serves a real camera of the same name, nor the reverse."""
     row = catalog.row(
         "SELECT hash, data FROM calibrations "
-        "WHERE kind = ? AND camera = ? AND display IS ? AND simulated = ? "
+        "WHERE kind = ? AND camera = ? AND display IS ? AND simulated = ? AND NOT merged "
         "ORDER BY created_at DESC, id DESC LIMIT 1",
         [kind, camera, display, simulated],
     )

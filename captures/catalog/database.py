@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -103,6 +103,20 @@ class Catalog:
         except BaseException:
             db.conn.rollback()
             raise
+
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """The block's reads all see one moment, while other processes go on writing."""
+        conn = self._db.conn
+        conn.execute("BEGIN")
+        try:
+            yield
+        finally:
+            conn.rollback()
+
+    def copy_database(self, path: Path) -> None:
+        with closing(sqlite3.connect(path)) as copy:
+            self._db.conn.backup(copy)
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
         cursor = self._db.conn.cursor()

@@ -23,7 +23,9 @@ def add_showing(
 ) -> int:
     sizes = ("shown_width_px", "shown_height_px", "shown_width_mm", "shown_height_mm")
     row = {"run_id": run_id, "code": code, "shot_id": shot_id}
-    row_sizes = dict(zip(sizes, (*layout.shown_px, *layout.shown_mm), strict=True))
+    # A layout that was inferred from a photo has the right proportions, and no true size.
+    known = (*layout.shown_px, *layout.shown_mm) if layout.screen_width_mm else (None,) * 4
+    row_sizes = dict(zip(sizes, known, strict=True))
     return catalog.insert("showings", {**row, **row_sizes, "layout": json.dumps(layout.to_json())})
 
 

@@ -25,6 +25,7 @@ class Run:
     plan: Mapping[str, Any]
     bench: Mapping[str, Any]
     versions: Mapping[str, Any]
+    merged: bool = False
 
 
 def check_name(name: str) -> str:

@@ -22,7 +22,8 @@ CREATE TABLE runs (
     created_at TEXT NOT NULL,
     plan TEXT NOT NULL,                 -- JSON snapshots
     bench TEXT NOT NULL,
-    versions TEXT NOT NULL
+    versions TEXT NOT NULL,
+    merged INTEGER NOT NULL DEFAULT 0   -- it came from another lab
 );
 
 CREATE TABLE shots (
@@ -99,7 +100,8 @@ CREATE TABLE calibrations (
     display TEXT,
     simulated INTEGER NOT NULL,
     created_at TEXT NOT NULL,
-    data TEXT NOT NULL                  -- JSON
+    data TEXT NOT NULL,                 -- JSON
+    merged INTEGER NOT NULL DEFAULT 0   -- another lab's camera of that name: never in force here
 );
 
 CREATE TABLE rectifications (
@@ -174,7 +176,7 @@ CREATE TABLE events (
     shot_id INTEGER REFERENCES shots,
     message TEXT NOT NULL
 );
-CREATE INDEX events_by_run ON events (run_id);
+CREATE INDEX events_by_run ON events (run_id, at);
 
 CREATE TABLE frozen_tables (
     name TEXT PRIMARY KEY,

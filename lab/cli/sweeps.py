@@ -1,7 +1,7 @@
 """Starting, resuming and listing runs."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -116,7 +116,7 @@ def runs(lab: LabOption = DEFAULT_LAB, json: JsonOption = False) -> None:
 
     with Catalog(lab) as catalog:
         listed = catalog.rows("SELECT * FROM run_list ORDER BY created_at")
-    rows = [dict(row) | {"simulated": bool(row["simulated"])} for row in listed]
+    rows: list[dict[str, Any]] = [{**row, "simulated": bool(row["simulated"])} for row in listed]
     if json:
         print_json(rows)
     elif not rows:

@@ -72,10 +72,12 @@ def carry_on(
     methods: Sequence[Method],
     *,
     retry_failed: bool = False,
+    again: Sequence[int] = (),
 ) -> Ending:
-    """Take a run's pending shots, and decode them with `methods` meanwhile."""
+    """Take a run's pending shots and those in `again`, decoding with `methods` meanwhile."""
     with control(catalog, run):
         _mend(catalog, run)
+        reopen(catalog, again)
         if retry_failed:
             failed = "SELECT id FROM shots WHERE run_id = ? AND state = 'failed'"
             reopen(catalog, [row[0] for row in catalog.rows(failed, [run.id])])

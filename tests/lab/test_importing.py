@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from captures.frame import lay_out, render_frame
 from rigs import Pose
 from rigs.virtual.covers import builtin_cover
 from rigs.virtual.optics import photograph
@@ -92,6 +93,16 @@ def test_a_photo_without_a_picture_is_kept_as_a_failed_shot(tmp_path, lab):
     assert (done.status, len(done.json["unlocated"])) == (1, 1)
     summary = decode(lab)
     assert (summary["failed"], summary["false_rejects"], summary["ber"]) == (1, 100, None)
+
+
+def test_empty_corners_find_our_frame_in_another_labs_photo(tmp_path, lab):
+    manifest = write_pairs(tmp_path, 1, row="{photo},{cover},")
+    frame = render_frame(builtin_cover(0, 128), lay_out((1920, 1200), 345, (128, 128)), 77)
+    (tmp_path / "photo0.jpg").write_bytes(photograph(frame, "ips", "phone", Pose(30, 0, 35), 1))
+    assert import_(manifest, lab).status == 0
+    shutil.rmtree(lab / "rectified")
+    assert decode(lab)["by_corners"]["markers"]["false_rejects"] == 0
+    assert query(lab, "SELECT shown_width_mm FROM capture_list") == [{"shown_width_mm": None}]
 
 
 def test_a_simulated_photo_cannot_be_imported_as_real(tmp_path, lab):

@@ -1,0 +1,140 @@
+"""Copying one run's rows from another catalog, under this catalog's ids."""
+
+import sqlite3
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from captures.catalog.database import Catalog
+from captures.catalog.runs import Run
+from captures.catalog.verdicts import accept, fail
+
+# An imported shot is known by its photo, since its labels may have been corrected.
+_IMPORTED = """
+SELECT shots.id, sha256 FROM shots JOIN captures ON shots.id = shot_id WHERE run_id = ?
+"""
+_PLANNED = """
+SELECT shots.id, sha256, marked_by, display, camera, stage_pan_deg, stage_tilt_deg,
+    stage_distance_cm, repeat
+FROM shots JOIN covers ON covers.id = cover_id WHERE run_id = ?
+"""
+
+
+@dataclass
+class RunMerger:
+    """Where both labs changed a row, this lab's version stands."""
+
+    catalog: Catalog
+    ours: Run
+    other: Catalog
+    theirs: Run
+    covers: Mapping[int, int]
+    _added: int = 0
+
+    def merge(self) -> int:
+        """Returns the number of captures that were new."""
+        shots = self._shots()
+        showings: dict[int | None, int | None] = {None: None}
+        for row in self._of_run("showings"):
+            changes = {"run_id": self.ours.id, "shot_id": shots.get(row["shot_id"])}
+            showings[row["id"]] = self._copy("showings", row, changes, "run_id", "code", "layout")
+        for row in self._of_run("events"):
+            changes = {"run_id": self.ours.id, "shot_id": shots.get(row["shot_id"])}
+            self._copy("events", row, changes, "run_id", "at", "kind", "device", "message")
+        for shot in self._of_run("shots"):
+            if shot["id"] in shots:
+                self._captures(shot, shots[shot["id"]], showings)
+        return self._added
+
+    def _of_run(self, table: str) -> list[sqlite3.Row]:
+        return self.other.rows(
+            f"SELECT * FROM {table} WHERE run_id = ? ORDER BY id", [self.theirs.id]
+        )
+
+    def _shots(self) -> dict[int, int]:
+        sql = _IMPORTED if self.ours.kind == "import" else _PLANNED
+        known = {row[1:]: row[0] for row in self.catalog.rows(sql, [self.ours.id])}
+        identities = {row[0]: row[1:] for row in self.other.rows(sql, [self.theirs.id])}
+        shots = {}
+        for row in self._of_run("shots"):
+            if identity := identities.get(row["id"]):
+                place = {
+                    "id": None,
+                    "run_id": self.ours.id,
+                    "cover_id": self.covers[row["cover_id"]],
+                }
+                blank = {"state": "pending", "capture_id": None}
+                shots[row["id"]] = known.get(identity) or self.catalog.insert(
+                    "shots", dict(row) | place | blank
+                )
+        return shots
+
+    def _captures(
+        self, shot: sqlite3.Row, shot_id: int, showings: Mapping[int | None, int | None]
+    ) -> None:
+        rows = self.other.rows("SELECT * FROM captures WHERE shot_id = ? ORDER BY id", [shot["id"]])
+        before = self.catalog.rows("SELECT * FROM captures WHERE shot_id = ?", [shot_id])
+        set_aside = {row["id"] for row in before if row["verdict"] == "replaced"}
+        ids = {row["id"]: self._capture(row, shot_id, showings[row["showing_id"]]) for row in rows}
+        counted = self.catalog.value("SELECT capture_id FROM shots WHERE id = ?", [shot_id])
+        retaken = {ids[row["id"]] for row in rows if row["verdict"] == "replaced"}
+        wanted = ids.get(shot["capture_id"])
+        if wanted and wanted not in set_aside and (counted is None or counted in retaken):
+            accept(self.catalog, wanted)
+        elif shot["state"] == "failed":
+            fail(self.catalog, shot_id)
+        self.catalog.execute(
+            "UPDATE shots SET simulated = max(simulated, :simulated), attempts = max(attempts, "
+            ":attempts, (SELECT count(*) FROM captures WHERE shot_id = :id)) WHERE id = :id",
+            {"simulated": shot["simulated"], "attempts": shot["attempts"], "id": shot_id},
+        )
+
+    def _capture(self, row: sqlite3.Row, shot_id: int, showing_id: int | None) -> int:
+        same = "sha256" if self.ours.kind == "import" else "uid"
+        find = f"SELECT id FROM captures WHERE shot_id = ? AND {same} = ?"
+        capture_id: int | None = self.catalog.value(find, [shot_id, row[same]])
+        if capture_id is None:
+            changes = {"id": None, "shot_id": shot_id, "showing_id": showing_id}
+            # It counts only if it wins its shot, which is decided afterwards.
+            verdict = "replaced" if row["verdict"] == "accepted" else row["verdict"]
+            blank = {"verdict": verdict, "rectification_id": None}
+            capture_id = self.catalog.insert("captures", dict(row) | changes | blank)
+            self._added += 1
+        for file in self.other.rows(
+            "SELECT * FROM capture_files WHERE capture_id = ?", [row["id"]]
+        ):
+            self.catalog.insert(
+                "capture_files", dict(file) | {"capture_id": capture_id}, ignore=True
+            )
+        self.catalog.execute(
+            "UPDATE captures SET simulated = max(simulated, ?), excluded = coalesce(excluded, ?), "
+            "rectification_id = coalesce(rectification_id, ?) WHERE id = ?",
+            [row["simulated"], row["excluded"], self._rectifications(row, capture_id), capture_id],
+        )
+        return capture_id
+
+    def _rectifications(self, capture: sqlite3.Row, capture_id: int) -> int | None:
+        """Returns the id here of their current one."""
+        ids = {}
+        sql = "SELECT * FROM rectifications WHERE capture_id = ?"
+        for row in self.other.rows(sql, [capture["id"]]):
+            changes = {"capture_id": capture_id}
+            ids[row["id"]] = ours = self._copy("rectifications", row, changes, "capture_id", "hash")
+            self._results(row["id"], ours)
+        return ids.get(capture["rectification_id"])
+
+    def _results(self, theirs: int, ours: int) -> None:
+        sql = "SELECT * FROM results JOIN features ON result_id = id WHERE rectification_id = ?"
+        for row in self.other.rows(sql, [theirs]):
+            result = {key: row[key] for key in ("method_hash", "message", "errors")}
+            if new := self.catalog.insert(
+                "results", result | {"rectification_id": ours}, ignore=True
+            ):
+                self.catalog.insert("features", {"result_id": new, "data": row["data"]})
+
+    def _copy(self, table: str, row: sqlite3.Row, changes: Mapping[str, Any], *key: str) -> int:
+        """The id of the row that agrees in the `key` columns, which is added if there is none."""
+        new = dict(row) | {"id": None, **changes}
+        where = " AND ".join(f"{column} IS :{column}" for column in key)
+        known: int | None = self.catalog.value(f"SELECT id FROM {table} WHERE {where}", new)
+        return known or self.catalog.insert(table, new)

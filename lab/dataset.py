@@ -1,0 +1,56 @@
+"""The catalog as a torch dataset."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils.data import Dataset
+
+from captures.catalog import Catalog
+from captures.catalog.runs import get_run
+from lab.pairs import list_pairs
+from lab.selection import Selection
+
+
+class CaptureDataset(Dataset[dict[str, Any]]):
+    """Aligned pairs, read straight from a lab folder.
+
+    An item has `photo` and `cover`, float (3, 512, 512) RGB in [0, 1]; the ids `capture` and
+    `picture` (split by that one: copies of a cover share it); `display` and `camera` ("" if
+    unknown); `pose`, float (3,) of pan, tilt and distance (NaN if unknown); and `simulated`.
+    """
+
+    def __init__(
+        self,
+        lab: Path | str,
+        runs: Sequence[str],
+        *,
+        displays: Sequence[str] = (),
+        cameras: Sequence[str] = (),
+    ) -> None:
+        self._folder = Path(lab).resolve()
+        with Catalog(self._folder) as catalog:
+            chosen = [
+                get_run(catalog, name) for name in ([runs] if isinstance(runs, str) else runs)
+            ]
+            self._pairs = list_pairs(catalog, chosen, Selection(display=displays, camera=cameras))
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        pair = self._pairs[index]
+        # Opened for each item, since a connection must not cross into a loader's processes.
+        with Catalog(self._folder) as catalog:
+            pictures = {"photo": pair.photo(catalog), "cover": pair.shown(catalog)}
+        pose = pair.pan_deg, pair.tilt_deg, pair.distance_cm
+        return {
+            **{key: torch.tensor(value).permute(2, 0, 1) / 255 for key, value in pictures.items()},
+            "capture": pair.capture_id,
+            "picture": pair.picture_id,
+            "display": pair.display or "",
+            "camera": pair.camera or "",
+            "pose": torch.tensor([torch.nan if value is None else value for value in pose]),
+            "simulated": pair.simulated,
+        }

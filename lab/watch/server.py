@@ -1,0 +1,116 @@
+"""Serves the live page on loopback. Its routes are private to the page."""
+
+import io
+import json
+import re
+import secrets
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from captures.catalog.covers import cover_pixels
+from captures.corners import as_corners
+from captures.errors import CapturesError
+from captures.photo import read_photo
+from lab.curating import give_corners
+from lab.decoding import decode_shots
+from lab.errors import LabError
+from lab.watch.state import Watcher
+from rigs.protocols import Pixels
+
+_PAGE = Path(__file__).parent / "page.html"
+_MAX_BODY_BYTES = 4096
+_PREVIEW_PX = 2000
+_CAPTURE = """
+SELECT sha256, cover_id FROM captures JOIN shots ON shots.id = shot_id
+WHERE captures.id = ? AND run_id = ?
+"""
+
+
+class WatchServer(ThreadingHTTPServer):
+    """Every path starts with a random token, which keeps out other users and other sites' pages."""
+
+    def __init__(self, watcher: Watcher, port: int) -> None:
+        try:
+            super().__init__(("127.0.0.1", port), _Handler)
+        except OSError as error:
+            raise LabError(f"port {port}: {error.strerror}. Choose another --port.") from error
+        self.watcher = watcher
+        self.token = secrets.token_urlsafe(12)
+        self.url = f"http://127.0.0.1:{self.server_port}/{self.token}/"
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: WatchServer
+    timeout = 30
+
+    def do_GET(self) -> None:
+        self._answer()
+
+    def do_POST(self) -> None:
+        self._answer()
+
+    def _answer(self) -> None:
+        token, _, route = self.path.lstrip("/").partition("/")
+        try:
+            if not secrets.compare_digest(token.encode(), self.server.token.encode()):
+                self._send(b"Open the address that `watch` printed.", status=HTTPStatus.FORBIDDEN)
+            else:
+                self._send(*self._content(f"{self.command} {route}"))
+        except (CapturesError, LabError) as error:
+            self._send(str(error).encode(), status=HTTPStatus.BAD_REQUEST)
+        except (ConnectionError, TimeoutError):
+            self.close_connection = True
+
+    def _content(self, request: str) -> tuple[bytes, str]:
+        watcher = self.server.watcher
+        if request == "GET ":
+            return _PAGE.read_bytes(), "text/html"
+        if request == "GET state":
+            return json.dumps(watcher.state()).encode(), "application/json"
+        match = re.fullmatch(r"(GET photo|GET cover|POST corners)/([0-9]{1,15})", request)
+        capture = match and watcher.catalog.row(_CAPTURE, [int(match[2]), watcher.run.id])
+        if not match or not capture:
+            raise LabError("This run has no such page or capture.")
+        if match[1] == "GET cover":
+            return _jpeg(cover_pixels(watcher.catalog, capture["cover_id"])), "image/jpeg"
+        photo = read_photo(watcher.catalog.read(capture["sha256"]), reduce=2)
+        if match[1] == "GET photo":
+            return _jpeg(photo.pixels), "image/jpeg"
+        corners = as_corners(self._clicks() * photo.size_px)
+        shot_id = give_corners(watcher.catalog, watcher.run, int(match[2]), corners)
+        for method in watcher.methods:
+            decode_shots(watcher.catalog, [shot_id], method)
+        return b"Saved.", "text/plain"
+
+    def _clicks(self) -> Any:
+        """Four points, as shares of the photo's width and height."""
+        try:
+            length = int(self.headers.get("Content-Length", ""))
+            body = self.rfile.read(length) if 0 < length <= _MAX_BODY_BYTES else b""
+            return np.array(json.loads(body), float).reshape(4, 2)
+        except (ValueError, TypeError, OverflowError, RecursionError) as error:
+            raise LabError("Send four corners.") from error
+
+    def _send(self, body: bytes, kind: str = "text/plain", *, status: int = HTTPStatus.OK) -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", kind if "image" in kind else f"{kind}; charset=utf-8")
+        self.send_header("Content-Length", str(len(body)))
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.send_header("Cache-Control", "no-store")
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """The page asks every second, which would flood the terminal."""
+
+
+def _jpeg(pixels: Pixels) -> bytes:
+    image, buffer = Image.fromarray(pixels), io.BytesIO()
+    image.thumbnail((_PREVIEW_PX, _PREVIEW_PX))
+    image.save(buffer, "JPEG", quality=88)
+    return buffer.getvalue()
