@@ -12,6 +12,7 @@ import typer
 # Help panel -> "module:function" under lab.cli. A Typer object there becomes a group.
 _COMMANDS = {
     "Start": [
+        "demo:demo",
         "starting:init",
     ],
     "Capture": [
@@ -36,12 +37,15 @@ _COMMANDS = {
         "decoding:decode",
         "curating:exclude",
         "tables:table",
+        "report:report",
     ],
     "Models": [
         "training:train",
         "evaluation:evaluate",
     ],
     "Keys": [
+        "keys:register",
+        "keys:verify",
     ],
     "Lab folder": [
         "catalog:catalog",

@@ -9,6 +9,8 @@ from lab.tables.text import blocks
 
 # In characters: about what a two-column page holds at this font size.
 _COLUMN_WIDTH, _PAGE_WIDTH = 60, 130
+_PAGE_ROWS, _HEAD_ROWS = 44, 5
+_MOST_WAITING_FLOATS = 12
 
 _SYMBOLS = {
     **{char: "\\" + char for char in "&%$#_{}"},
@@ -31,23 +33,42 @@ _ACCENTS = dict(
 
 
 def to_latex(table: Table) -> str:
-    wide = len(blocks(table, _COLUMN_WIDTH)) > 1
-    environment = "table*" if wide else "table"
-    tabulars = [_tabular(table, columns) for columns in blocks(table, _PAGE_WIDTH)]
-    lines = [
-        r"% Needs \usepackage{booktabs}.",
-        rf"\begin{{{environment}}}[tp]",
-        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-        rf"\caption{{{_escaped(table.title)}}}",
-        "\n\\par\\medskip\n".join(tabulars),
-    ]
-    if table.notes:
-        lines.append(r"\par\smallskip\raggedright\scriptsize")
-        lines += [rf"{_escaped(note)}\par" for note in table.notes]
-    return "\n".join([*lines, rf"\end{{{environment}}}"])
+    """A float cannot run over a page, so a long table goes on in further ones."""
+    environment = "table*" if len(blocks(table, _COLUMN_WIDTH)) > 1 else "table"
+    pages = _pages(table)
+    lines = [r"% Needs \usepackage{booktabs}."]
+    for number, tabulars in enumerate(pages, 1):
+        caption = _escaped(table.title) if number == 1 else _escaped(f"{table.title} Continued.")
+        lines += [
+            rf"\begin{{{environment}}}[tp]",
+            r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+            rf"\caption{{{caption}}}\smallskip",
+            "\n\\par\\medskip\n".join(tabulars),
+        ]
+        if table.notes and number == len(pages):
+            lines.append(r"\par\smallskip\raggedright\scriptsize")
+            lines += [rf"{_escaped(note)}\par" for note in table.notes]
+        lines.append(rf"\end{{{environment}}}")
+        if number % _MOST_WAITING_FLOATS == 0:
+            lines.append(r"\clearpage")
+    return "\n".join(lines)
 
 
-def _tabular(table: Table, columns: Sequence[int]) -> str:
+def _pages(table: Table) -> list[list[str]]:
+    pages: list[list[str]] = []
+    room = 0
+    for columns in blocks(table, _PAGE_WIDTH):
+        for start in range(0, len(table.rows) or 1, _PAGE_ROWS):
+            rows = range(start, min(start + _PAGE_ROWS, len(table.rows)))
+            if len(rows) > room or not pages:
+                pages.append([])
+                room = _PAGE_ROWS
+            pages[-1].append(_tabular(table, columns, rows))
+            room -= len(rows) + _HEAD_ROWS
+    return pages
+
+
+def _tabular(table: Table, columns: Sequence[int], rows: range) -> str:
     alignment = "".join("l" if column < table.label_columns else "r" for column in columns)
     lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
     *upper, lowest = table.head_rows(columns)
@@ -59,9 +80,9 @@ def _tabular(table: Table, columns: Sequence[int]) -> str:
             start += span
         lines += [_row(heads), " ".join(rules)]
     lines += [_row([_escaped(head) for head, _ in lowest]), r"\midrule"]
-    for number, row in enumerate(table.rows):
-        lines += [r"\midrule"] if number and number in table.rules else []
-        lines.append(_row([_escaped(shown(row[column])) for column in columns]))
+    for number in rows:
+        lines += [r"\midrule"] if number > rows.start and number in table.rules else []
+        lines.append(_row([_escaped(shown(table.rows[number][column])) for column in columns]))
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
 
 

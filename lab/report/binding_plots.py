@@ -1,0 +1,80 @@
+"""Right and wrong images side by side, with the threshold between them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
+
+from lab.report.drawing import RIGHT, WRONG, Plot, finish
+from lab.summary import CORNERS_LABELS
+from lab.tables.cells import Cell
+from lab.tables.evidence import Evidence
+from lab.tables.layout import Group
+from lab.tables.table import shown
+from lab.wrong_pairs import pool
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """All the shots of one method that may be pooled."""
+
+    photos: str
+    cell: Cell
+
+
+def strata(evidence: Evidence) -> list[Stratum]:
+    found = []
+    for entrant in evidence.entrants:
+        groups = defaultdict(list)
+        for key in entrant.shots:
+            kind = "simulated" if key.simulated else "real"
+            groups[f"{kind} photos, {CORNERS_LABELS[key.corners_from]}"].append(key)
+        found += [Stratum(photos, Cell(Group(entrant, keys))) for photos, keys in groups.items()]
+    return found
+
+
+def histograms(parts: Sequence[Stratum]) -> Iterator[Plot]:
+    for number, part in enumerate((part for part in parts if part.cell.decoded), 1):
+        summary, label = part.cell.summary, part.cell.entrant.label
+        yield finish(
+            _histogram(part.cell),
+            "histogram" if number == 1 else f"histogram-{number}",
+            f"Right and wrong images: method {label}; {part.photos}",
+            f"{label}: the BER of each key with its own photo, and with photos of other covers, "
+            f"over all poses and devices. The closest wrong image is at "
+            f"{shown(summary.closest_wrong)}%.",
+            [summary.simulated],
+        )
+
+
+def _histogram(cell: Cell) -> Figure:
+    scores, summary = cell.entrant.scores, cell.summary
+    bits = scores.method.message_bits
+    wrong = pool(scores.wrong_pairs[key] for key in cell.conditions if key in scores.wrong_pairs)
+    wrong_bers = 100 * np.array(list(wrong.histogram), float) / bits
+    # Each bin spans a whole number of bits, or some would hold more values than others.
+    step = max(bits // 128, 1)
+    edges = 100 * (np.arange(0, bits + step + 1, step) - 0.5) / bits
+    figure = Figure((4.8, 3.2), layout="constrained")
+    axes = figure.subplots()
+    series = [
+        (cell.bers, None, RIGHT, f"right image (n = {summary.n:,})"),
+        (wrong_bers, list(wrong.histogram.values()), WRONG, f"wrong ({wrong.count:,} pairs)"),
+    ]
+    for bers, weights, colour, label in series:
+        counts = np.histogram(bers, edges, weights=weights)[0]
+        axes.stairs(counts, edges, fill=True, color=colour, alpha=0.75, label=label)
+    if summary.threshold is not None:
+        label = f"threshold {shown(summary.threshold)}%"
+        axes.axvline(summary.threshold, color="black", linestyle="--", linewidth=1, label=label)
+    # The rare pair near the threshold is what matters, and a linear scale would hide it.
+    axes.set(yscale="log", xlabel="BER (%)", ylabel="count")
+    axes.set_xlim(edges[0] - 1, max(60, cell.bers.max() + 3, wrong_bers.max(initial=0) + 3))
+    axes.set_ylim(0.6, max(12, axes.get_ylim()[1]))
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.yaxis.set_minor_formatter(NullFormatter())
+    figure.legend(loc="outside lower center", ncols=3, columnspacing=1, handlelength=1.4)
+    return figure

@@ -1,0 +1,87 @@
+"""Putting the report together."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from captures import store
+from captures.catalog import Catalog
+from captures.catalog.database import now
+from captures.catalog.runs import Run
+from lab.report import gallery, provenance
+from lab.report.binding_plots import histograms, strata
+from lab.report.drawing import Plot, house_style
+from lab.report.pose_plot import pose_plots
+from lab.report.rate_plots import curves, heat_maps
+from lab.tables.evidence import Evidence
+from lab.tables.layout import Layout
+from lab.tables.results import Results
+from lab.tables.table import shown
+from lab.tables.words import AXES
+
+_LONGEST_FOLDER_BYTES = 240
+
+
+def write_report(catalog: Catalog, evidence: Evidence) -> Path:
+    """Write `reports/RUN/index.html` in the lab, with each plot as a PDF beside it."""
+    runs, entrants = evidence.runs, evidence.entrants
+    embeds = any(entrant.marks is not None for entrant in entrants)
+    by_pose = Results(evidence, Layout("methods" if embeds else "sweep"))
+    pairs = {(key.display, key.camera) for key in evidence.poses}
+    by_device = Results(evidence, Layout("cross-device")) if len(pairs) > 1 else None
+    parts = strata(evidence)
+    with house_style():
+        along = [Results(evidence, Layout(rows="method", columns=axis)) for axis in AXES]
+        plots: dict[str, Sequence[Plot]] = {
+            "curves": [plot for results in along for plot in curves(results)],
+            "heat": list(heat_maps(by_device or by_pose)) if len(by_pose.cells) > 1 else [],
+            "histograms": list(histograms(parts)),
+            "pose": pose_plots(catalog, runs),
+        }
+    count = 6 if len(parts) == 1 else 3
+    page = _render(
+        runs=runs,
+        parts=parts,
+        simulated=[part.cell.summary.simulated for part in parts],
+        pose_tables=by_pose.tables(),
+        device_tables=by_device.tables() if by_device else [],
+        plots=plots,
+        worst=[(part, gallery.worst(catalog, part, count)) for part in parts],
+        rejected=gallery.rejected(catalog, runs, entrants[0].scores.method),
+        most_rejected=gallery.MOST_REJECTED,
+        set_aside=provenance.set_aside(catalog, runs),
+        provenance=provenance.provenance(catalog, evidence),
+        facts=[(run, provenance.run_facts(run)) for run in runs],
+        written=f"{now()[:16].replace('T', ' ')} UTC by nimark-lab {version('nimark-lab')}",
+    )
+    folder = catalog.folder / "reports" / _folder_name(runs)
+    for plot in (plot for group in plots.values() for plot in group):
+        store.write_atomically(folder / f"{plot.name}.pdf", plot.pdf, durable=False)
+    store.write_atomically(folder / "index.html", page.encode(errors="replace"), durable=False)
+    return folder / "index.html"
+
+
+def _folder_name(runs: Sequence[Run]) -> str:
+    name = "+".join(run.name for run in runs)
+    if len(name.encode()) <= _LONGEST_FOLDER_BYTES:
+        return name
+    return f"{name[:50]}+{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+def _render(**values: Any) -> str:
+    def data_url(data: bytes, kind: str) -> str:
+        return f"data:{kind};base64,{base64.b64encode(data).decode()}"
+
+    here = files("lab.report")
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"shown": shown, "data_url": data_url}
+    template = environment.from_string(here.joinpath("page.html").read_text("utf-8"))
+    return template.render(css=here.joinpath("page.css").read_text("utf-8"), **values)

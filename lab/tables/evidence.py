@@ -1,0 +1,133 @@
+"""Everything that tables and reports read from the catalog, gathered once."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import NamedTuple, cast
+
+from captures.catalog import Catalog
+from captures.catalog.runs import Run
+from lab.assessing import assess
+from lab.decoding import marked_by
+from lab.methods import Method
+from lab.scores import Condition, Outcome, Scores, score, seen_pictures
+
+Place = tuple[float | None, float | None, float | None]
+"""Pan, tilt and distance. An import may lack any of them."""
+
+_STAGE_POSES = """
+SELECT DISTINCT camera, pan_deg, tilt_deg, distance_cm,
+    stage_pan_deg, stage_tilt_deg, stage_distance_cm
+FROM shots WHERE run_id = ? AND stage_pan_deg IS NOT NULL AND (stage_pan_deg != pan_deg
+    OR stage_tilt_deg != tilt_deg OR stage_distance_cm != distance_cm)
+"""
+_MARKS = "SELECT message, psnr_db, ssim FROM marks WHERE method_hash = ?"
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """One method's shots. `marks` has the PSNR and SSIM of each marked picture, by message."""
+
+    label: str
+    scores: Scores
+    shots: Mapping[Condition, Sequence[Outcome]]
+    marks: Mapping[str, tuple[float | None, float]] | None
+
+
+class Poses(NamedTuple):
+    planned: Place
+    """The plan's pose, which a mount's offsets may have moved the lens from."""
+    standard: Place
+
+
+@dataclass(frozen=True)
+class Evidence:
+    runs: Sequence[Run]
+    entrants: Sequence[Entrant]
+    poses: Mapping[Condition, Poses]
+    include_seen: bool
+
+
+def lens_pose(condition: Condition) -> Place:
+    return condition.pan_deg, condition.tilt_deg, condition.distance_cm
+
+
+def gather(
+    catalog: Catalog,
+    runs: Sequence[Run],
+    methods: Sequence[Method],
+    warn: Callable[[str], None],
+    *,
+    include_seen: bool = False,
+) -> Evidence:
+    """Decode what is missing. A cover that one method has seen is left out for all of them."""
+    runs = list({run.id: run for run in runs}.values())
+    methods = list({method.hash: method for method in methods}.values())
+    scored = [assess(catalog, runs, m, warn, include_seen=include_seen) for m in methods]
+    if not include_seen and len(methods) > 1:
+        scored = _on_common_covers(catalog, runs, scored)
+    names = Counter(method.name for method in methods)
+    entrants = [_entrant(catalog, scores, names[scores.method.name] > 1) for scores in scored]
+    conditions = list(dict.fromkeys(key for entrant in entrants for key in entrant.shots))
+    poses: dict[Condition, Poses] = {}
+    for run in runs:
+        poses |= _poses(catalog, run, [key for key in conditions if key.run == run.name])
+    return Evidence(runs, entrants, poses, include_seen)
+
+
+def _on_common_covers(catalog: Catalog, runs: Sequence[Run], scored: list[Scores]) -> list[Scores]:
+    seen = [seen_pictures(catalog, scores.method) for scores in scored]
+    by_any = set[int]().union(*seen)
+    covers = list(dict.fromkeys(c for scores in scored for c in scores.method.seen_covers))
+    common = []
+    for scores, own in zip(scored, seen, strict=True):
+        method, more = scores.method, by_any - own
+        if more and any(outcome.picture_id in more for outcome in scores.outcomes):
+            # Scored again rather than filtered, as its wrong pairs must lose those covers too.
+            members = {key: getattr(method, key) for key in dir(method) if key[0] != "_"}
+            alike = cast(Method, SimpleNamespace(**members | {"seen_covers": covers}))
+            again = score(catalog, runs, alike)
+            scores = Scores(method, again.outcomes, again.wrong_pairs)
+        common.append(scores)
+    return common
+
+
+def _entrant(catalog: Catalog, scores: Scores, name_is_shared: bool) -> Entrant:
+    method = scores.method
+    shots = defaultdict(list)
+    for outcome in scores.outcomes:
+        shots[outcome.condition].append(outcome)
+    marks = None
+    if marker := marked_by(method):
+        marks = {row[0]: (row[1], row[2]) for row in catalog.rows(_MARKS, [marker])}
+    label = f"{method.name} {method.hash[:8]}" if name_is_shared else method.name
+    return Entrant(label, scores, dict(shots), marks)
+
+
+def _poses(catalog: Catalog, run: Run, conditions: Sequence[Condition]) -> dict[Condition, Poses]:
+    if sweep := run.plan.get("sweep"):
+        first = (sweep["pan_deg"][0], sweep["tilt_deg"][0], sweep["distance_cm"][0])
+        moved = {row[:4]: row[4:] for row in catalog.rows(_STAGE_POSES, [run.id])}
+        return {
+            key: Poses(moved.get((key.camera, *lens_pose(key)), lens_pose(key)), first)
+            for key in conditions
+        }
+    # Each pair of devices has its own, so that none drops out of a cross-device table.
+    places = defaultdict(set)
+    for key in conditions:
+        places[key.display, key.camera].add(lens_pose(key))
+    standards = {pair: most_frontal(list(own)) for pair, own in places.items()}
+    return {key: Poses(lens_pose(key), standards[key.display, key.camera]) for key in conditions}
+
+
+def most_frontal(places: Sequence[Place]) -> Place:
+    """The standard pose where no plan names one: at the distance that the angles were shot from."""
+    angles_at = Counter(distance for _, _, distance in places)
+
+    def rank(place: Place) -> tuple[float, ...]:
+        pan, tilt, distance = (value or 0 for value in place)
+        unknown = place.count(None)
+        return unknown, abs(pan) + abs(tilt), -angles_at[place[2]], distance, pan, tilt
+
+    return min(places, key=rank)

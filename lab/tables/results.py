@@ -1,0 +1,186 @@
+"""A grid of results as tables: the paper's layout, each cell's details, and paired differences."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+from lab.tables import notes
+from lab.tables.cells import Cell, Difference, difference, fidelity, flags_of, pairs_of
+from lab.tables.evidence import Evidence
+from lab.tables.layout import POSE, Key, Layout, arrange
+from lab.tables.table import Cell as Entry
+from lab.tables.table import Table, shown
+from lab.tables.words import UNKNOWN, factor_head, factor_label, pose_head, short_pose
+
+_Column = tuple[tuple[str, ...], Callable[[Cell], Entry]]
+
+
+class Results:
+    def __init__(self, evidence: Evidence, layout: Layout) -> None:
+        self.evidence, self.layout = evidence, layout
+        self.grid = arrange(evidence, layout)
+        self.cells = {key: Cell(group) for key, group in self.grid.groups.items()}
+        self.flags = flags_of(self.cells, evidence)
+        self.reference = evidence.entrants[0].label
+        self._pairs = pairs_of(self.grid, self.cells, self.reference)
+
+    @cached_property
+    def differences(self) -> dict[Key, Difference]:
+        return {key: difference([pairs]) for key, pairs in self._pairs.items()}
+
+    def tables(self) -> list[Table]:
+        return [self._overview(), self._details(), *([self._paired()] if self._pairs else [])]
+
+    def label(self, name: str, value: Any) -> str:
+        return short_pose(value, self.grid.standard) if name == POSE else factor_label(name, value)
+
+    def _table(self, caption: str, *parts: Any, **options: Any) -> Table:
+        simulated = [cell.summary.simulated for cell in self.cells.values()]
+        if any(simulated) and not self.grid.fixed.get("simulated"):
+            caption = f"Partly SIMULATED. {caption}"
+        return Table(caption, *parts, simulated=bool(self.grid.fixed.get("simulated")), **options)
+
+    def _overview(self) -> Table:
+        grid = self.grid
+        *row_factors, column_factor = grid.factors
+        with_fidelity = self.layout.kind == "methods" and column_factor != "method"
+        heads: list[Sequence[str]] = [factor_head(name) for name in row_factors]
+        heads += ["payload (bits)", "PSNR (dB)", "SSIM"] if with_fidelity else []
+        for value in grid.columns:
+            heads += [(*self._column_head(value), figure) for figure in ("BER", "U-BER")]
+        rows = []
+        for row in grid.rows:
+            keys = [(*row, column) for column in grid.columns]
+            entries: list[Entry] = [*map(self.label, row_factors, row)]
+            if with_fidelity:
+                entries += _fidelity([self.cells[key] for key in keys if key in self.cells])
+            rows.append(entries + [entry for key in keys for entry in self._two_rates(key)])
+        return self._table(
+            notes.caption(self.evidence, grid),
+            heads,
+            rows,
+            notes.overview_notes(self.evidence, grid, list(self.cells.values()), self.flags),
+            label_columns=len(row_factors),
+            rules=_rules(grid.rows),
+        )
+
+    def _column_head(self, value: Any) -> tuple[str, ...]:
+        name = self.grid.factors[-1]
+        if name == POSE:
+            return pose_head(value, self.grid.standard)
+        return name.capitalize(), factor_label(name, value)
+
+    def _two_rates(self, key: Key) -> list[Entry]:
+        if key not in self.cells:
+            return [None, None]
+        summary, flags = self.cells[key].summary, self.flags[key]
+        return [f"({flags}) {shown(summary.ber)}" if flags else summary.ber, summary.u_ber]
+
+    def _labels(self, keys: Sequence[Key]) -> tuple[list[str], list[list[Entry]]]:
+        """Heads and labels for a row to each key, without factors that the overview has settled."""
+        factors = self.grid.factors
+        varying = [n for n in range(len(factors)) if len({key[n] for key in self.cells}) > 1]
+        places = varying or [len(factors) - 2]
+        labels: list[list[Entry]] = [
+            [self.label(factors[n], key[n]) for n in places] for key in keys
+        ]
+        return [factor_head(factors[n]) for n in places], labels
+
+    def _details(self) -> Table:
+        cells, flags = list(self.cells.values()), "".join(self.flags.values())
+
+        def figure(name: str) -> Callable[[Cell], Entry]:
+            return lambda cell: getattr(cell.summary, name)
+
+        counts = ["n", "failed", "retakes"]
+        counts += [n for n in ("pending", "excluded", "left_out") if any(map(figure(n), cells))]
+        columns: list[_Column] = [((name.replace("_", " "),), figure(name)) for name in counts]
+        columns += [
+            (("BER",), figure("ber")),
+            (("interval",), lambda cell: _range(*cell.bounds, "–")),
+            (("U-BER",), figure("u_ber")),
+            (("closest wrong", "BER"), figure("closest_wrong")),
+            (("closest wrong", "pairs"), figure("wrong_pairs")),
+            (("FA",), figure("false_accepts")),
+            (("FR",), figure("false_rejects")),
+        ]
+        extras: dict[str, _Column] = {
+            "c": (("covers",), lambda cell: len(cell.covers)),
+            "s": (("width (mm)",), _widths),
+            "r": (("route",), lambda cell: ", ".join(sorted(r or UNKNOWN for r in cell.routes))),
+        }
+        columns += [column for flag, column in extras.items() if flag in flags]
+        heads, labels = self._labels(list(self.cells))
+        return self._table(
+            "Each cell in detail (rates in %).",
+            [*heads, *(head for head, _ in columns)],
+            [
+                [*label, *(read(cell) for _, read in columns)]
+                for label, cell in zip(labels, cells, strict=True)
+            ],
+            notes.detail_notes(self.evidence),
+            label_columns=len(heads),
+            rules=_rules(list(self.cells)),
+        )
+
+    def _paired(self) -> Table:
+        factors = self.grid.factors
+        heads, labels = self._labels(list(self.differences))
+        rows = [
+            [*label, *_difference(found)]
+            for label, found in zip(labels, self.differences.values(), strict=True)
+        ]
+        kept = [n for n, name in enumerate(factors) if name in ("simulated", "corners", "method")]
+        strata = defaultdict(list)
+        for key, pairs in self._pairs.items():
+            strata[tuple(key[n] for n in kept)].append(pairs)
+        for stratum, parts in strata.items():
+            named = {
+                factor_head(factors[n]): self.label(factors[n], value)
+                for n, value in zip(kept, stratum, strict=True)
+            }
+            if len(parts) > 1:
+                rows.append(
+                    [*(named.get(h, "all") for h in heads), *_difference(difference(parts))]
+                )
+        embeds = any(entrant.marks is not None for entrant in self.evidence.entrants)
+        same = (
+            "captures, or the same cover and pose where a method embeds" if embeds else "captures"
+        )
+        return self._table(
+            f"Paired differences in BER from {self.reference} (percentage points).",
+            [*heads, "pairs", "BER", f"BER of {self.reference}", "difference", "95% interval"],
+            rows,
+            [f"On the same {same}. Below zero is better than {self.reference}."],
+            label_columns=len(heads),
+            rules=[len(labels)] if len(rows) > len(labels) else [],
+        )
+
+
+def _rules(keys: Sequence[Key]) -> list[int]:
+    """A line wherever a new group of rows begins, unless the groups are single rows."""
+    starts = [n for n in range(1, len(keys)) if keys[n][:-1] != keys[n - 1][:-1]]
+    return starts if len(starts) < len(keys) - 1 else []
+
+
+def _range(low: float | None, high: float | None, between: str) -> str | None:
+    return None if low is None else f"{shown(low)}{between}{shown(high)}"
+
+
+def _difference(found: Difference) -> list[Entry]:
+    mean, low, high = found.points
+    return [found.n, found.ber, found.reference_ber, mean, _range(low, high, " to ")]
+
+
+def _fidelity(cells: Sequence[Cell]) -> list[Entry]:
+    psnr_db, ssim = fidelity(cells)
+    # Three decimals must not round a changed picture up to an untouched one.
+    text = None if ssim is None else "1" if ssim == 1 else f"{min(ssim, 0.999):.3f}"
+    return [cells[0].entrant.scores.method.message_bits, psnr_db, text]
+
+
+def _widths(cell: Cell) -> str | None:
+    known = cell.widths_mm[cell.widths_mm > 0]
+    ends = (f"{known.min():.0f}", f"{known.max():.0f}") if len(known) else ()
+    return "–".join(dict.fromkeys(ends)) or None
