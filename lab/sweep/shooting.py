@@ -3,7 +3,8 @@
 Only the exposure holds up the next showing. Downloads, storing and judging run beside it.
 """
 
-import secrets
+import hashlib
+import itertools
 import shutil
 import threading
 from collections.abc import Sequence
@@ -33,6 +34,10 @@ _COVER_SIZES = """
 SELECT name, width_px, height_px FROM covers
 WHERE id IN (SELECT cover_id FROM shots WHERE run_id = ?) GROUP BY width_px, height_px
 """
+_SHOWN = """
+SELECT message, marked_by, display, stage_pan_deg, stage_tilt_deg, stage_distance_cm, repeat
+FROM shots WHERE id = ?
+"""
 _codes = threading.Lock()
 
 
@@ -57,11 +62,18 @@ def draw(
     size_px = picture.shape[1], picture.shape[0]
     layout = lay_out(screen_px, width_mm, size_px, **frame.model_dump())
     with _codes:
-        code = secrets.randbits(CODE_BITS)
-        while catalog.value("SELECT 1 FROM showings WHERE run_id = ? AND code = ?", [run.id, code]):
-            code = secrets.randbits(CODE_BITS)
+        code = _new_code(catalog, run, shot_id)
         showing_id = add_showing(catalog, run.id, code, layout, shot_id if names_shot else None)
     return Drawn(showing_id, render_frame(picture, layout, code))
+
+
+def _new_code(catalog: Catalog, run: Run, shot_id: int) -> int:
+    """One that the run has not used. Hashed, not random, so that a simulated run repeats."""
+    shown = run.name, *catalog.rows(_SHOWN, [shot_id])[0]
+    digests = (hashlib.sha256(repr((shown, n)).encode()).digest() for n in itertools.count())
+    codes = (int.from_bytes(digest) % (1 << CODE_BITS) for digest in digests)
+    used = "SELECT 1 FROM showings WHERE run_id = ? AND code = ?"
+    return next(code for code in codes if not catalog.value(used, [run.id, code]))
 
 
 class Shooter:
