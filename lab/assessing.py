@@ -50,7 +50,7 @@ def assess(
 ) -> Scores:
     """Decode what is missing or stale, and gather the scores."""
     for run in runs:
-        _apply_calibrations(catalog, run, warn)
+        apply_calibrations(catalog, run, warn)
         with progress_bar(f"Decoding {run.name} with {method.name}") as progress:
             for problem in decode_run(catalog, run, method, progress):
                 warn(problem)
@@ -63,7 +63,7 @@ def assess(
     return scores
 
 
-def _apply_calibrations(catalog: Catalog, run: Run, warn: Callable[[str], None]) -> None:
+def apply_calibrations(catalog: Catalog, run: Run, warn: Callable[[str], None]) -> None:
     """Rectify again what an older lens calibration, or none, rectified."""
     for camera, simulated in [] if run.merged else catalog.rows(_CALIBRATED):
         calibration = find_calibration(catalog, "intrinsics", camera=camera, simulated=simulated)

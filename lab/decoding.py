@@ -22,6 +22,7 @@ from captures.rectify import square
 from lab.errors import LabError
 from lab.messages import message_bits
 from lab.methods import Bits, EmbeddingMethod, Method, Pictures
+from lab.methods.corrections import corrections_of
 from lab.methods.folder import DECODED, FolderMethod
 
 _BATCH = 16
@@ -90,7 +91,7 @@ def _exchange(
         )
     ready = []
     for shot in shots:
-        photo = _photo(catalog, shot)
+        photo = _photo(catalog, method, shot)
         if isinstance(photo, str) or method.export(photo):
             ready.append(shot)
     line = (
@@ -117,7 +118,7 @@ def _decode(
     _register(catalog, method, {shot["message"]: shot["cover_id"] for shot in shots})
     errors: dict[int, int] = {}
     problems: list[str] = []
-    for batch, pictures in _read_ahead(partial(_photo, catalog), shots):
+    for batch, pictures in _read_ahead(partial(_photo, catalog, method), shots):
         pairs = list(zip(batch, pictures, strict=True))
         problems += [picture for _, picture in pairs if isinstance(picture, str)]
         if good := [(shot, picture) for shot, picture in pairs if not isinstance(picture, str)]:
@@ -128,9 +129,10 @@ def _decode(
     return errors, problems
 
 
-def _photo(catalog: Catalog, shot: sqlite3.Row) -> Pictures | str:
+def _photo(catalog: Catalog, method: Method, shot: sqlite3.Row) -> Pictures | str:
     try:
-        return rectified_picture(catalog, shot["rectification_id"])
+        photo = rectified_picture(catalog, shot["rectification_id"])
+        return corrections_of(method).apply(catalog, shot["id"], photo)
     except CapturesError as error:
         return f"shot {shot['id']} was not decoded: {error}"
 

@@ -11,6 +11,7 @@ from captures.catalog.runs import Run, shot_counts
 from lab.assessing import assess
 from lab.cli.options import print_json, say
 from lab.methods import Method
+from lab.methods.corrections import corrections_of
 from lab.scores import Scores
 from lab.summary import CORNERS_LABELS, describe, summarise, summarise_by_corners
 from lab.sweep.running import Ending
@@ -21,6 +22,7 @@ def summary_json(run: Run, scores: Scores) -> dict[str, Any]:
         "run": run.name,
         "method": scores.method.name,
         "method_hash": scores.method.hash,
+        "photometric_correction": _corrected(scores),
         **asdict(summarise(scores)),
         "by_corners": {key: asdict(part) for key, part in summarise_by_corners(scores).items()},
     }
@@ -32,6 +34,12 @@ def print_summary(run: Run, scores: Scores) -> None:
         print(f"{run.name}: method {scores.method.name}, {CORNERS_LABELS[source]}{simulated}")
         for line in describe(summary):
             print(f"  {line}")
+    if corrected := _corrected(scores):
+        print(f"  With photometric correction of {', '.join(corrected)}.")
+
+
+def _corrected(scores: Scores) -> list[str]:
+    return corrections_of(scores.method).names({item.condition for item in scores.outcomes})
 
 
 def finish_run(

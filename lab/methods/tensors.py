@@ -1,7 +1,7 @@
 """NiMark models and the moment baselines, which speak tensors, as methods."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 import nimark
+from lab.methods.corrections import Corrections
 from lab.methods.protocol import Bits, Pictures
 
 
@@ -22,6 +23,8 @@ class TensorMethod:
     model: Any
     device: torch.device
     message_bits: int = 1024
+    corrections: Corrections = field(default_factory=Corrections)
+    """Decoding applies them, as only it knows a photo's devices."""
 
     def register(self, covers: Pictures, messages: Bits) -> NDArray[Any]:
         return self._call(lambda c, m: self.model.register(_as_floats(c), m), covers, messages)
@@ -50,11 +53,14 @@ def _as_floats(pictures: torch.Tensor) -> torch.Tensor:
 
 def load_nimark(name: str, source: str, device: str) -> TensorMethod:
     place = nimark.pick_device(device)
-    model = nimark.load(source, device=str(place))
+    return as_method(name, nimark.load(source, device=str(place)))
+
+
+def as_method(name: str, model: nimark.Model) -> TensorMethod:
     info = model.info
-    return TensorMethod(
-        name, model.hash, info.threshold, info.simulated, info.seen_covers, model, place
-    )
+    corrections = Corrections(info.provenance.get("photometry", ()))
+    facts = corrections.method_hash(model.hash), info.threshold, info.simulated, info.seen_covers
+    return TensorMethod(name, *facts, model, model.device, corrections=corrections)
 
 
 def load_baseline(name: str, device: str) -> TensorMethod:

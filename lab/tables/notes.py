@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from lab.methods.corrections import corrections_of
 from lab.summary import format_percent
 from lab.tables.cells import Cell
 from lab.tables.evidence import Entrant, Evidence, lens_pose
@@ -62,8 +63,8 @@ def _extremes(cells: Sequence[Cell]) -> str:
     summaries = [cell.summary for cell in cells]
     least, most = min(s.n for s in summaries), max(s.n for s in summaries)
     text = (
-        f"n = {least:,}{f' to {most:,}' if most > least else ''} photos a cell; "
-        f"{_total(cells, 'failed'):,} failed shots and {_total(cells, 'retakes'):,} retakes in all."
+        f"n = {least:,}{f' to {most:,}' if most > least else ''} photos a cell. "
+        f"In all: {_total(cells, 'failed'):,} failed, {_total(cells, 'retakes'):,} retakes."
     )
     worst = []
     if closest := [(s.closest_wrong, s.wrong_pairs) for s in summaries if s.wrong_pairs]:
@@ -96,6 +97,8 @@ def _origin(evidence: Evidence, grid: Grid, cells: Sequence[Cell]) -> Iterator[s
         key_shape = getattr(getattr(method, "model", None), "key_shape", ())
         if method.simulated:
             yield f"{entrant.label} was trained on simulated captures."
+        if corrected := corrections_of(method).names(conditions):
+            yield f"{entrant.label} uses a photometric correction of {', '.join(corrected)}."
         if len(key_shape) == 3 and key_shape[0] > 1:
             size = "×".join(map(str, key_shape))
             yield f"{entrant.label} is not the paper's model: its key is {size}, not 1×32×32."
