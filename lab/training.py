@@ -94,7 +94,8 @@ def train_to_file(
         if not team.leads:
             return None
         seen = {*covers.seen, *(mark for each in chosen for mark in each.fingerprints)}
-        provenance = {
+        seen.update(model.info.seen_covers)
+        provenance = model.info.provenance | {
             "training_covers": len(covers.train),
             "validation_covers": len(covers.validation),
             "generated_seeds": [recipe.generated_seeds.start, recipe.generated_seeds.stop],

@@ -59,13 +59,6 @@ class Extractor(nn.Module):
     def forward(self, pictures: Tensor) -> Tensor:
         return (self.embed(pictures) @ self.mix / _MIX_RMS).unflatten(1, (-1, KEY_SIDE, KEY_SIDE))
 
-    def mix_for(self, choice: Tensor) -> Tensor:
-        """The part of the mix (directions, 1024) that one cover's choice (1, 32, 32) uses."""
-        columns = choice.flatten().long() * MESSAGE_BITS + torch.arange(MESSAGE_BITS).to(
-            choice.device
-        )
-        return self.mix[:, columns] / _MIX_RMS
-
 
 class Encoder(nn.Module):
     def __init__(self, shape: KeyShape) -> None:

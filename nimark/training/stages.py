@@ -11,6 +11,7 @@ from torch import Tensor
 
 from nimark.errors import NimarkError
 from nimark.model import Model
+from nimark.noise.fitted import fitted_layers, inherit
 from nimark.pictures import check_pictures
 from nimark.recipe import Recipe, Schedule
 from nimark.tensor_files import read_tensors
@@ -61,27 +62,33 @@ def train(
     *,
     team: Team | None = None,
     state_path: Path | None = None,
+    stage1_from: Model | None = None,
     report: Callable[[Progress], None] = lambda progress: None,
 ) -> Model:
     """Train on uint8 covers (N, 3, S, S), and fix the threshold on the validation covers.
 
     With `state_path`, the same call after a kill continues from that file and ends with the same
-    weights. The caller deletes the file once the model is saved.
+    weights. The caller deletes the file once the model is saved. A two-stage recipe may take its
+    encoder and decoder from `stage1_from`, and then trains only Stage 2.
     """
     team = team or Team(torch.device("cpu"))
     model, batches = _prepare(recipe, covers, team.device)
-    identity = _identity(recipe, covers)
+    fitted = fitted_layers(recipe.noise).values()
+    identity = _identity(recipe, covers) + "".join(layer.hash for layer in fitted)
     stages = _stages(recipe)
     first = _saved_stage(state_path, identity) if team.leads else -1
     first = int(team.share(torch.tensor(first)))
-    if first < 0 and recipe.stage1.start == "fit":
+    if stage1_from is not None:
+        model.encoder.load_state_dict(stage1_from.encoder.state_dict())
+        model.decoder.load_state_dict(stage1_from.decoder.state_dict())
+    elif first < 0 and recipe.stage1.start == "fit":
         steps = min(batches.steps_in(_FIT_EPOCHS), _MAX_FIT_STEPS)
         extractor = model.encoder.extractor
         fit_directions(extractor, batches, steps, lambda n: report(Progress("Fit", n, steps)))
     for tensor in model.state_dict().values():
         tensor.copy_(team.share(tensor))
     for index, stage in enumerate(stages):
-        if index < first:
+        if index < first or (stage.logic and stage1_from is not None):
             continue
         trainer = _trainer(model, stage, batches, team)
         trainer.resume(state_path if index == first and team.leads else None)
@@ -96,7 +103,7 @@ def train(
     model.cover_restorer.load_state_dict(model.restorer.network.state_dict())
     model.zero_grad()
     model.requires_grad_(False).eval()
-    model.info = validate(model, validation_covers)
+    model.info = inherit(validate(model, validation_covers), fitted)
     return model
 
 
