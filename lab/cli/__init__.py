@@ -20,6 +20,7 @@ _COMMANDS = {
         "sweeps:resume",
         "sweeps:runs",
         "slideshow:slideshow",
+        "manifest:manifest",
         "importing:import_",
         "curating:retake",
         "watch:watch",
@@ -42,6 +43,8 @@ _COMMANDS = {
     "Models": [
         "training:train",
         "evaluation:evaluate",
+        "ablation:fit_noise",
+        "ablation:ablate",
     ],
     "Keys": [
         "keys:register",
@@ -84,7 +87,7 @@ def _build_app() -> typer.Typer:
             if isinstance(command, typer.Typer):
                 app.add_typer(command, name=name, rich_help_panel=panel)
             else:
-                app.command(name.rstrip("_"), rich_help_panel=panel)(command)
+                app.command(name.rstrip("_").replace("_", "-"), rich_help_panel=panel)(command)
     return app
 
 

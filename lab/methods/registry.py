@@ -22,8 +22,12 @@ def model_path(lab: Path, name: str) -> Path:
     return lab / "models" / f"{name}.safetensors"
 
 
+def lab_models(lab: Path) -> list[str]:
+    return sorted(path.stem for path in (lab / "models").glob("*.safetensors"))
+
+
 def method_names(lab: Path | None = None) -> list[str]:
-    own = sorted(path.stem for path in (lab / "models").glob("*.safetensors")) if lab else []
+    own = lab_models(lab) if lab else []
     return [*_SHIPPED, *_BASELINES, "pdq", *_plug_ins(), *own]
 
 

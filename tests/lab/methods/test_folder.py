@@ -57,7 +57,8 @@ def hand_back(folder, bits):
 def test_photos_go_out_and_bits_come_back(tmp_path):
     folder = write_folder(tmp_path)
     swept = run(tmp_path)
-    assert swept.status == 0 and "3 photos of r have no bits" in swept.err
+    assert swept.status == 0
+    assert "3 photos of r have no bits" in swept.err
     summary = swept.json["summaries"][0]
     assert (summary["captured"], summary["decoded"], summary["ber"]) == (3, 0, None)
     bits = decode_elsewhere(folder)
@@ -83,7 +84,8 @@ def test_photos_go_out_and_bits_come_back(tmp_path):
 
     shutil.copy(folder / "0.png", folder / "1.png")
     stale = hand_back(folder, bits)
-    assert stale.status == 2 and "no longer those that the run 'r' showed" in stale.err
+    assert stale.status == 2
+    assert "no longer those that the run 'r' showed" in stale.err
 
 
 @pytest.mark.parametrize(
@@ -93,7 +95,8 @@ def test_a_cover_without_a_fitting_mark_stops_the_run_before_it_starts(tmp_path,
     write_folder(tmp_path, 1, 64)
     Image.fromarray(builtin_cover(9, 40)).save(tmp_path / picture)
     done = run(tmp_path)
-    assert done.status == 2 and words in done.err
+    assert done.status == 2
+    assert words in done.err
     assert query(tmp_path / "lab", "SELECT * FROM captures") == []
 
 
@@ -136,8 +139,8 @@ def test_any_decoded_file_loads_or_is_refused(folder, text):
     (folder / "messages.csv").write_text(HEADER + "../covers/0.png,0.png,01")
     (folder / "decoded.csv").write_text(f"photo,bits\n{'a' * 32}.png,{text}")
     try:
-        assert load_method(str(folder)).message_bits == 2
+        outcome = load_method(str(folder)).message_bits
     except LabError as error:
-        assert "decoded.csv, line" in str(error)
-    finally:
-        (folder / "decoded.csv").unlink()
+        outcome = str(error)
+    (folder / "decoded.csv").unlink()
+    assert outcome == 2 or "decoded.csv, line" in outcome

@@ -53,12 +53,14 @@ def test_the_example_installs_and_its_marks_are_interleaved_in_a_sweep(tmp_path,
     assert done.status == 0, done.err
     ripple, pdq = done.json["summaries"]
     assert (ripple["method"], ripple["n"], pdq["n"]) == ("ripple", 4, 4)
-    assert ripple["ber"] < 5 and ripple["closest_wrong"] > 25
+    assert ripple["ber"] < 5
+    assert ripple["closest_wrong"] > 25
     taken = query(tmp_path / "lab", "SELECT * FROM shot_list ORDER BY capture")
     assert [shot["marked_by"] for shot in taken] == [None, "ripple"] * 4
     assert [shot["pan_deg"] for shot in taken] == [0] * 4 + [30] * 4
     for mark in query(tmp_path / "lab", "SELECT * FROM marks"):
-        assert 35 < mark["psnr_db"] < 50 and 0.9 < mark["ssim"] < 1
+        assert 35 < mark["psnr_db"] < 50
+        assert 0.9 < mark["ssim"] < 1
 
 
 def test_any_message_length_works_by_module_and_object(tmp_path, module):
@@ -72,7 +74,8 @@ def test_a_class_a_factory_and_an_instance_all_load(module):
     name = module(SOUND + "one = Mine()\ndef make(): return Mine()\n")
     for attribute in ("Mine", "one", "make"):
         method = load_method(f"{name}:{attribute}")
-        assert method.name == "mine" and not isinstance(method, EmbeddingMethod)
+        assert method.name == "mine"
+        assert not isinstance(method, EmbeddingMethod)
 
 
 @pytest.mark.parametrize(
@@ -114,12 +117,15 @@ def test_a_plug_in_that_fails_at_work_is_named_and_scores_nothing(tmp_path, modu
     lab = "--lab", tmp_path / "lab"
     cli("import", write_pairs(tmp_path, 2), "--name", "old", *lab)
     done = cli("decode", "old", "--method", module(SOUND + fault) + ":Mine", *lab)
-    assert done.status == 2 and words in done.err and "'mine'" in done.err
+    assert done.status == 2
+    assert words in done.err
+    assert "'mine'" in done.err
     assert query(tmp_path / "lab", "SELECT * FROM results") == []
 
 
 def test_a_bad_marked_picture_stops_the_run_before_its_first_photo(tmp_path, module):
     name = module(SOUND + "Mine.embed = lambda self, cover, message: cover / 255")
     done = sweep(tmp_path, f'["{name}:Mine"]')
-    assert done.status == 2 and "Correct its `embed`" in done.err
+    assert done.status == 2
+    assert "Correct its `embed`" in done.err
     assert query(tmp_path / "lab", "SELECT * FROM captures") == []

@@ -1,0 +1,145 @@
+"""Match rates and false accepts of `verify`, through the code that the command runs.
+
+    python benchmarks/keys.py $NIMARK_TEST_DATA [right] [given] [searched] [--store]
+
+`--store` writes the false accepts where `verify` reads them, under the hash of the weights.
+Repeat it after any change to the weights, the search or the thresholds.
+"""
+
+import functools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from captures.fingerprint import fingerprint, same_picture
+from captures.manifest import read_manifest
+from captures.photo import read_photo
+from lab.keys.false_accepts import MEASURED, FalseAccepts
+from lab.keys.registering import make_key
+from lab.keys.verifying import given_attempts, searched_attempts, threshold_for, verify_photo
+from lab.methods import load_method
+from nimark.key_file import KeyFile, write_key_file
+
+TEXT = "a text of fully thirty-two bytes"
+DATA = Path(sys.argv[1])
+
+
+def rows_of(*names):
+    return [row for name in names for row in read_manifest(DATA / name / "pairs.csv").rows]
+
+
+@functools.cache
+def method_named(name):
+    return load_method(name, device="cpu")
+
+
+@functools.cache
+def key_of(name, cover):
+    """A message enters a key by XOR alone, so its random parts do not change any BER."""
+    return make_key(cover, str(cover), method_named(name), TEXT, os.urandom(16))
+
+
+@functools.cache
+def print_of(cover):
+    return fingerprint(read_photo(cover).pixels)
+
+
+def right():
+    for name in ("wide", "paper"):
+        for folder in ("handheld", "cropped/test"):
+            attempts = [
+                verify_photo(
+                    row.photo.read_bytes(),
+                    row.photo.name,
+                    [key_of(name, row.cover)],
+                    method_named(name),
+                    row.corners,
+                )
+                for row in rows_of(folder)
+            ]
+            matched = [attempt for attempt in attempts if attempt.match]
+            texts = sum(attempt.reading.text == TEXT for attempt in matched)
+            print(f"{name}, {folder}, given: {len(matched)}/{len(attempts)} match, {texts} texts")
+    results = [timed_search(row) for row in rows_of("handheld")]
+    matches, texts, wall_s, cpu_s = np.array(results).T
+    print(f"wide, handheld, searched: {matches.sum():.0f}/{len(results)}, {texts.sum():.0f} texts")
+    for label, seconds in (("wall", wall_s), ("CPU", cpu_s)):
+        print(
+            f"  {label} with start-up: median {np.median(seconds):.1f} s, most {seconds.max():.1f}"
+        )
+
+
+def timed_search(row):
+    key_hash = method_named("wide").model.key_hash
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "key")
+        file = KeyFile(method="wide", key_hash=key_hash, keys=[key_of("wide", row.cover)])
+        write_key_file(path, file)
+        command = [sys.executable, "-m", "lab", "verify", row.photo, "--key", path, "--json"]
+        before = os.times()
+        found = json.loads(subprocess.run(command, capture_output=True).stdout)
+        spent = np.subtract(os.times(), before)
+    return found["match"], found["text"] == TEXT, spent[4], spent[2] + spent[3]
+
+
+def wrong_pairs(name, rows, searched, measured_on):
+    """Each photo against the keys of coco/val and of the other pictures among the rows."""
+    method, strangers = method_named(name), sorted((DATA / "coco/val").iterdir())
+    own = list(dict.fromkeys(row.cover for row in rows))
+    groups = {"own set": [], "coco/val": []}
+    start = time.process_time()
+    for row in rows:
+        same = same_picture(print_of(row.cover), [print_of(cover) for cover in own])
+        keys = [key_of(name, cover) for cover in [*np.array(own)[~same], *strangers]]
+        photo = row.photo.read_bytes(), row.photo.name, keys, method
+        for each in searched_attempts(*photo) if searched else given_attempts(*photo, row.corners):
+            group = "own set" if Path(each.key.image) in own else "coco/val"
+            groups[group].append((each.reading.ber, each.match, each.key.image, row.photo.name))
+    kind = "searched" if searched else "given"
+    for group, pairs in groups.items():
+        ber, _, image, photo = min(pairs)
+        print(
+            f"{name}, {kind}, keys of {group}: {sum(pair[1] for pair in pairs)} accepted of "
+            f"{len(pairs):,}; closest {100 * ber:.1f}% ({Path(image).name} in {photo})"
+        )
+    print(f"  {time.process_time() - start:.0f} CPU-s")
+    pairs = [pair for group in groups.values() for pair in group]
+    accepted, threshold = sum(pair[1] for pair in pairs), threshold_for(method, searched=searched)
+    figures = FalseAccepts(
+        100 * accepted / len(pairs),
+        accepted,
+        len(pairs),
+        100 * min(pairs)[0],
+        100 * threshold,
+        measured_on,
+    )
+    if "--store" in sys.argv:
+        shipped = {method_named(each).hash for each in ("wide", "paper")}
+        stored = json.loads(MEASURED.read_text("utf-8"))
+        stored = {digest: kinds for digest, kinds in stored.items() if digest in shipped}
+        stored.setdefault(method.hash, {})[kind] = asdict(figures)
+        MEASURED.write_text(json.dumps(stored, indent=2, sort_keys=True) + "\n", "utf-8")
+
+
+def given():
+    rows = rows_of("handheld", "cropped/test")
+    for name in ("wide", "paper"):
+        wrong_pairs(name, rows, False, f"{len(rows)} real photos of screens, alignment given")
+
+
+def searched():
+    rows = rows_of("handheld")
+    wrong_pairs("wide", rows, True, f"{len(rows)} uncropped phone photos, through this search")
+
+
+if __name__ == "__main__":
+    parts = [part for part in (right, given, searched) if part.__name__ in sys.argv[2:]]
+    for part in parts or (right, given, searched):
+        part()

@@ -1,0 +1,1 @@
+"""Registering images and verifying photos of them. Nothing here touches a catalog."""

@@ -1,0 +1,108 @@
+"""What `verify` tells: as data, as lines for a person, and as a saved outline."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from captures import store
+from captures.corners import Corners
+from lab.errors import LabError
+from lab.keys.false_accepts import false_accepts
+from lab.keys.verifying import Attempt
+from lab.keys.views import LARGEST_PX
+from lab.methods import Method
+from lab.reduced import read_reduced
+
+_OUTLINE_SUFFIXES = (".png", ".jpg", ".jpeg", ".json", ".txt")
+_GREEN = (0, 255, 0)
+
+
+def answer(attempt: Attempt, method: Method, keys: int, corners_from: str) -> dict[str, Any]:
+    """Rates are in percent. Only a match gives away the text, the image's name and its outline."""
+    measured = false_accepts(method, searched=corners_from == "searched")
+    match, reading = attempt.match, attempt.reading
+    return {
+        "match": match,
+        "text": reading.text if match else None,
+        "image": attempt.key.image if match else None,
+        "corners": np.round(attempt.corners, 1).tolist() if match else None,
+        "corners_from": corners_from,
+        "ber": 100 * reading.ber,
+        "ber_exact": reading.exact,
+        "threshold": 100 * attempt.threshold,
+        "margin": None if attempt.blank else 100 * (attempt.threshold - reading.ber),
+        "blank": attempt.blank,
+        "weak": attempt.key.weak,
+        "keys": keys,
+        "false_accepts": measured and asdict(measured),
+        "method": method.name,
+        "method_hash": method.hash,
+        "simulated": method.simulated,
+    }
+
+
+def describe(found: dict[str, Any]) -> list[str]:
+    how = "searched" if found["corners_from"] == "searched" else "corners given"
+    lines = {}
+    if found["match"]:
+        no_text = "none" if found["ber_exact"] else "not readable: too many bits are wrong"
+        # repr keeps a key's or a text's control characters away from the terminal.
+        lines["image"] = repr(found["image"])
+        lines["text"] = no_text if found["text"] is None else repr(found["text"])
+        lines["corners"] = _as_typed(found["corners"])
+    if found["blank"]:
+        lines["reason"] = "the picture is blank, and a blank picture never matches"
+    else:
+        side = "within" if found["margin"] >= 0 else "beyond"
+        lines["BER"] = f"{found['ber']:.2f}%" + ("" if found["ber_exact"] else " (estimated)")
+        lines["margin"] = (
+            f"{abs(found['margin']):.2f} points {side} the threshold of "
+            f"{found['threshold']:.2f}% ({how})"
+        )
+    lines["false accepts"] = _false_accepts(found)
+    lines["method"] = f"{found['method']} ({found['method_hash'][:12]})"
+    lines["method"] += ", trained on SIMULATED photos" if found["simulated"] else ""
+    verdict = "Match" if found["match"] else "No match"
+    return [verdict, *(f"  {label:14} {value}" for label, value in lines.items())]
+
+
+def _false_accepts(found: dict[str, Any]) -> str:
+    if (measured := found["false_accepts"]) is None:
+        return "not measured for these weights"
+    each = f"; that is for each key, and this file has {found['keys']:,}" * (found["keys"] > 1)
+    return (
+        f"{measured['accepted']:,} in {measured['wrong_pairs']:,} wrong pairs, the closest at "
+        f"{measured['closest_wrong']:.1f}%\n{'':17}({measured['measured_on']}{each})"
+    )
+
+
+def _as_typed(corners: Any) -> str:
+    return " ".join(f"{number:.1f}" for number in np.ravel(corners))
+
+
+def check_outline_path(path: Path) -> None:
+    if path.suffix.lower() not in _OUTLINE_SUFFIXES:
+        raise LabError(f"{path}: end the outline's name in one of {', '.join(_OUTLINE_SUFFIXES)}.")
+    if path.exists():
+        raise LabError(f"{path} exists, and may be a photo or a key. Remove it or name another.")
+
+
+def save_outline(path: Path, corners: Corners, data: bytes, name: str) -> None:
+    """As numbers, or drawn on the photo with a dot at the picture's top-left corner."""
+    if (suffix := path.suffix.lower()) == ".json":
+        content = json.dumps({"corners": np.round(corners, 1).tolist()}).encode() + b"\n"
+    elif suffix == ".txt":
+        content = _as_typed(corners).encode() + b"\n"
+    else:
+        photo = read_reduced(data, LARGEST_PX, name)
+        canvas = cv2.cvtColor(photo.pixels, cv2.COLOR_RGB2BGR)
+        points = (np.array(corners) * canvas.shape[1] / photo.size_px[0]).round().astype(np.int32)
+        width_px = max(2, max(canvas.shape) // 400)
+        cv2.polylines(canvas, [points], True, _GREEN, width_px, cv2.LINE_AA)
+        cv2.circle(canvas, points[0].tolist(), 4 * width_px, _GREEN, -1, cv2.LINE_AA)
+        content = cv2.imencode(suffix, canvas)[1].tobytes()
+    store.write_atomically(path, content)

@@ -1,0 +1,1 @@
+"""Drafting a manifest for photos that were taken before there was a bench."""

@@ -1,0 +1,114 @@
+"""From a folder of photos and a folder of covers to a manifest's rows."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from captures.errors import CapturesError
+from captures.manifest import Row
+from captures.photo import read_file
+from captures.photo_exif import Exif
+from lab.cover_files import list_pictures
+from lab.errors import LabError
+from lab.old_photos.matching import PHOTO_PX, Cover, Guess, Matcher
+from lab.old_photos.pattern import PathPattern
+from lab.progress import progress_bar
+from lab.reduced import read_reduced
+
+MAX_COVERS = 5_000
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Doubt:
+    line: int
+    photo: str
+    reason: str
+    candidates: list[str]
+
+
+@dataclass
+class Drafted:
+    """Every photo has a row. Leaving out the hard ones would flatter each figure made from it."""
+
+    rows: list[Row] = field(default_factory=list)
+    doubtful: list[Doubt] = field(default_factory=list)
+
+
+def draft_manifest(
+    folder: Path, covers_folder: Path, pattern: PathPattern | None, *, cropped: bool
+) -> Drafted:
+    covers = _pictures(covers_folder, unless_in=folder)
+    photos = _pictures(folder, unless_in=covers_folder)
+    if len(covers) > MAX_COVERS:
+        raise LabError(f"{covers_folder} has over {MAX_COVERS:,} covers, the limit. Split it.")
+    names = [photo.relative_to(folder).as_posix() for photo in photos]
+    if pattern and not any(map(pattern.labels, names)):
+        raise LabError(f"--pattern fits no path under {folder}. Write it for one like {names[0]}.")
+    matcher = Matcher(_each("Reading covers", _read_cover, covers))
+
+    def look_at(photo: Path) -> tuple[Guess, Exif]:
+        try:
+            read = read_reduced(read_file(photo), PHOTO_PX, photo.name)
+        except CapturesError as error:
+            return Guess([], str(error).removesuffix(".")), {}
+        return matcher.guess(read.pixels), read.exif
+
+    drafted = Drafted()
+    seen = zip(photos, names, _each("Matching photos", look_at, photos), strict=True)
+    for line, (photo, name, (guess, exif)) in enumerate(seen, 2):
+        labels = pattern.labels(name) if pattern else {}
+        cells: dict[str, Any] = {"camera": _camera(exif), **(labels or {})}
+        # `import` refuses a row without a cover by its line, so a guess is never taken for a fact.
+        cells["cover"] = None if guess.doubt else covers[guess.covers[0]]
+        drafted.rows.append(Row(line, photo, corners="whole" if cropped else None, **cells))
+        doubts = [guess.doubt, "its path does not fit --pattern" if labels is None else None]
+        if reason := "; ".join(filter(None, doubts)):
+            candidates = [str(covers[number]) for number in guess.covers if guess.doubt]
+            drafted.doubtful.append(Doubt(line, str(photo), reason, candidates))
+    return drafted
+
+
+def _pictures(folder: Path, unless_in: Path) -> list[Path]:
+    """One folder may lie within the other."""
+    if not folder.is_dir():
+        raise LabError(f"{folder} is not a folder. Check the path.")
+    outer, inner = folder.resolve(), unless_in.resolve()
+    if outer == inner:
+        raise LabError(f"{folder} is named for both photos and covers. Give each its own folder.")
+    paths = list_pictures(folder)
+    if inner.is_relative_to(outer):
+        paths = [
+            path for path in paths if not path.is_relative_to(folder / inner.relative_to(outer))
+        ]
+    if not paths:
+        raise LabError(f"{folder} holds no pictures. Name another folder.")
+    return paths
+
+
+def _read_cover(path: Path) -> Cover:
+    return Cover.of(read_reduced(read_file(path), PHOTO_PX, str(path)).pixels)
+
+
+def _each(title: str, work: Callable[[Path], Result], paths: Sequence[Path]) -> list[Result]:
+    results = []
+    threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    try:
+        with progress_bar(title) as progress:
+            for result in threads.map(work, paths):
+                results.append(result)
+                progress(len(results), len(paths))
+    finally:
+        threads.shutdown(cancel_futures=True)
+    return results
+
+
+def _camera(exif: Exif) -> str | None:
+    make, model = str(exif.get("make", "")), str(exif.get("model", ""))
+    # Canon repeats its name in the model, and Nikon the first word of it.
+    repeated = model.casefold().startswith(make.casefold().partition(" ")[0])
+    return (model if repeated else f"{make} {model}").strip() or None
