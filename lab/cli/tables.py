@@ -69,12 +69,12 @@ def table(
 
     filters = {"display": display, "camera": camera, "pan": pan, "tilt": tilt, "distance": distance}
     only: dict[str, Any] = {name: values for name, values in filters.items() if values}
-    pooled = [name.strip() for listed in pool or () for name in listed.split(",")]
+    pooled = tuple(name.strip() for listed in pool or () for name in listed.split(","))
     layout = Layout(kind, rows, columns, only, pooled)
     format = "json" if json else format
     if captures and format in ("markdown", "latex"):
         raise LabError(f"--captures prints CSV or JSON. Leave out --format {format}.")
-    if frozen is not None and any([method, rows, columns, pool, only, include_seen, freeze]):
+    if frozen is not None and any([method, include_seen, freeze, layout != Layout()]):
         raise LabError("a frozen table prints as it was. Give only --format or --captures with it.")
     if frozen is None and not names:
         raise LabError("name at least one run, or a table with --frozen. `runs` lists the runs.")

@@ -16,6 +16,7 @@ from captures.catalog.runs import Run
 from captures.errors import CapturesError
 from captures.photo import read_photo
 from lab.methods import Method, Pictures
+from lab.methods.corrections import corrections_of
 from lab.report.binding_plots import Stratum
 from lab.tables.table import shown
 from lab.tables.words import pose_label
@@ -123,7 +124,7 @@ def _straightened(
     def view(pixels: Pictures) -> bytes:
         return _jpeg(Image.fromarray(pixels).resize((width, height)))
 
-    restored = _restored(method, picture)
+    restored = _restored(method, corrections_of(method).apply(catalog, row["shot_id"], picture))
     return view(picture), "this method has no restorer" if restored is None else view(restored)
 
 

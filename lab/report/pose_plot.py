@@ -1,6 +1,5 @@
 """Where the lens was told to be, against where the markers say that it was."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,25 +10,15 @@ from numpy.typing import NDArray
 from captures.catalog import Catalog
 from captures.catalog.runs import Run
 from lab.report.drawing import Plot, finish, legible, series_style
+from lab.report.measured_poses import Source, measured_poses
 from lab.tables.words import UNKNOWN
 
-_MEASURED = """
-SELECT camera, captures.simulated, pan_deg, tilt_deg, distance_cm,
-    measured_pan_deg, measured_tilt_deg, measured_distance_cm
-FROM shots JOIN captures ON captures.id = shots.capture_id
-JOIN rectifications ON rectifications.id = rectification_id
-WHERE run_id = ? AND measured_pan_deg IS NOT NULL AND coalesce(pan_deg, tilt_deg, distance_cm)
-    IS NOT NULL
-"""
 _AXES = (("pan", "°"), ("tilt", "°"), ("distance", "cm"))
 
 
 def pose_plots(catalog: Catalog, runs: Sequence[Run]) -> list[Plot]:
     """One plot, or none if no pose was measured."""
-    cameras = defaultdict(list)
-    for run in runs:
-        for row in catalog.rows(_MEASURED, [run.id]):
-            cameras[row[0], bool(row[1])].append(row[2:])
+    cameras = measured_poses(catalog, runs)
     if not cameras:
         return []
     figure = Figure((9.6, 3.2 + 0.17 * (len(cameras) // 3)), layout="constrained")
@@ -38,10 +27,7 @@ def pose_plots(catalog: Catalog, runs: Sequence[Run]) -> list[Plot]:
         poses = np.array(rows, float)
         for axis, axes in enumerate(panels):
             _errors(axes, poses[:, axis], poses[:, 3 + axis], number)
-    labels = [
-        legible(f"{camera or UNKNOWN}{', simulated' * simulated} (n = {len(rows):,})", 45)
-        for (camera, simulated), rows in cameras.items()
-    ]
+    labels = [_label(source, len(rows)) for source, rows in cameras.items()]
     figure.legend(list(panels[0].lines), labels, loc="outside lower center", ncols=3)
     for axes, (name, unit) in zip(panels, _AXES, strict=True):
         axes.axhline(0, color="#888888", linewidth=0.8, zorder=0)
@@ -50,7 +36,18 @@ def pose_plots(catalog: Catalog, runs: Sequence[Run]) -> list[Plot]:
         axes.set_ylim(-reach, reach)
     title = f"Commanded against measured pose: {', '.join(run.name for run in runs)}"
     caption = "The pose that the markers gave, less the commanded one: the median and the range."
-    return [finish(figure, "pose", title, caption, [simulated for _, simulated in cameras])]
+    if not all(source.calibrated for source in cameras):
+        caption += (
+            " Without a calibration, the focal length is from EXIF and distortion is ignored, so "
+            "part of the error is the estimate's own. The calibrate command removes that part."
+        )
+    return [finish(figure, "pose", title, caption, [source.simulated for source in cameras])]
+
+
+def _label(source: Source, count: int) -> str:
+    facts = [source.camera or UNKNOWN, *["simulated"] * source.simulated]
+    facts += ["calibrated" if source.calibrated else "not calibrated", f"n = {count:,}"]
+    return legible(", ".join(facts), 52)
 
 
 def _errors(
@@ -62,5 +59,3 @@ def _errors(
     look = series_style(number)
     axes.vlines(places, [e.min() for e in errors], [e.max() for e in errors], look["color"])
     axes.plot(places, [np.median(e) for e in errors], look["marker"], color=look["color"], ms=4)
-    if 0 < len(places) <= 9:
-        axes.set_xticks(places)

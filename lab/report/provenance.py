@@ -34,7 +34,7 @@ SELECT runs.name, camera, route,
 def set_aside(catalog: Catalog, runs: Sequence[Run]) -> Table:
     heads = ["run", "camera", "verdict", "reason", "captures"]
     rows = _rows(catalog, _SET_ASIDE, runs)
-    return Table("Captures that are kept, but count in no rate.", heads, rows, label_columns=4)
+    return Table("Captures that are kept, but are in no BER.", heads, rows, label_columns=4)
 
 
 def provenance(catalog: Catalog, evidence: Evidence) -> list[Table]:

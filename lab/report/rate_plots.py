@@ -48,7 +48,7 @@ def curves(results: Results) -> Iterator[Plot]:
             _numbered(f"ber-{axis}", number),
             f"BER against {axis}: {setting(results.evidence, grid)}",
             f"BER against {axis}, with 95% intervals over covers. Below: U-BER (solid) and the "
-            "closest wrong image (dotted), which should both stay near 50%.",
+            "closest wrong image (dotted), which should stay far above the BER.",
             [results.cells[key].summary.simulated for keys in part for key in keys],
         )
 
@@ -63,13 +63,14 @@ def _curve(results: Results, keys: Sequence[Key], number: int, upper: Axes, lowe
     upper.fill_between(places, low, high, color=colour, alpha=0.14, linewidth=0)
     lower.plot(places, u_ber, color=colour, marker=marker, markersize=3, linewidth=1.2)
     lower.plot(places, closest, ":", color=colour, marker=marker, markersize=3, fillstyle="none")
-    return upper.plot(places, ber, color=colour, marker=marker, markersize=4, linewidth=1.4)[0]
+    upper.vlines(places, low, high, colour, alpha=0.35, linewidth=1)
+    return upper.plot(places, ber, color=colour, marker=marker, markersize=4, clip_on=False)[0]
 
 
 def _dress(upper: Axes, lower: Axes, axis: str, places: Sequence[float]) -> None:
     upper.set(ylabel="BER (%)", ylim=(0, 1.1 * upper.get_ylim()[1]))
     lower.set(ylabel="wrong images (%)", xlabel=_AXIS_NAMES[axis])
-    lower.set_ylim(0, max(60, lower.get_ylim()[1]))
+    lower.set_ylim(0, max(60, lower.get_ylim()[1] + 3))
     kinds = [Line2D([], [], color="#555555", linestyle=line) for line in ("-", ":")]
     lower.legend(kinds, ["U-BER", "closest wrong image"], loc="lower center", ncols=2)
     if len(places) <= 13:
@@ -86,19 +87,20 @@ def heat_maps(results: Results) -> Iterator[Plot]:
     groups = itertools.groupby(grid.rows, lambda row: row[:-1])
     for number, (shared, group) in enumerate(groups, 1):
         keys = [[(*row, column) for column in columns] for row in group]
-        size = (max(4.8, 2.2 + 1.0 * len(columns)), 1.5 + 0.7 * len(keys))
+        size = (max(4.8, 2.4 + 0.95 * len(columns)), 1.5 + 0.7 * len(keys))
         figure = Figure(size, layout="constrained")
         _heat(results, keys, top, figure.subplots())
         by = " and ".join(grid.factors[-2:])
         facts = "; ".join(filter(None, [setting(results.evidence, grid), _name(results, shared)]))
         cut = f" The first {len(columns)} columns only." if columns != grid.columns else ""
+        flags = " Letters are the table's flags." if any(results.flags.values()) else ""
         cells = [results.cells[key] for row in keys for key in row if key in results.cells]
         if cells:
             yield finish(
                 figure,
                 _numbered("heat-map", number),
                 f"BER (%) by {by}: {facts}",
-                f"BER by {by}, with U-BER and n. Letters are the table's flags.{cut}",
+                f"BER by {by}, with U-BER and n.{flags}{cut}",
                 [cell.summary.simulated for cell in cells],
             )
 
@@ -106,9 +108,10 @@ def heat_maps(results: Results) -> Iterator[Plot]:
 def _heat(results: Results, keys: list[list[Key]], top: float, axes: Axes) -> None:
     cells = [[results.cells.get(key) for key in row] for row in keys]
     bers = np.array([[cell.summary.ber if cell else None for cell in row] for row in cells], float)
-    axes.pcolormesh(bers, cmap="YlOrRd", vmin=0, vmax=1.2 * top, edgecolors="white", linewidth=2)
+    mesh = axes.pcolormesh(bers, cmap="Blues", vmin=0, vmax=top, edgecolors="white", linewidth=2)
+    axes.figure.colorbar(mesh, ax=axes, label="BER (%)", aspect=5 * len(keys) + 3, pad=0.02)
     for (y, x), ber in np.ndenumerate(bers):
-        cell, ink = cells[y][x], "white" if ber > 0.75 * top else "black"
+        cell, ink = cells[y][x], "white" if ber > 0.6 * top else "black"
         if cell is None or not cell.decoded:
             axes.text(x + 0.5, y + 0.5, MISSING, ha="center", va="center")
             continue

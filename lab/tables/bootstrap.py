@@ -27,7 +27,7 @@ def interval(values: ArrayLike, covers: ArrayLike) -> Interval:
     if numbers.ndim != 1 or numbers.shape != labels.shape or not numbers.size:
         raise ValueError("an interval needs at least one value, and one cover for each")
     cover = np.unique(labels, return_inverse=True)[1]
-    totals = np.stack([np.bincount(cover, numbers), np.bincount(cover)], axis=1)
+    totals = np.stack([np.bincount(cover, numbers), np.bincount(cover)], axis=1, dtype=np.float64)
     if len(totals) < 2:
         return Interval(float(numbers.mean()), None, None)
     # Sorted, so that the interval does not depend on how a lab numbers its covers.

@@ -1,5 +1,6 @@
 """Everything that tables and reports read from the catalog, gathered once."""
 
+import copy
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -85,12 +86,20 @@ def _on_common_covers(catalog: Catalog, runs: Sequence[Run], scored: list[Scores
         method, more = scores.method, by_any - own
         if more and any(outcome.picture_id in more for outcome in scores.outcomes):
             # Scored again rather than filtered, as its wrong pairs must lose those covers too.
-            members = {key: getattr(method, key) for key in dir(method) if key[0] != "_"}
-            alike = cast(Method, SimpleNamespace(**members | {"seen_covers": covers}))
-            again = score(catalog, runs, alike)
+            again = score(catalog, runs, _having_seen(method, covers))
             scores = Scores(method, again.outcomes, again.wrong_pairs)
         common.append(scores)
     return common
+
+
+def _having_seen(method: Method, covers: Sequence[str]) -> Method:
+    try:
+        alike = copy.copy(method)
+        object.__setattr__(alike, "seen_covers", covers)
+    except AttributeError:  # a plug-in may have made it a read-only property
+        members = {key: getattr(method, key) for key in dir(method) if key[0] != "_"}
+        return cast(Method, SimpleNamespace(**members | {"seen_covers": covers}))
+    return alike
 
 
 def _entrant(catalog: Catalog, scores: Scores, name_is_shared: bool) -> Entrant:

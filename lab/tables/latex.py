@@ -4,12 +4,12 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from lab.tables.fitting import Fit
 from lab.tables.table import Table, printable, shown
-from lab.tables.text import blocks
 
 # In characters: about what a two-column page holds at this font size.
-_COLUMN_WIDTH, _PAGE_WIDTH = 60, 130
-_PAGE_ROWS, _HEAD_ROWS = 44, 5
+_COLUMN_WIDTH, _PAGE_WIDTH = 56, 120
+_PAGE_ROWS, _HEAD_ROWS = 40, 5
 _MOST_WAITING_FLOATS = 12
 
 _SYMBOLS = {
@@ -34,8 +34,9 @@ _ACCENTS = dict(
 
 def to_latex(table: Table) -> str:
     """A float cannot run over a page, so a long table goes on in further ones."""
-    environment = "table*" if len(blocks(table, _COLUMN_WIDTH)) > 1 else "table"
-    pages = _pages(table)
+    fit = Fit(table, _PAGE_WIDTH)
+    environment = "table*" if fit.span(fit.widths(fit.parts[0])) > _COLUMN_WIDTH else "table"
+    pages = _pages(table, fit)
     lines = [r"% Needs \usepackage{booktabs}."]
     for number, tabulars in enumerate(pages, 1):
         caption = _escaped(table.title) if number == 1 else _escaped(f"{table.title} Continued.")
@@ -54,23 +55,32 @@ def to_latex(table: Table) -> str:
     return "\n".join(lines)
 
 
-def _pages(table: Table) -> list[list[str]]:
+def _pages(table: Table, fit: Fit) -> list[list[str]]:
+    most = max(_PAGE_ROWS - len(table.notes), 10)
+    chunks: list[list[int]] = [[]]
+    heights = [0.0]
+    for number in range(len(table.rows)):
+        if heights[-1] >= most:
+            chunks.append([])
+            heights.append(0)
+        chunks[-1].append(number)
+        heights[-1] += 2.5 if fit.heading(number) else 1.5 if number in table.rules else 1
     pages: list[list[str]] = []
-    room = 0
-    for columns in blocks(table, _PAGE_WIDTH):
-        for start in range(0, len(table.rows) or 1, _PAGE_ROWS):
-            rows = range(start, min(start + _PAGE_ROWS, len(table.rows)))
-            if len(rows) > room or not pages:
+    room = -1.0
+    for columns in fit.parts:
+        for rows, height in zip(chunks, heights, strict=True):
+            if height > room:
                 pages.append([])
-                room = _PAGE_ROWS
-            pages[-1].append(_tabular(table, columns, rows))
-            room -= len(rows) + _HEAD_ROWS
+                room = most
+            pages[-1].append(_tabular(table, fit, columns, rows))
+            room -= height + _HEAD_ROWS
     return pages
 
 
-def _tabular(table: Table, columns: Sequence[int], rows: range) -> str:
+def _tabular(table: Table, fit: Fit, columns: Sequence[int], rows: Sequence[int]) -> str:
     alignment = "".join("l" if column < table.label_columns else "r" for column in columns)
-    lines = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
+    # The box centres a table that is wider than the text, so that it stays on the paper.
+    lines = [r"\makebox[\linewidth]{%", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
     *upper, lowest = table.head_rows(columns)
     for level in upper:
         heads, rules, start = [], [], 1
@@ -81,9 +91,13 @@ def _tabular(table: Table, columns: Sequence[int], rows: range) -> str:
         lines += [_row(heads), " ".join(rules)]
     lines += [_row([_escaped(head) for head, _ in lowest]), r"\midrule"]
     for number in rows:
-        lines += [r"\midrule"] if number > rows.start and number in table.rules else []
+        heading = fit.heading(number, always=number == rows[0])
+        if number > rows[0] and (heading or number in table.rules):
+            lines.append(r"\midrule")
+        if heading:
+            lines.append(_row([rf"\multicolumn{{{len(columns)}}}{{l}}{{{_escaped(heading)}}}"]))
         lines.append(_row([_escaped(shown(table.rows[number][column])) for column in columns]))
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}"])
 
 
 def _row(cells: Sequence[str]) -> str:
@@ -98,9 +112,10 @@ def _escaped(text: str) -> str:
 def _character(char: str) -> str:
     if char in _SYMBOLS or char.isascii():
         return _SYMBOLS.get(char, char)
-    base, *marks = unicodedata.normalize("NFKD", char)
-    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
-        return rf"\{_ACCENTS[marks[0]]}{{{base}}}"
+    parts = unicodedata.normalize("NFKD", char)
+    base, mark = parts[0], parts[1:]
+    if base.isascii() and base.isalpha() and mark in _ACCENTS:
+        return rf"\{_ACCENTS[mark]}{{{base}}}"
     plain = unicodedata.normalize("NFKC", char)
     if all(part.isascii() or part in _SYMBOLS for part in plain):
         return "".join(map(_character, plain))

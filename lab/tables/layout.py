@@ -188,7 +188,7 @@ def _filtered(conditions: _Values, only: Mapping[str, Collection[Any]]) -> _Valu
 
 
 def _groups(evidence: Evidence, kept: _Values, factors: Sequence[str]) -> dict[Key, Group]:
-    groups = {}
+    groups: dict[Key, Group] = {}
     for entrant in evidence.entrants:
         conditions = defaultdict(list)
         for key in filter(kept.__contains__, entrant.shots):

@@ -94,7 +94,7 @@ def _origin(evidence: Evidence, grid: Grid, cells: Sequence[Cell]) -> Iterator[s
         yield "Alignment given: the picture was located beforehand, which is a best case."
     for entrant in evidence.entrants:
         method = entrant.scores.method
-        key_shape = getattr(getattr(method, "model", None), "key_shape", ())
+        key_shape: Sequence[int] = getattr(getattr(method, "model", None), "key_shape", ())
         if method.simulated:
             yield f"{entrant.label} was trained on simulated captures."
         if corrected := corrections_of(method).names(conditions):

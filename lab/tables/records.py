@@ -6,6 +6,7 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from captures.catalog import Catalog
+from lab.methods.corrections import corrections_of
 from lab.summary import CORNERS_LABELS, Summary
 from lab.tables.cells import FLAGS, Cell, fidelity
 from lab.tables.evidence import lens_pose
@@ -48,6 +49,7 @@ def _record(results: Results, key: Key) -> Record:
         "ber_high": high,
         "covers": len(cell.covers) if cell else 0,
         "flags": ", ".join(FLAGS[flag] for flag in results.flags.get(key, "")) or None,
+        "corrected": bool(cell and corrections_of(method).names(cell.conditions)),
         "method_hash": method.hash,
         "payload_bits": method.message_bits,
     }

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -37,9 +38,10 @@ class Results:
 
     def _table(self, caption: str, *parts: Any, **options: Any) -> Table:
         simulated = [cell.summary.simulated for cell in self.cells.values()]
-        if any(simulated) and not self.grid.fixed.get("simulated"):
+        throughout = bool(self.grid.fixed.get("simulated"))
+        if any(simulated) and not throughout:
             caption = f"Partly SIMULATED. {caption}"
-        return Table(caption, *parts, simulated=bool(self.grid.fixed.get("simulated")), **options)
+        return replace(Table(caption, *parts, **options), simulated=throughout)
 
     def _overview(self) -> Table:
         grid = self.grid
@@ -152,7 +154,7 @@ class Results:
             f"Paired differences in BER from {self.reference} (percentage points).",
             [*heads, "pairs", "BER", f"BER of {self.reference}", "difference", "95% interval"],
             rows,
-            [f"On the same {same}. Below zero is better than {self.reference}."],
+            [f"On the same {same}. A lower BER is a gain only if U-BER stays near 50%."],
             label_columns=len(heads),
             rules=[len(labels)] if len(rows) > len(labels) else [],
         )

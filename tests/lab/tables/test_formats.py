@@ -58,6 +58,18 @@ def test_a_wide_table_is_split_between_groups_and_keeps_its_labels():
     assert all(len(row) % 2 == 0 for row in rows)
 
 
+def test_long_labels_become_headings_rather_than_split_the_table():
+    rows = [["a display with a long name", camera, 1.0, 50.0] for camera in "ab"]
+    table = Table("Long.", ["display", "camera", "BER", "U-BER"], rows, label_columns=2)
+    assert render(table, width=36).splitlines()[2:] == [
+        "camera   BER  U-BER",
+        "-------------------",
+        "display: a display with a long name",
+        "a       1.00  50.00",
+        "b       1.00  50.00",
+    ]
+
+
 @pytest.mark.parametrize("format", ["text", "markdown", "latex", "csv"])
 def test_simulated_shows_and_escapes_do_not(format):
     printed = render(named(NAMES), format)
