@@ -1,0 +1,17 @@
+"""Every benchmark of speed and scale, each in a process of its own.
+
+python -m benchmarks [NAME ...]
+"""
+
+import os
+import platform
+import subprocess
+import sys
+
+NAMES = ("sweep_speed", "decode_speed", "gpu_speed", "scale")
+
+if __name__ == "__main__":
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    for name in sys.argv[1:] or NAMES:
+        print(f"\n== {name}", flush=True)
+        subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -1,0 +1,98 @@
+"""A sweep's wall time against the delays of its devices.
+
+python -m benchmarks.sweep_speed
+"""
+
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import replay
+from benchmarks.replay import DOWNLOAD_S, EXPOSURE_S, MOVE_S, SETTLE_S
+from captures.catalog import Catalog
+from captures.catalog.arrivals import add_capture
+from captures.catalog.runs import Run, shot_counts
+from lab.bench.station import open_station
+from lab.decoding import decode_shots
+from lab.plan import load_plan
+from lab.sweep.draft import Draft, draft_run, store_run
+from lab.sweep.judging import judge
+from lab.sweep.running import carry_on, pending_shots, setups_of
+from lab.sweep.shooting import draw
+from lab.tables import render
+from lab.tables.evidence import gather
+from lab.tables.layout import Layout
+from lab.tables.results import Results
+from rigs import load_bench
+
+COVERS, PANS = 20, [10, -30, 30]
+PLAN = f'name = "speed"\ncovers = "builtin"\ncount = {COVERS}\nsweep.pan_deg = {PANS}'
+# A camera cannot expose while it downloads. Only a pose's first settling adds to that.
+FLOOR_S = len(PANS) * (MOVE_S + SETTLE_S + COVERS * (EXPOSURE_S + DOWNLOAD_S))
+
+
+def bench_text(cameras: int, rehearsal: bool) -> str:
+    text = f'[stage]\ndriver = "virtual"\nmove_s = {0 if rehearsal else MOVE_S}\n'
+    text += '[displays.screen]\ndriver = "benchmarks.replay:ReplayDisplay"\n'
+    text += f"settle_s = {0 if rehearsal else SETTLE_S}\n"
+    for name in "abc"[:cameras]:
+        text += f'[mounts.{name}]\n[cameras.{name}]\nmount = "{name}"\n'
+        text += f'driver = "benchmarks.replay:ReplayCamera"\nrehearsal = {str(rehearsal).lower()}\n'
+    return text
+
+
+def overlapped(catalog: Catalog, run: Run, draft: Draft) -> None:
+    carry_on(catalog, run, draft.bench, list(draft.methods.values()))
+
+
+def serial(catalog: Catalog, run: Run, draft: Draft) -> None:
+    """The same steps, each waiting for the one before."""
+    (setup,) = setups_of(pending_shots(catalog, run), draft.bench)
+    with open_station(draft.bench) as station:
+        display, camera = station.open_display("screen"), station.cameras["a"]
+        screen = (display.open().width_px, display.open().height_px), display.size_mm()[0]
+        camera.open()
+        station.stage.home()
+        for stop in setup.stops:
+            station.stage.travel(stop.pose, station.clearance("screen"))
+            for (shot,) in (showing.shots for showing in stop.showings):
+                drawn = draw(catalog, run, draft.plan.frame, *screen, shot.id)
+                display.show(drawn.pixels)
+                time.sleep(SETTLE_S)
+                files = [(file.name, file.data) for file in camera.shoot()[1].result()]
+                where = {"simulated": True, "showing_id": drawn.showing_id}
+                judge(
+                    catalog, add_capture(catalog, run, shot.id, files, **where), draft.plan.checks
+                )
+                decode_shots(catalog, [shot.id], draft.methods["paper"])
+
+
+def timed(sweep, cameras: int = 1, rehearsal: bool = False) -> tuple[float, float]:
+    """Seconds from the stored run to its last check, and from the last download to a table."""
+    with tempfile.TemporaryDirectory() as scratch, Catalog(Path(scratch, "lab")) as catalog:
+        plan, bench = Path(scratch, "plan.toml"), Path(scratch, "bench.toml")
+        plan.write_text(PLAN)
+        bench.write_text(bench_text(cameras, rehearsal))
+        draft = draft_run(load_plan(plan), load_bench(bench), catalog.folder, "cpu")
+        run = store_run(catalog, draft, "sweep", print)
+        began = time.perf_counter()
+        sweep(catalog, run, draft)
+        ended = time.perf_counter()
+        evidence = gather(catalog, [run], list(draft.methods.values()), print)
+        for table in Results(evidence, Layout("sweep", pool=["camera"])).tables():
+            assert render(table, "text")
+        table_s = time.perf_counter() - replay.last_download[0]
+        assert shot_counts(catalog, run)["captured"] == cameras * COVERS * len(PANS)
+        return ended - began, table_s
+
+
+if __name__ == "__main__":
+    timed(overlapped, rehearsal=True)
+    print(f"delays that cannot overlap  {FLOOR_S:6.2f} s ({len(PANS)} poses × {COVERS} covers)")
+    serial_s, _ = timed(serial)
+    print(f"plain serial loop           {serial_s:6.2f} s  {serial_s / FLOOR_S:.3f}×")
+    one_s, table_s = timed(overlapped)
+    print(f"sweep, one camera           {one_s:6.2f} s  {one_s / FLOOR_S:.3f}×")
+    print(f"  table after the last shot {table_s:6.2f} s")
+    three_s, _ = timed(overlapped, cameras=3)
+    print(f"sweep, three cameras        {three_s:6.2f} s  {three_s / one_s:.3f}× one camera")

@@ -1,0 +1,15 @@
+import sys
+
+import pytest
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the soak limits file sizes as Linux does")
+def test_a_short_soak_breaks_no_promise(tmp_path):
+    from benchmarks.soak import soak
+
+    outcome = soak(tmp_path, shots=80, kills=5, seed=1)
+    assert outcome["violations"] == []
+    assert outcome["captures"]["accepted"] == 80
+    assert len(outcome["captures"]) > 1
+    assert {"kill controller", "full disk"} <= outcome["blows"].keys()
+    assert outcome["tables read"]
