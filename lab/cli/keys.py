@@ -1,5 +1,7 @@
 """Registering an image, and verifying a photo of it."""
 
+import gc
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +10,17 @@ import typer
 from lab.cli.options import DEFAULT_LAB, JsonOption, LabOption, print_json, say
 
 _WEAK = "is too blank or simple to bind: unrelated pictures can match its key"
+
+
+def _load_torch() -> None:
+    """Without the collector walking its many objects, now and at exit, which takes a second."""
+    if "torch" not in sys.modules:
+        gc.disable()
+        try:
+            import torch  # noqa: F401
+        finally:
+            gc.freeze()
+            gc.enable()
 
 
 def register(
@@ -29,6 +42,7 @@ def register(
     if key.exists() and not force:
         raise LabError(f"{key} exists. Choose another --key, or replace it with --force.")
 
+    _load_torch()
     from lab.keys.registering import register_images
     from lab.keys.weights import wide_model_of
     from lab.methods import load_method
@@ -95,6 +109,7 @@ def verify(
     outline = None if corners is None else parse_corners(corners)
     data = read_file(photo)
 
+    _load_torch()
     from lab.keys import answer
     from lab.keys.verifying import verify_photo
     from lab.keys.weights import method_for

@@ -77,7 +77,8 @@ def _slope_matrix() -> Tensor:
     """Differentiates through the cosine transform. Differences of neighbours miss fine detail."""
     waves = math.pi * torch.arange(_SIDE_PX)
     phases = (torch.arange(_SIDE_PX)[:, None] + 0.5) / _SIDE_PX * waves
-    return (-waves * phases.sin()) @ torch.linalg.inv(phases.cos())
+    slope: Tensor = (-waves * phases.sin()) @ torch.linalg.inv(phases.cos())
+    return slope
 
 
 def _motions() -> Tensor:

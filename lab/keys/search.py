@@ -97,7 +97,7 @@ def _candidates(photo: Photo) -> Points:
 
 def _distinct(outlines: Points, count: int) -> Points:
     """The first ones that differ from all before them, as neighbours would refine alike."""
-    kept = []
+    kept: list[Points] = []
     while len(outlines) and len(kept) < count:
         kept.append(first := outlines[0])
         near = _APART * np.linalg.norm(first[0] - first[2])
