@@ -12,7 +12,7 @@ from lab.tables.evidence import Evidence
 from lab.tables.layout import POSE, Key, Layout, arrange
 from lab.tables.table import Cell as Entry
 from lab.tables.table import Table, shown
-from lab.tables.words import UNKNOWN, factor_head, factor_label, pose_head, short_pose
+from lab.tables.words import NOWHERE, UNKNOWN, factor_head, factor_label, pose_head, short_pose
 
 _Column = tuple[tuple[str, ...], Callable[[Cell], Entry]]
 
@@ -70,7 +70,7 @@ class Results:
     def _column_head(self, value: Any) -> tuple[str, ...]:
         name = self.grid.factors[-1]
         if name == POSE:
-            return pose_head(value, self.grid.standard)
+            return () if self.grid.columns == [NOWHERE] else pose_head(value, self.grid.standard)
         return name.capitalize(), factor_label(name, value)
 
     def _two_rates(self, key: Key) -> list[Entry]:
