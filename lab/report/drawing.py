@@ -14,7 +14,7 @@ from lab.tables.table import printable
 
 RIGHT, WRONG = "#0072b2", "#d55e00"
 _COLOURS = (RIGHT, WRONG, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
-_MARKERS = "os^DvP"
+_MARKERS = "os^DvP"  # one fewer than the colours, so that 42 series all differ
 
 _STYLE = {
     "font.size": 9,

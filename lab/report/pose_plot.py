@@ -30,6 +30,8 @@ def pose_plots(catalog: Catalog, runs: Sequence[Run]) -> list[Plot]:
     labels = [_label(source, len(rows)) for source, rows in cameras.items()]
     figure.legend(list(panels[0].lines), labels, loc="outside lower center", ncols=3)
     for axes, (name, unit) in zip(panels, _AXES, strict=True):
+        if axes.dataLim.width == 0:
+            axes.set_xticks([axes.dataLim.x0])
         axes.axhline(0, color="#888888", linewidth=0.8, zorder=0)
         reach = max(1, *map(abs, axes.get_ylim()))
         axes.set(xlabel=f"commanded {name} ({unit})", ylabel=f"measured − commanded ({unit})")
