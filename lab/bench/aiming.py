@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,8 +11,8 @@ from captures.calibration import Intrinsics
 from captures.catalog import Catalog
 from captures.catalog.calibrations import Calibration, find_calibration
 from captures.errors import CapturesError
-from captures.frame import CODE_BITS, lay_out, render_frame
-from captures.locate import Located, locate
+from captures.frame import CODE_BITS, Layout, lay_out, render_frame
+from captures.locate import Located, Rejected, locate
 from captures.photo import read_photo
 from lab.bench.devices import CameraHandle, DisplayHandle
 from lab.bench.station import Station
@@ -22,6 +22,9 @@ from rigs.errors import DeviceError
 from rigs.pose import Pose
 from rigs.protocols import PhotoFile, Pixels
 
+_OUT_OF_VIEW = ("nothing found", "picture cut off")
+_STALE = "The photo shows an earlier frame. Run `nimark-lab calibrate`, or raise settle_s."
+
 
 @dataclass(frozen=True)
 class Aim:
@@ -30,6 +33,8 @@ class Aim:
     photo: bytes
     located: Located | None
     problem: str | None
+    out_of_view: bool = False
+    shrunk_to_cm: float | None = None
 
 
 def is_simulated(camera: CameraHandle) -> bool:
@@ -86,33 +91,59 @@ def aim(
     camera: CameraHandle,
     frame: Frame | None = None,
     wait_s: float | None = None,
+    *,
+    calibrated: bool = True,
 ) -> Aim:
-    """The pose comes from the lens calibration, or else roughly from the photo's EXIF."""
-    frame, info, code = frame or Frame(), display.open(), secrets.randbits(CODE_BITS)
-    size = "fit" if frame.size == "native" else frame.size
-    screen_px, target = (info.width_px, info.height_px), _target()
-    square = partial(lay_out, screen_px, display.size_mm()[0], (512, 512), surround=frame.surround)
+    """The pose comes from the lens calibration, or else roughly from the photo's EXIF.
+
+    Without a plan's `frame`, a picture that is too large for the view is tried again smaller.
+    """
+
+    def attempt(layout: Layout) -> Aim:
+        code = secrets.randbits(CODE_BITS)
+        pixels = render_frame(_target(), layout, code)
+        file = photograph(catalog, station, display, camera, pixels, wait_s)[0]
+        return _read(file, layout, code, lens_calibration(catalog, camera) if calibrated else None)
+
+    layout = _lay_out(display, frame or Frame())
+    found = attempt(layout)
+    if frame is None and found.out_of_view:
+        size_cm = round(layout.shown_mm[0] / 20, 1)
+        if not (smaller := attempt(_lay_out(display, Frame(size=size_cm)))).problem:
+            return replace(smaller, shrunk_to_cm=size_cm)
+    return found
+
+
+def _lay_out(display: DisplayHandle, frame: Frame) -> Layout:
+    info = display.open()
+    screen = (info.width_px, info.height_px), display.size_mm()[0]
+    square = partial(lay_out, *screen, (512, 512), surround=frame.surround)
     try:
-        layout = square(size=size)
+        return square(size="fit" if frame.size == "native" else frame.size)
     except CapturesError:  # A width that suits wide covers may be too much for a square.
-        layout = square()
-    pixels = render_frame(target, layout, code)
-    file = photograph(catalog, station, display, camera, pixels, wait_s)[0]
+        return square()
+
+
+def _read(file: PhotoFile, layout: Layout, code: int, calibration: Calibration | None) -> Aim:
     try:
-        if calibration := lens_calibration(catalog, camera):
+        if calibration:
             intrinsics: Intrinsics | None = Intrinsics.from_json(dict(calibration.data))
         else:
             photo = read_photo(file.data, name=file.name, reduce=8)
             intrinsics = Intrinsics.guess(photo.size_px, photo.exif)
         located = locate(file.data, [layout], name=file.name, intrinsics=intrinsics)
     except CapturesError as error:
-        return Aim(file.data, None, str(error))
-    stale = "The photo shows an earlier frame. Raise settle_s for this display or camera."
-    return Aim(file.data, located, None if located.code == code else stale)
+        unseen = isinstance(error, Rejected) and error.reason in _OUT_OF_VIEW
+        return Aim(file.data, None, str(error), out_of_view=unseen)
+    return Aim(file.data, located, None if located.code == code else _STALE)
 
 
 def measure_stage_pose(
-    catalog: Catalog, station: Station, display: DisplayHandle, camera: CameraHandle, frame: Frame
+    catalog: Catalog,
+    station: Station,
+    display: DisplayHandle,
+    camera: CameraHandle,
+    frame: Frame | None = None,
 ) -> Pose | None:
     """Where the stage is by an aiming shot; None if the photo does not tell."""
     try:

@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
-from typing import Any, Generic, TypeVar
+from concurrent.futures import Future, wait
+from typing import Generic, TypeVar
 
 from lab.bench.notice import render_notice
 from lab.bench.worker import Worker, result_of
 from rigs.bench import DeviceSpec
-from rigs.errors import DeviceError, PositionLost, SettingsError
+from rigs.errors import DeviceError, PositionLost, SettingsError, Stopped
 from rigs.motion import Clearance, travel
 from rigs.pose import Pose
 from rigs.protocols import (
@@ -140,6 +140,8 @@ class StageHandle(Handle[Stage]):
 
     def home(self) -> Pose | None:
         self.open()
+        if self._cancel.is_set():  # Connecting takes seconds, in which there is nothing to hold.
+            raise Stopped("Stopped by the operator.")
         self._confirmed = self._on_open_stage(self._device.home)
         return self._confirmed
 
@@ -166,12 +168,16 @@ class StageHandle(Handle[Stage]):
         if self._used:
             self._device.hold()
 
-    def _on_open_stage(self, call: Callable[[], Any]) -> Any:
+    def _on_open_stage(self, call: Callable[[], Result]) -> Result:
         # A stage is never reopened behind the run's back: a new connection may reset its zero.
         if self.info is None:
             raise PositionLost("The stage is not connected, so its position is unknown.")
+        future = self._submit(call)
+        while not wait([future], timeout=0.1).done:
+            if self._cancel.is_set():  # The first hold may have come just before the move began.
+                self.hold()
         try:
-            return result_of(self._submit(call))
+            return future.result()
         except PositionLost:
             raise
         except DeviceError as error:

@@ -54,12 +54,13 @@ class TerminalOperator:
             if screen := self.screen:
                 screen("Working. Esc holds the motors and stops; Space pauses.")
 
-    def await_go(self, timeout_s: float | None = None) -> None:
-        """Wait for Space, Enter or the timeout, and leave the screen as it is."""
+    def await_go(self, remark: str, timeout_s: float | None = None) -> None:
+        """Wait for Space, Enter or the timeout. The remark goes to the terminal alone."""
         with self._asking:
             self._space.clear()
             self._keyboard.listen()
-            self._await_answer("the next picture is due.", timeout_s)
+            print(remark, file=sys.stderr, flush=True)
+            self._await_answer(remark, timeout_s)
 
     def _await_answer(self, message: str, timeout_s: float | None = None) -> None:
         deadline_s = time.monotonic() + (math.inf if timeout_s is None else timeout_s)
@@ -100,6 +101,8 @@ class TerminalOperator:
             self.stop()
         elif key == "space":
             self._space.set()
+            if not self._asking.locked():
+                print("Pausing before the next shot.", file=sys.stderr, flush=True)
 
     def stop(self) -> None:
         """Hold the motors now, and end the work at its next safe point."""

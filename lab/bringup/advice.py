@@ -44,7 +44,7 @@ def advise(located: Located) -> list[str]:
         way = "clockwise" if roll_deg > 0 else "anticlockwise"
         advice.append(f"Roll the camera {abs(roll_deg):.0f}° {way}, as seen from behind it.")
     if quality.camera_px_per_cover_px < 1:
-        advice.append("The photo has fewer pixels than the cover. Raise its resolution, or zoom.")
+        advice.append("The picture spans under 512 pixels. Raise the resolution, or come closer.")
     if (quality.blur_px or 0) > _BLUR_PX:
         advice.append("The photo is soft. Focus on the screen, lock the focus, steady the mount.")
     if quality.clipped_bright > _CLIPPED:

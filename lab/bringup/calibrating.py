@@ -13,8 +13,8 @@ from lab.bench.station import Station
 from lab.bringup.driving import has_motors, nearest_by_motors, pose_from, room_for
 from lab.bringup.lens import BoardViews, board_poses
 from lab.bringup.settling import measure_settle_s
-from lab.bringup.tour import tour
-from lab.plan import Checks, Frame
+from lab.bringup.tour import let_aim, tour
+from lab.plan import Checks
 from rigs.errors import DeviceError
 from rigs.motion import check_route
 from rigs.pose import Pose
@@ -106,7 +106,7 @@ def pose_step(visit: Visit) -> Iterator[Outcome]:
     usual = Checks()
     for camera in (camera for camera in visit.cameras if camera.name in visit.lenses_done):
         names = camera.name, visit.display.name
-        seen = measure_stage_pose(visit.catalog, visit.station, visit.display, camera, Frame())
+        seen = measure_stage_pose(visit.catalog, visit.station, visit.display, camera)
         if seen is None:
             yield Outcome("pose", *names, False, "The frame is not in view. Run `check`.")
             continue
@@ -153,8 +153,9 @@ def calibrate_bench(
             continue
         display = station.open_display(setup.display)
         if motors:
+            let_aim(station, display, opened)
             pose = _face_the_screen(station, display, homed=pose is not None)
-        elif not swap:
+        else:
             station.operator.confirm(f"Aim at the centre of {display.name!r}, from straight ahead.")
         visit = Visit(catalog, station, display, opened, pose, lenses_done)
         for step in steps:
@@ -173,7 +174,6 @@ def _face_the_screen(station: Station, display: DisplayHandle, *, homed: bool) -
     pose = nearest_by_motors(Pose(0, 0, wanted), pose_from(limits), limits)
     clearance = room_for(station, [display.name], [pose])
     if not homed:
-        station.operator.raise_if_stopped()
         station.stage.home()
     station.stage.travel(pose, clearance)
     station.operator.sleep(station.bench.stage.settle_s)

@@ -14,7 +14,7 @@ from lab.bench.devices import CameraHandle, DisplayHandle
 from lab.bench.station import Station
 from lab.bench.worker import result_of
 from lab.bringup.advice import advise, describe, mark_up
-from lab.bringup.tour import tour
+from lab.bringup.tour import let_aim, tour
 from rigs.errors import RigError, Stopped
 from rigs.pose import Pose
 from rigs.protocols import AxisLimits, DeviceInfo
@@ -68,9 +68,10 @@ class _Checker:
         self._station.operator.raise_if_stopped()
         try:
             finding = attempt(subject, *handles)
-        except (RigError, CapturesError) as error:
+        except Exception as error:  # A bug in one driver must not hide how the others are.
             self._station.operator.raise_if_stopped()
-            finding = Finding(subject, False, str(error))
+            explained = isinstance(error, RigError | CapturesError | OSError)
+            finding = Finding(subject, False, str(error) if explained else repr(error))
         self._works[subject] = finding.ok
         yield finding
 
@@ -81,13 +82,15 @@ class _Checker:
             yield from self.once(f"camera {name}", self._camera, station.cameras[name])
         if display is not None:
             yield from self.once(f"display {display}", self._display, station.displays[display])
-        for name in (name for name in cameras if self._works[f"camera {name}"]):
-            camera = station.cameras[name]
-            if display is not None and self._works[f"display {display}"]:
-                screen = station.displays[display]
-                yield from self.once(f"{name} on {display}", self._pair, screen, camera)
-            else:
-                yield from self.once(f"{name} alone", self._alone, camera)
+        working = [station.cameras[name] for name in cameras if self._works[f"camera {name}"]]
+        if display is None or not self._works[f"display {display}"]:
+            for camera in working:
+                yield from self.once(f"{camera.name} alone", self._alone, camera)
+            return
+        screen = station.displays[display]
+        let_aim(station, screen, [camera for camera in working if camera.info])
+        for camera in working:
+            yield from self.once(f"{camera.name} on {display}", self._pair, screen, camera)
 
     def stage(self, subject: str) -> Finding:
         stage = self._station.stage
@@ -126,7 +129,13 @@ class _Checker:
             measured = lens_calibration(self._catalog, camera)
             pose = Pose(*(round(value, 1 if measured else 0) + 0.0 for value in found.located.pose))
             summary += f"; from {pose}" if measured else f"; from about {pose}"
-        finding = Finding(subject, True, summary, advise(found.located))
+        advice = advise(found.located)
+        if found.shrunk_to_cm:
+            advice.append(
+                "From here a picture of full size is not in view. Step back, or set "
+                f"size = {found.shrunk_to_cm:g} under [frame] in the plan."
+            )
+        finding = Finding(subject, True, summary, advice)
         return self._with_photo(finding, found.photo, found.located)
 
     def _alone(self, subject: str, camera: CameraHandle) -> Finding:

@@ -1,5 +1,7 @@
 """How long after a frame is painted a camera's photo shows it."""
 
+from functools import partial
+
 from captures.catalog import Catalog
 from lab.bench.aiming import aim
 from lab.bench.devices import CameraHandle, DisplayHandle
@@ -15,9 +17,11 @@ def measure_settle_s(
     catalog: Catalog, station: Station, display: DisplayHandle, camera: CameraHandle
 ) -> float:
     """The shortest wait after which several photos in a row show their own frame, and a margin."""
+    # An earlier lens calibration may be for another resolution, and is about to be replaced.
+    attempt = partial(aim, catalog, station, display, camera, calibrated=False)
     problem = None
     for wait_s in _WAITS_S:
-        tries = (aim(catalog, station, display, camera, wait_s=wait_s) for _ in range(_IN_A_ROW))
+        tries = (attempt(wait_s=wait_s) for _ in range(_IN_A_ROW))
         problem = next((found.problem for found in tries if found.problem), None)
         if problem is None:
             return round(_MARGIN * wait_s, 2)

@@ -1,7 +1,9 @@
 """Visiting each display with each camera, with as few swaps as a run would ask for."""
 
+import os
 from collections.abc import Iterator, Sequence
 
+from lab.bench.devices import CameraHandle, DisplayHandle
 from lab.bench.station import Station
 from lab.sweep.schedule import Picture, Setup, expand, schedule
 from lab.sweep.swapping import swap_request
@@ -20,7 +22,8 @@ def tour(
     station: Station, displays: Sequence[str], cameras: Sequence[str]
 ) -> Iterator[tuple[Setup, str | None]]:
     """Each setup with the swap to ask for. Devices are closed once they are no longer needed."""
-    bench, before = station.bench, None
+    bench = station.bench
+    before: Setup | None = None
     shots = expand([Picture(0, None)], [Pose(0, 0, 30)], displays, cameras, 1)
     for setup in schedule(shots, {name: spec.mount for name, spec in bench.cameras.items()}):
         if before and before.display != setup.display:
@@ -29,3 +32,10 @@ def tour(
             station.cameras[name].close()
         yield setup, swap_request(bench, before, setup)
         before = setup
+
+
+def let_aim(station: Station, display: DisplayHandle, cameras: Sequence[CameraHandle]) -> None:
+    """A phone that has just scanned its code is still in someone's hand. A script is not asked."""
+    if os.isatty(0) and not all(camera.open().simulated for camera in cameras):
+        names = " and ".join(repr(camera.name) for camera in cameras)
+        station.operator.confirm(f"Put {names} in place, aimed at the centre of {display.name!r}.")

@@ -1,6 +1,5 @@
 """Showing a plan's frames to a person who photographs them."""
 
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -82,7 +81,11 @@ def show(
     catalog: Catalog, run: Run, station: Station, shots: Sequence[Shot], every_s: float | None
 ) -> None:
     plan, operator = plan_of(run), station.operator
-    advance = f"It changes every {every_s:g} s" if every_s else "Space or Enter shows the next"
+    advance = (
+        f"It changes every {every_s:g} s"
+        if every_s
+        else "Space, or Enter in the terminal, shows the next"
+    )
     done, before = 0, None
     for setup in schedule(shots, dict.fromkeys(plan.cameras, "hand")):
         if before and before != setup.display:
@@ -99,8 +102,7 @@ def show(
             for showing in stop.showings:
                 done += 1
                 _present(catalog, run, display, showing.shots[0])
-                print(f"{done} of {len(shots)}", file=sys.stderr, flush=True)
-                operator.await_go(every_s)
+                operator.await_go(f"Picture {done} of {len(shots)}", every_s)
                 note_shown(catalog, run, showing.shots[0].id)
             display.release()
 
