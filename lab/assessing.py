@@ -1,7 +1,7 @@
 """Bringing runs up to date and scoring them: the first step of `decode`, `table` and `report`."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from captures.calibration import Intrinsics
 from captures.catalog import Catalog
@@ -47,6 +47,7 @@ def assess(
     warn: Callable[[str], None],
     *,
     include_seen: bool = False,
+    leave_out: Collection[int] | None = None,
 ) -> Scores:
     """Decode what is missing or stale, and gather the scores."""
     for run in runs:
@@ -54,7 +55,7 @@ def assess(
         with progress_bar(f"Decoding {run.name} with {method.name}") as progress:
             for problem in decode_run(catalog, run, method, progress):
                 warn(problem)
-    scores = score(catalog, runs, method, include_seen=include_seen)
+    scores = score(catalog, runs, method, () if include_seen else leave_out)
     if not scores.outcomes:
         raise LabError(
             f"{', '.join(run.name for run in runs)}: no shot is one that {method.name!r} can read. "

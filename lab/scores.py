@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
@@ -78,10 +78,13 @@ class Scores:
 
 
 def score(
-    catalog: Catalog, runs: Sequence[Run], method: Method, *, include_seen: bool = False
+    catalog: Catalog, runs: Sequence[Run], method: Method, leave_out: Collection[int] | None = None
 ) -> Scores:
-    """Gather stored results; it decodes nothing. Wrong pairs are computed once and then cached."""
-    seen = set() if include_seen else seen_pictures(catalog, method)
+    """Gather stored results; it decodes nothing. Wrong pairs are computed once and then cached.
+
+    `leave_out` lists pictures that must not count: by default, those that the method has seen.
+    """
+    seen = seen_pictures(catalog, method) if leave_out is None else leave_out
     conditions: dict[tuple[object, ...], Condition] = {}
     outcomes = []
     for run in runs:

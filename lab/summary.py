@@ -58,7 +58,9 @@ def summarise(scores: Scores, outcomes: Sequence[Outcome] | None = None) -> Summ
         false_accepts = _percent(accepted, wrong.count)
         # A shot that failed, or whose photo cannot be read, was tried and gave no match.
         tried = sum(outcome.state != "pending" for outcome in counted)
-        false_rejects = _percent(tried - sum(count / bits <= threshold for count in errors), tried)
+        matches = sum(count / bits <= threshold for count in errors)
+        awaiting_bits = states["captured"] and not any(o.errors is not None for o in outcomes)
+        false_rejects = None if awaiting_bits else _percent(tried - matches, tried)
     return Summary(
         simulated=scores.method.simulated or any(key.simulated for key in conditions),
         planned=len(outcomes),

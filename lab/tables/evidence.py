@@ -1,18 +1,16 @@
 """Everything that tables and reports read from the catalog, gathered once."""
 
-import copy
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from types import SimpleNamespace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from captures.catalog import Catalog
 from captures.catalog.runs import Run
 from lab.assessing import assess
 from lab.decoding import marked_by
 from lab.methods import Method
-from lab.scores import Condition, Outcome, Scores, score, seen_pictures
+from lab.scores import Condition, Outcome, Scores, seen_pictures
 
 Place = tuple[float | None, float | None, float | None]
 """Pan, tilt and distance. An import may lack any of them."""
@@ -65,9 +63,8 @@ def gather(
     """Decode what is missing. A cover that one method has seen is left out for all of them."""
     runs = list({run.id: run for run in runs}.values())
     methods = list({method.hash: method for method in methods}.values())
-    scored = [assess(catalog, runs, m, warn, include_seen=include_seen) for m in methods]
-    if not include_seen and len(methods) > 1:
-        scored = _on_common_covers(catalog, runs, scored)
+    seen = {p for method in methods if not include_seen for p in seen_pictures(catalog, method)}
+    scored = [assess(catalog, runs, method, warn, leave_out=seen) for method in methods]
     names = Counter(method.name for method in methods)
     entrants = [_entrant(catalog, scores, names[scores.method.name] > 1) for scores in scored]
     conditions = list(dict.fromkeys(key for entrant in entrants for key in entrant.shots))
@@ -75,31 +72,6 @@ def gather(
     for run in runs:
         poses |= _poses(catalog, run, [key for key in conditions if key.run == run.name])
     return Evidence(runs, entrants, poses, include_seen)
-
-
-def _on_common_covers(catalog: Catalog, runs: Sequence[Run], scored: list[Scores]) -> list[Scores]:
-    seen = [seen_pictures(catalog, scores.method) for scores in scored]
-    by_any = set[int]().union(*seen)
-    covers = list(dict.fromkeys(c for scores in scored for c in scores.method.seen_covers))
-    common = []
-    for scores, own in zip(scored, seen, strict=True):
-        method, more = scores.method, by_any - own
-        if more and any(outcome.picture_id in more for outcome in scores.outcomes):
-            # Scored again rather than filtered, as its wrong pairs must lose those covers too.
-            again = score(catalog, runs, _having_seen(method, covers))
-            scores = Scores(method, again.outcomes, again.wrong_pairs)
-        common.append(scores)
-    return common
-
-
-def _having_seen(method: Method, covers: Sequence[str]) -> Method:
-    try:
-        alike = copy.copy(method)
-        object.__setattr__(alike, "seen_covers", covers)
-    except AttributeError:  # a plug-in may have made it a read-only property
-        members = {key: getattr(method, key) for key in dir(method) if key[0] != "_"}
-        return cast(Method, SimpleNamespace(**members | {"seen_covers": covers}))
-    return alike
 
 
 def _entrant(catalog: Catalog, scores: Scores, name_is_shared: bool) -> Entrant:
