@@ -37,10 +37,20 @@ def distort(covers: Tensor, numbers: Mapping[str, Tensor]) -> Tensor:
     # Only the tone curve sets the mean level, so that one capture's shading suits another's tone.
     gain, glare = (_spread(_centred(numbers[name]), side_px) for name in ("gain", "glare"))
     photos = photos * (1 + gain) + glare * (1 - photos)
-    photos = photos + _curve((2 * photos - 1).clamp(-1, 1), numbers["tone"])
+    photos = apply_tone(photos, numbers["tone"])
     grey = _luma(photos)
     details = torch.cat([grey - blur(grey, share * side_px) for share in _DETAIL_SHARES], 1)
     return photos + (numbers["detail"][..., None, None] * details).sum(1, keepdim=True)
+
+
+def apply_tone(pictures: Tensor, terms: Tensor) -> Tensor:
+    """Add a Chebyshev series of each channel, whose terms (N, 3, 5) stay as small as it does."""
+    signed = (2 * pictures - 1).clamp(-1, 1)
+    a, b, c, d, e = terms[..., None, None].unbind(2)
+    curve = 8 * e
+    for coefficient in (4 * d, 2 * c - 8 * e, b - 3 * d, a - c + e):
+        curve = coefficient.addcmul(curve, signed)
+    return pictures + curve
 
 
 def measure_residue(residues: Tensor) -> Tensor:
@@ -82,12 +92,3 @@ def _luma(pictures: Tensor) -> Tensor:
 
 def _centred(maps: Tensor) -> Tensor:
     return maps - maps.mean((2, 3), keepdim=True)
-
-
-def _curve(signed: Tensor, terms: Tensor) -> Tensor:
-    """A Chebyshev series, whose terms stay as small as the curve does."""
-    a, b, c, d, e = terms[..., None, None].unbind(2)
-    curve = 8 * e
-    for coefficient in (4 * d, 2 * c - 8 * e, b - 3 * d, a - c + e):
-        curve = coefficient.addcmul(curve, signed)
-    return curve

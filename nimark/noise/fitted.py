@@ -16,7 +16,7 @@ from torch import Tensor
 from nimark.errors import NimarkError
 from nimark.info import Info
 from nimark.noise import LAYERS
-from nimark.noise.distortion import SHAPES, distort, draw_residue, measure_residue
+from nimark.noise.distortion import SHAPES, apply_tone, distort, draw_residue, measure_residue
 from nimark.noise.effects import Draws
 from nimark.pictures import as_float, check_pictures
 from nimark.recipe import Frozen
@@ -30,6 +30,9 @@ _LEARNING_RATE = 0.1
 _SCALES = {"shift": 0.01, "gain": 0.05, "glare": 0.03, "colour": 0.2, "tone": 0.1, "detail": 0.3}
 # A page of text has two levels and no colour. The pull leaves alone what a cover cannot show.
 _PULL = 2e-3
+# Even so, a curve fitted to pale covers could crush the shadows of others, so it must keep rising
+# and stay above black.
+_LEAST_SLOPE = 0.3
 # Each group is drawn from a capture of its own, so that N captures give N³ distortions.
 _GROUPS = (("shift",), ("gain", "glare"), ("colour", "tone", "detail", "residue"))
 
@@ -96,15 +99,23 @@ def _fit(covers: Tensor, photos: Tensor) -> dict[str, Tensor]:
     optimiser = torch.optim.Adam(units.values(), _LEARNING_RATE, betas=(0.8, 0.95))
     decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _STEPS)
     for _ in range(_STEPS):
-        fitted = distort(covers, {name: unit * _SCALES[name] for name, unit in units.items()})
+        numbers = {name: unit * _SCALES[name] for name, unit in units.items()}
         # The logarithm makes the pull weigh as much on a clean photo as on a noisy one.
-        misfit = ((fitted - photos).square().mean((1, 2, 3)) + 1e-4).log().sum()
+        misfit = ((distort(covers, numbers) - photos).square().mean((1, 2, 3)) + 1e-4).log().sum()
+        misfit = misfit + _flatness(numbers["tone"])
         optimiser.zero_grad()
         (misfit + _PULL * sum(unit.square().sum() for unit in units.values())).backward()
         optimiser.step()
         decay.step()
     numbers = {name: unit.detach() * _SCALES[name] for name, unit in units.items()}
     return numbers | {"residue": measure_residue(photos - distort(covers, numbers).clamp(0, 1))}
+
+
+def _flatness(tone: Tensor) -> Tensor:
+    ramp = torch.linspace(0, 1, 9, device=tone.device)
+    levels = apply_tone(ramp.view(1, 1, 1, -1), tone)
+    slopes = 8 * levels.diff()
+    return (_LEAST_SLOPE - slopes).relu().square().sum() + 10 * (-levels).relu().square().sum()
 
 
 def save_fitted(layer: FittedNoise, path: Path) -> None:

@@ -1,0 +1,1 @@
+"""The paper's ablations: variants of a recipe, trained alike and scored on the same captures."""
