@@ -61,6 +61,7 @@ def combine(summaries: Sequence[Summary], difference: Interval | None) -> Figure
     def deviation(name: str) -> float | None:
         return float(np.std(values(name), ddof=1)) if len(values(name)) > 1 else None
 
+    change, low, high = difference or (None, None, None)
     return Figures(
         mean("ber"),
         deviation("ber"),
@@ -69,7 +70,9 @@ def combine(summaries: Sequence[Summary], difference: Interval | None) -> Figure
         min(values("closest_wrong"), default=None),
         mean("false_accepts"),
         mean("false_rejects"),
-        *(difference or (None, None, None)),
+        change,
+        low,
+        high,
         _verdict(values("u_ber"), difference),
     )
 

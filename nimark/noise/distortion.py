@@ -1,6 +1,5 @@
 """What one capture did to its cover, as a few hundred numbers that hold at any picture size."""
 
-import math
 from collections.abc import Mapping
 
 import torch
@@ -58,7 +57,7 @@ def measure_residue(residues: Tensor) -> Tensor:
     opponent = torch.einsum("oc,nchw->nohw", _OPPONENT.to(residues), residues)
     power = torch.fft.rfft2(opponent, norm="forward").abs().square().flatten(2)
     member = functional.one_hot(_octaves(residues.shape[-1]).flatten(), _OCTAVES).to(power)
-    return (power @ member / member.sum(0).clamp(min=1)).sqrt()
+    return torch.sqrt(power @ member / member.sum(0).clamp(min=1))
 
 
 def draw_residue(white: Tensor, amplitudes: Tensor) -> Tensor:
@@ -74,7 +73,7 @@ def _octaves(side_px: int) -> Tensor:
     down, across = (f(side_px, 1 / side_px) for f in (torch.fft.fftfreq, torch.fft.rfftfreq))
     # By the larger axis, so that a smaller picture's terms fill whole octaves.
     cycles = torch.maximum(down.abs()[:, None], across).clamp(min=1)
-    return (cycles.log() / math.log(2) - 1e-3).ceil().long().clamp(0, _OCTAVES - 1)
+    return torch.ceil(cycles.log2() - 1e-3).long().clamp(0, _OCTAVES - 1)
 
 
 def _spread(maps: Tensor, side_px: int) -> Tensor:

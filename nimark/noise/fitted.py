@@ -63,7 +63,7 @@ class FittedNoise:
         return digest.hexdigest()
 
     def __call__(self, covers: Tensor, generator: torch.Generator) -> Tensor:
-        drawn = {}
+        drawn: dict[str, Tensor] = {}
         for group in _GROUPS:
             rows = torch.randint(len(self.numbers["shift"]), (len(covers),), generator=generator)
             drawn |= {name: self.numbers[name][rows].to(covers.device) for name in group}
