@@ -44,7 +44,7 @@ class Response:
     size_mm: tuple[float, float]
 
     def correct(self, picture: Pixels, shown_mm: tuple[float, float] | None = None) -> Pixels:
-        """A rectified photo, corrected. Without `shown_mm` it is taken to lie where the chart did."""
+        """A rectified photo, corrected. Without `shown_mm` it lies where the chart did."""
         spans = np.divide(shown_mm or self.size_mm, self.size_mm)
         across, down = (
             _hats(0.5 + span * (_centres(count) - 0.5), _GRID).astype(np.float32)

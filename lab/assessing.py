@@ -37,7 +37,7 @@ def methods_for(
     """The named methods, else those of the runs' plans, else `paper`."""
     planned = [name for run in runs for name in run.plan.get("methods", ())]
     chosen = dict.fromkeys(names or planned or [DEFAULT_METHOD])
-    return [load_method(name, catalog.folder, device) for name in chosen]
+    return [load_method(name, catalog.folder, device, deferred=True) for name in chosen]
 
 
 def assess(

@@ -1,13 +1,10 @@
 """Decoding a run's captures with a method: only those without a current result."""
 
 import json
-import os
 import sqlite3
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +21,11 @@ from lab.messages import message_bits
 from lab.methods import Bits, EmbeddingMethod, Method, Pictures
 from lab.methods.corrections import corrections_of
 from lab.methods.folder import DECODED, FolderMethod
+from lab.methods.tensors import TensorMethod, one_torch_thread
+from lab.read_ahead import read_ahead
 
 _BATCH = 16
+_GPU_BATCH = 64
 
 _MISSING = """
 SELECT shots.id, cover_id, shots.message, captures.rectification_id FROM shots
@@ -36,8 +36,6 @@ WHERE {which} AND marked_by IS :marked_by AND results.id IS NULL ORDER BY shots.
 """
 
 Progress = Callable[[int, int], None]
-Item = TypeVar("Item")
-Loaded = TypeVar("Loaded")
 
 
 def marked_by(method: Method) -> str | None:
@@ -115,17 +113,31 @@ def _decode(
     catalog: Catalog, method: Method, shots: Sequence[sqlite3.Row], progress: Progress | None
 ) -> tuple[dict[int, int], list[str]]:
     note_method(catalog, method)
-    _register(catalog, method, {shot["message"]: shot["cover_id"] for shot in shots})
     errors: dict[int, int] = {}
     problems: list[str] = []
-    for batch, pictures in _read_ahead(partial(_photo, catalog, method), shots):
-        pairs = list(zip(batch, pictures, strict=True))
-        problems += [picture for _, picture in pairs if isinstance(picture, str)]
-        if good := [(shot, picture) for shot, picture in pairs if not isinstance(picture, str)]:
-            photos = np.stack([picture for _, picture in good])
-            errors |= _store_results(catalog, method, [shot for shot, _ in good], photos)
-        if progress:
-            progress(len(errors) + len(problems), len(shots))
+    if not shots:
+        return errors, problems
+    # A plug-in need not be safe in threads, and a GPU is best fed from one.
+    in_threads = isinstance(method, TensorMethod) and method.on_cpu
+    size = _GPU_BATCH if isinstance(method, TensorMethod) and not in_threads else _BATCH
+
+    def prepare(batch: Sequence[sqlite3.Row]) -> tuple[list[str | None], NDArray[Any] | None]:
+        photos = [_photo(catalog, method, shot) for shot in batch]
+        good = [photo for photo in photos if not isinstance(photo, str)]
+        ready = np.stack(good) if good else None
+        ready = method.features(ready) if in_threads and ready is not None else ready
+        return [photo if isinstance(photo, str) else None for photo in photos], ready
+
+    with one_torch_thread() if in_threads else nullcontext():
+        _register(catalog, method, {shot["message"]: shot["cover_id"] for shot in shots})
+        for batch, (troubles, ready) in read_ahead(prepare, shots, size):
+            problems += filter(None, troubles)
+            if ready is not None:
+                good = [shot for shot, trouble in zip(batch, troubles, strict=True) if not trouble]
+                features = ready if in_threads else np.asarray(method.features(ready))
+                errors |= _store_results(catalog, method, good, features)
+            if progress:
+                progress(len(errors) + len(problems), len(shots))
     return errors, problems
 
 
@@ -138,11 +150,10 @@ def _photo(catalog: Catalog, method: Method, shot: sqlite3.Row) -> Pictures | st
 
 
 def _store_results(
-    catalog: Catalog, method: Method, shots: Sequence[sqlite3.Row], photos: Pictures
+    catalog: Catalog, method: Method, shots: Sequence[sqlite3.Row], features: NDArray[Any]
 ) -> dict[int, int]:
     messages = [shot["message"] for shot in shots]
     keys, wanted = read_keys(catalog, method.hash, messages, method.message_bits)
-    features = np.asarray(method.features(photos))
     errors: list[int] = (read_bits(method, keys, features) != wanted).sum(axis=1).tolist()
     with catalog.transaction():
         for shot, count, own in zip(shots, errors, features, strict=True):
@@ -154,32 +165,12 @@ def _register(catalog: Catalog, method: Method, cover_of_message: dict[str, int]
     known = "SELECT 1 FROM keys WHERE method_hash = ? AND message = ?"
     new = [seed for seed in cover_of_message if not catalog.value(known, [method.hash, seed])]
 
-    def cover(seed: str) -> Pictures:
-        return square(cover_pixels(catalog, cover_of_message[seed]))
+    def load(seeds: Sequence[str]) -> Pictures:
+        return np.stack([square(cover_pixels(catalog, cover_of_message[seed])) for seed in seeds])
 
-    for seeds, covers in _read_ahead(cover, new):
+    for seeds, covers in read_ahead(load, new, _BATCH):
         messages = np.stack([message_bits(seed, method.message_bits) for seed in seeds])
-        keys = np.asarray(method.register(np.stack(covers), messages))
+        keys = np.asarray(method.register(covers, messages))
         with catalog.transaction():
             for seed, bits, key in zip(seeds, messages, keys, strict=True):
                 add_key(catalog, method.hash, seed, bits, key)
-
-
-def _read_ahead(
-    load: Callable[[Item], Loaded], items: Sequence[Item]
-) -> Iterator[tuple[Sequence[Item], list[Loaded]]]:
-    """Batches, loaded on other threads a bounded way ahead of their use."""
-
-    def load_all(batch: Iterable[Item]) -> list[Loaded]:
-        return [load(item) for item in batch]
-
-    workers = min(os.cpu_count() or 1, 8)
-    waiting: deque[tuple[Sequence[Item], Future[list[Loaded]]]] = deque()
-    with ThreadPoolExecutor(workers) as threads:
-        for start in range(0, len(items), _BATCH):
-            batch = items[start : start + _BATCH]
-            waiting.append((batch, threads.submit(load_all, batch)))
-            if len(waiting) > workers:
-                yield waiting[0][0], waiting.popleft()[1].result()
-        for batch, future in waiting:
-            yield batch, future.result()

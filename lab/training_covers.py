@@ -49,7 +49,7 @@ class TrainingCovers:
 
 
 def gather_covers(recipe: Recipe, folder: Path, val: Path | None, warn: Warn) -> TrainingCovers:
-    """Without `val`, a fifth of a large folder is held out, and a small one gets generated covers."""
+    """Without `val`, a fifth of a large folder is held out. A small one gets generated covers."""
     paths = picture_paths(folder)
     val_paths = picture_paths(val) if val else []
     _check_memory(len(paths) + recipe.generated_covers, recipe.cover_px)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from nimark.moments import GREY_PX, Moments
-from nimark.pictures import stretch, to_grey
+from nimark.pictures import stretch, to_brightness
 from nimark.recipe import KeyShape
 from nimark.sg_xor import Estimator, binarise, sg_xor, ste_xor
 
@@ -51,13 +51,18 @@ class Extractor(nn.Module):
         columns = nn.functional.normalize(rows, dim=0) * len(rows) ** 0.5
         self.mix.copy_((columns * _MIX_RMS).round().clamp(-127, 127).to(torch.int8))
 
+    def moments_of(self, pictures: Tensor) -> Tensor:
+        moments: Tensor = self.moments(stretch(to_brightness(pictures), GREY_PX))
+        return moments
+
     def embed(self, pictures: Tensor) -> Tensor:
         """RGB (N, 3, H, W) to unit vectors. The angle between two, over π, is their flip rate."""
-        moments = self.moments(stretch(to_grey(pictures), GREY_PX))
-        return nn.functional.normalize((moments - self.mean) @ self.directions, dim=1)
+        centred = self.moments_of(pictures) - self.mean
+        return nn.functional.normalize(centred @ self.directions, dim=1)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return (self.embed(pictures) @ self.mix / _MIX_RMS).unflatten(1, (-1, KEY_SIDE, KEY_SIDE))
+        features = self.embed(pictures) @ self.mix / _MIX_RMS
+        return features.view(len(pictures), -1, KEY_SIDE, KEY_SIDE)
 
 
 class Encoder(nn.Module):

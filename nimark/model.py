@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -16,10 +17,12 @@ from nimark.info import Info
 from nimark.pictures import as_float, check_pictures, check_range, stretch
 from nimark.recipe import Recipe
 from nimark.restorer import Restorer
+from nimark.transfer import pieces_on
 
 # Names the arithmetic that no weight describes. If that changes, so must every key's hash.
 _PREPROCESSING = "nimark 1"
-_GPU_PIXELS = 32 * 64 * 64
+_CPU_PIXELS = 8 * 64 * 64
+_GPU_PIXELS = 128 * 64 * 64
 
 
 class Model(nn.Module):
@@ -72,20 +75,24 @@ class Model(nn.Module):
             plane, choice = self.encoder(self.encoder.extractor(self.cover_restorer(small)), part)
             return torch.cat([plane.byte(), choice_planes(choice, self.key_shape[0] - 1)], 1)
 
-        return self._each(encode, self._reduce(covers, "covers"), messages).to(covers.device)
+        return self._each(encode, covers, "covers", messages)
 
     @torch.no_grad()
-    def features(self, photos: Tensor) -> Tensor:
-        """uint8 (N, 1024). Bit c of each byte is the sign of candidate c for that message bit."""
+    def features(self, photos: Tensor, *, mixed_precision: bool = False) -> Tensor:
+        """uint8 (N, 1024). Bit c of each byte is the sign of candidate c for that message bit.
+
+        `mixed_precision` runs the restorer's convolutions in half precision, which suits a GPU
+        and may flip a rare bit.
+        """
         check_pictures(photos, "photos")
         restore = self._restore_function()
         places = 1 << torch.arange(self.recipe.key.candidates, device=self.device).byte()
 
         def extract(small: Tensor) -> Tensor:
-            signs: Tensor = self.encoder.extractor(restore(small)).flatten(2) > 0
+            signs: Tensor = self.encoder.extractor(restore(small, mixed_precision)).flatten(2) > 0
             return (signs * places[:, None]).sum(1, dtype=torch.uint8)
 
-        return self._each(extract, self._reduce(photos, "photos")).to(photos.device)
+        return self._each(extract, photos, "photos")
 
     def read(self, keys: Tensor, features: Tensor) -> Tensor:
         """Bits (N, 1024) as uint8. One key may meet N photos' features, or N keys one photo's."""
@@ -104,37 +111,45 @@ class Model(nn.Module):
     def restore(self, photos: Tensor) -> Tensor:
         """Floats in [0, 1] at the photos' size: the correction is found small and enlarged."""
         check_pictures(photos, "photos")
-        small = self._reduce(photos, "photos")
-        change = (self._each(self._restore_function(), small) - small).to(photos.device)
+        restore = self._restore_function()
+        change = self._each(lambda small: restore(small) - small, photos, "photos")
         change = functional.interpolate(change, photos.shape[2:], mode="bicubic")
         return change.add_(as_float(photos)).clamp_(0, 1)
 
-    def _restore_function(self) -> Callable[[Tensor], Tensor]:
+    def _restore_function(self) -> Callable[..., Tensor]:
         return self.restorer.network if self.restorer.response.is_identity() else self.restorer
 
-    def _reduce(self, pictures: Tensor, what: str) -> Tensor:
-        side_px = self.restorer.size_px
-        small = torch.empty(len(pictures), 3, side_px, side_px, device=self.device)
-        for index, picture in enumerate(pictures):
-            moved = picture[None].to(self.device, non_blocking=self.device.type == "cuda")
-            small[index] = stretch(as_float(moved.contiguous()), side_px)[0]
-        if len(small):
-            check_range(small, what)
-        return small
-
-    def _each(self, function: Callable[..., Tensor], *batches: Tensor) -> Tensor:
-        """Run in pieces of one fixed size, padded if need be.
+    def _each(
+        self, function: Callable[..., Tensor], pictures: Tensor, what: str, *others: Tensor
+    ) -> Tensor:
+        """Run on the reduced pictures in batches of one fixed size, padded if need be.
 
         Kernels round differently for each batch size, and a feature near zero would flip.
         """
-        count = len(batches[0])
-        size = 1 if self.device.type == "cpu" else max(1, _GPU_PIXELS // self.restorer.size_px**2)
-        missing = -count % size if count else size
-        padded = [torch.cat([b, b.new_zeros(missing, *b.shape[1:])]) for b in batches]
-        pieces = zip(*(batch.to(self.device).split(size) for batch in padded), strict=True)
-        # TF32 keeps ten bits of mantissa, too few to agree with keys made on a CPU.
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-            return torch.cat([function(*piece) for piece in pieces])[:count]
+        device, side_px = self.device, self.restorer.size_px
+        size = max(1, (_CPU_PIXELS if device.type == "cpu" else _GPU_PIXELS) // side_px**2)
+        batches = (batch.split(size) for batch in (pictures, *(o.to(device) for o in others)))
+        results = []
+        ranges: list[Tensor] = []
+        with _exact(device):
+            for large, *rest in zip(*batches, strict=True):
+                small = torch.cat([stretch(part, side_px) for part in pieces_on(device, large)])
+                ranges += torch.aminmax(small) if len(small) else ()
+                missing = size - len(small)
+                padded = (
+                    torch.cat([b, b.new_zeros(missing, *b.shape[1:])]) for b in (small, *rest)
+                )
+                results.append(function(*padded)[: len(small)])
+        if ranges:
+            check_range(torch.stack(ranges), what)
+        return torch.cat(results).to(pictures.device)
+
+
+def _exact(device: torch.device) -> AbstractContextManager[object]:
+    """TF32 keeps ten bits of mantissa, too few to agree with keys made on a CPU."""
+    if device.type != "cuda":
+        return nullcontext()
+    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
 
 
 def _bits(bits: Tensor, shape: tuple[int, ...], what: str) -> Tensor:

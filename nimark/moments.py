@@ -11,7 +11,9 @@ from nimark.pictures import gaussian_matrix
 GREY_PX = 64
 _KERNEL_PX = 32
 # Contrast below about one grey level in 255 is noise, and must not be raised to full strength.
-_NOISE_POWER = 1e-5
+_NOISE_POWER = 2e-5
+_COMPRESSION = 0.6
+_EDGE_DAMPING = 0.6
 
 
 def orders_up_to(order: int) -> list[tuple[int, int]]:
@@ -40,12 +42,23 @@ def radial_harmonic_kernels(order: int, side_px: int) -> Tensor:
     return nn.functional.normalize(kernels, dim=1).float()
 
 
+def trend_matrix(side_px: int, sigma_px: float) -> Tensor:
+    """T such that T @ x @ T.T is a local cubic fit. Unlike a blur, it holds up to the edge."""
+    axis = torch.arange(side_px, dtype=torch.float64)
+    offsets = (axis - axis[:, None]) / sigma_px
+    powers = offsets[..., None] ** torch.arange(4)
+    weighted = powers.mT * torch.exp(-(offsets[:, None] ** 2) / 2)
+    trend: Tensor = torch.linalg.solve(weighted @ powers, weighted)[:, 0]
+    return trend.masked_fill(trend.abs() < 1e-8, 0).float()
+
+
 class Moments(nn.Module):
     """Grey (N, 1, 64, 64) in [0, 1] to real moments (N, count).
 
     Signed parts, not magnitudes: the picture is already rectified, so its phase is information.
     """
 
+    trend: Tensor
     blur: Tensor
     halve: Tensor
     kernels: Tensor
@@ -56,15 +69,20 @@ class Moments(nn.Module):
         kernels = radial_harmonic_kernels(order, _KERNEL_PX).clone()
         self.register_buffer("kernels", kernels, persistent=False)
         self.register_buffer("blur", gaussian_matrix(GREY_PX, sigma_px), persistent=False)
-        self.register_buffer("halve", gaussian_matrix(GREY_PX, 0.9, 2), persistent=False)
+        self.register_buffer("trend", trend_matrix(GREY_PX, 2 * sigma_px), persistent=False)
+        # The outermost pixels are the first to show the bezel.
+        inward = torch.arange(_KERNEL_PX).minimum(torch.arange(_KERNEL_PX).flip(0))
+        window = 1 - _EDGE_DAMPING * torch.exp(-inward[:, None])
+        self.register_buffer("halve", window * gaussian_matrix(GREY_PX, 0.9, 2), persistent=False)
         self.count = len(kernels)
 
     def contrast(self, grey: Tensor) -> Tensor:
         """Detail over its local RMS, as (N, 1, 32, 32). Exposure and shading mostly cancel."""
-        detail = grey - self.blur @ grey @ self.blur.T
+        detail = grey - self.trend @ grey @ self.trend.T
         power = self.blur @ detail.square() @ self.blur.T
         floor = self.floor**2 * power.mean((2, 3), keepdim=True) + _NOISE_POWER
-        return self.halve @ (detail * (power + floor).rsqrt()) @ self.halve.T
+        contrast = torch.tanh(_COMPRESSION * detail * (power + floor).rsqrt())
+        return self.halve @ contrast @ self.halve.T
 
     def forward(self, grey: Tensor) -> Tensor:
         return self.contrast(grey).flatten(1) @ self.kernels.T

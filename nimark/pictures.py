@@ -32,33 +32,53 @@ def as_float(pictures: Tensor) -> Tensor:
 
 
 def stretch(pictures: Tensor, side_px: int) -> Tensor:
-    """(N, C, H, W) to (N, C, side, side), filtered so that moiré does not fold into the result."""
+    """(N, C, H, W) to floats (N, C, side, side), filtered so that moiré does not fold in."""
     height, width = pictures.shape[2:]
     if height == width == side_px:
-        return pictures
-    box = height // (2 * side_px) if height % (2 * side_px) == 0 else 1
-    down = _triangle_matrix(height // box, side_px).to(pictures)
-    if box > 1:
-        # Plain sums of rows do the bulk of a reduction at a fraction of the filter's cost.
-        first, second, *others = pictures.unflatten(2, (-1, box)).unbind(3)
-        pictures = functools.reduce(Tensor.add_, others, first + second)
-    return down @ (pictures @ _triangle_matrix(width, side_px).to(pictures).T) / box
+        return as_float(pictures)
+    # Plain sums do the bulk of a reduction at a fraction of the filter's cost.
+    rows, columns = (_box(length_px, side_px) for length_px in (height, width))
+    whole = pictures.dtype == torch.uint8
+    sums = pictures.short() if whole else pictures.float()
+    sums = _add([sums[..., row::rows, :] for row in range(rows)])
+    # Whole shifted rows add faster than every n-th column.
+    sums = _add([sums[..., column : width - columns + 1 + column] for column in range(columns)])
+    sums = sums[..., ::columns].to(torch.float32, memory_format=torch.contiguous_format)
+    down, across = (_triangle_matrix(length, side_px, sums.device) for length in sums.shape[2:])
+    return down @ (sums @ across.T) / (rows * columns * (255 if whole else 1))
+
+
+def _box(length_px: int, side_px: int) -> int:
+    """At most 8, so that the sum of a box of bytes fits 16 bits."""
+    return next((box for box in (8, 4, 2) if length_px % (2 * side_px * box) == 0), 1)
+
+
+def _add(terms: list[Tensor]) -> Tensor:
+    return functools.reduce(Tensor.add_, terms[2:], terms[0] + terms[1]) if terms[1:] else terms[0]
 
 
 @functools.lru_cache(maxsize=16)
 @torch.inference_mode(False)
-def _triangle_matrix(length_px: int, side_px: int) -> Tensor:
+def _triangle_matrix(length_px: int, side_px: int, device: torch.device) -> Tensor:
     step = length_px / side_px
     centres = (torch.arange(side_px, dtype=torch.float64) + 0.5) * step - 0.5
     distances = (centres[:, None] - torch.arange(length_px)).abs() / max(step, 1)
     weights = (1 - distances).clamp(min=0)
-    return (weights / weights.sum(1, keepdim=True)).float()
+    return (weights / weights.sum(1, keepdim=True)).float().to(device)
 
 
 def to_grey(pictures: Tensor) -> Tensor:
     """Rec. 601 luma, (N, 3, H, W) to (N, 1, H, W)."""
     red, green, blue = pictures.split(1, dim=1)
-    return 0.299 * red + 0.587 * green + 0.114 * blue
+    luma: Tensor = 0.299 * red + 0.587 * green + 0.114 * blue
+    return luma
+
+
+def to_brightness(pictures: Tensor) -> Tensor:
+    """Grey mixed in roughly linear light. Unlike luma, it survives a change of saturation."""
+    red, green, blue = pictures.clamp(min=0).square().split(1, dim=1)
+    brightness: Tensor = (0.25 * red + 0.62 * green + 0.13 * blue + 1e-4) ** 0.4
+    return brightness
 
 
 def gaussian_matrix(side_px: int, sigma_px: float, stride: int = 1) -> Tensor:

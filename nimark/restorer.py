@@ -1,5 +1,6 @@
 """The restorer: undoes what a screen and a camera do to a picture."""
 
+from contextlib import nullcontext
 from itertools import pairwise
 
 import torch
@@ -56,7 +57,7 @@ class Response(nn.Module):
 
 
 class UNet(nn.Module):
-    """Predicts a tone curve, smooth gains and a residual for each picture. It starts as identity.
+    """Predicts tone, colour and smooth maps of light for each picture. It starts as identity.
 
     It has no batch statistics, so that a result cannot depend on the other pictures in a batch.
     """
@@ -76,17 +77,33 @@ class UNet(nn.Module):
         self.up = nn.ModuleList(nn.Conv2d(a, a, 3, padding=1) for a in widths[:-1])
         self.summary = nn.Linear(widths[-1], widths[-1])
         self.tone = nn.Linear(widths[-1], 3 * _TONE_TERMS)
-        self.head = nn.Conv2d(widths[0], 16, 1)
+        self.colour = nn.Linear(widths[-1], 9)
+        self.head = nn.Conv2d(widths[0], 5, 1)
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d):
                 nn.init.kaiming_normal_(layer.weight)
-        for parameter in (*self.tone.parameters(), *self.head.parameters()):
-            nn.init.zeros_(parameter)
+        for output in (self.tone, self.colour, self.head):
+            for parameter in output.parameters():
+                nn.init.zeros_(parameter)
         # In the layout of the activations, the weights need no copy at each call.
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, pictures: Tensor) -> Tensor:
+    def forward(self, pictures: Tensor, mixed_precision: bool = False) -> Tensor:
         count, side_px = len(pictures), pictures.shape[-1]
+        half = torch.autocast(pictures.device.type, torch.half) if mixed_precision else None
+        with half or nullcontext():
+            maps, summary = (part.float() for part in self._predict(pictures))
+        # Small outputs keep the first steps of training from wrecking the picture.
+        gain, offset, detail_gain = _enlarge(0.1 * maps.contiguous(), side_px).split([3, 1, 1], 1)
+        toned = _bend(pictures, 0.3 * self.tone(summary).view(count, 3, _TONE_TERMS, 1, 1))
+        colour = 0.1 * self.colour(summary).view(count, 3, 3)
+        toned = toned + (colour @ toned.flatten(2)).view_as(toned)
+        detail = toned - _enlarge(functional.avg_pool2d(toned, 4), side_px)
+        restored: Tensor = toned + 0.3 * gain * toned + 3 * detail_gain * detail + 0.2 * offset
+        return restored
+
+    def _predict(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
+        count = len(pictures)
         blocks = functional.pixel_unshuffle(4 * pictures - 2, 2)
         x = torch.cat([blocks, self.position.expand(count, -1, -1, -1)], 1)
         x = self.stem(x.contiguous(memory_format=torch.channels_last)).relu()
@@ -99,13 +116,7 @@ class UNet(nn.Module):
         for narrow, up in zip(self.narrow[::-1], self.up[::-1], strict=True):
             skip = skips.pop()
             x = up(skip + _enlarge(narrow(x), skip.shape[-1])).relu()
-        # Small outputs keep the first steps of training from wrecking the picture.
-        maps = 0.1 * self.head(x)
-        residual = 0.2 * functional.pixel_shuffle(maps[:, :12].contiguous(), 2)
-        gain, detail_gain = _enlarge(maps[:, 12:], side_px).contiguous().split([3, 1], 1)
-        toned = _bend(pictures, 0.3 * self.tone(summary).view(count, 3, _TONE_TERMS, 1, 1))
-        detail = toned - _enlarge(functional.avg_pool2d(toned, 4), side_px)
-        return toned + 0.3 * gain * toned + 3 * detail_gain * detail + residual
+        return self.head(x), summary
 
 
 class Restorer(nn.Module):
@@ -117,6 +128,6 @@ class Restorer(nn.Module):
         self.response = Response()
         self.network = UNet(shape)
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        restored: Tensor = self.network(self.response(pictures))
+    def forward(self, pictures: Tensor, mixed_precision: bool = False) -> Tensor:
+        restored: Tensor = self.network(self.response(pictures), mixed_precision)
         return restored

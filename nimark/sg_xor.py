@@ -37,7 +37,7 @@ class _SigmoidGatedXor(torch.autograd.Function):
 
 def sg_xor(x1: Tensor, x2: Tensor) -> Tensor:
     """round(x1) XOR round(x2) for equal shapes in [0, 1], with the paper's two gradients."""
-    result: Tensor = _SigmoidGatedXor.apply(x1, x2)
+    result: Tensor = _SigmoidGatedXor.apply(x1, x2)  # type: ignore[no-untyped-call]
     return result
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -16,6 +17,14 @@ from captures.catalog.database import Catalog
 from captures.frame import Layout
 from captures.locate import Located, locate
 from captures.rectify import RECTIFIER_VERSION, rectify
+
+# A photo's noise hardly compresses, and unpacking it would take longer than decoding it.
+_UNCOMPRESSED = (
+    cv2.IMWRITE_PNG_COMPRESSION,
+    0,
+    cv2.IMWRITE_PNG_FILTER,
+    cv2.IMWRITE_PNG_FILTER_NONE,
+)
 
 
 def add_showing(
@@ -90,8 +99,8 @@ def rectified_picture(catalog: Catalog, rectification_id: int) -> NDArray[np.uin
     return located.picture
 
 
-def encode_png(pixels: NDArray[np.uint8]) -> bytes:
-    return cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR))[1].tobytes()
+def encode_png(pixels: NDArray[np.uint8], options: Sequence[int] = ()) -> bytes:
+    return cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].tobytes()
 
 
 def _cache_path(catalog: Catalog, digest: str) -> Path:
@@ -99,7 +108,8 @@ def _cache_path(catalog: Catalog, digest: str) -> Path:
 
 
 def _cache(catalog: Catalog, digest: str, picture: NDArray[np.uint8]) -> None:
-    store.write_atomically(_cache_path(catalog, digest), encode_png(picture), durable=False)
+    data = encode_png(picture, _UNCOMPRESSED)
+    store.write_atomically(_cache_path(catalog, digest), data, durable=False)
 
 
 def _cached(catalog: Catalog, digest: str) -> NDArray[np.uint8] | None:

@@ -75,7 +75,8 @@ class Study:
             method = replace(load_nimark(name, str(path), self._device), seen_covers=self._seen)
             scores = assess(self._catalog, self._runs, method, self._say)
             # The tables need no weights, and dozens of full-size models would not fit a GPU.
-            scores = replace(scores, method=replace(method, model=None))
+            weightless = load_nimark(name, str(path), "cpu", deferred=True)
+            scores = replace(scores, method=replace(weightless, seen_covers=self._seen))
             trials.append(Trial(variant, seed, path, 100 * method.model.info.clean_ber, scores))
         return trials
 

@@ -12,8 +12,10 @@ from lab.bench.devices import CameraHandle, DisplayHandle
 from lab.bench.station import Station
 from lab.bringup.driving import has_motors, nearest_by_motors, pose_from, room_for
 from lab.bringup.lens import BoardViews, board_poses
+from lab.bringup.photometry import measure_response
 from lab.bringup.settling import measure_settle_s
 from lab.bringup.tour import let_aim, tour
+from lab.methods.corrections import KIND as RESPONSE
 from lab.plan import Checks
 from rigs.errors import DeviceError
 from rigs.motion import check_route
@@ -123,7 +125,25 @@ def pose_step(visit: Visit) -> Iterator[Outcome]:
         yield Outcome("pose", *names, ok, summary, vars(seen))
 
 
-STEPS: tuple[Step, ...] = (settle_step, lens_step, pose_step)
+def response_step(visit: Visit) -> Iterator[Outcome]:
+    """It changes no result by itself: `finetune` may build it into a new method."""
+    catalog, display = visit.catalog, visit.display
+    for camera in visit.cameras:
+        try:
+            response, before, after = measure_response(catalog, visit.station, display, camera)
+        except CapturesError as error:
+            yield Outcome(RESPONSE, camera.name, display.name, False, str(error))
+            continue
+        pair = {"camera": camera.name, "display": display.name}
+        add_calibration(
+            catalog, RESPONSE, response.to_json(), **pair, simulated=is_simulated(camera)
+        )
+        summary = f"the charts are {before:.1f} levels RMS off, and {after:.1f} once corrected"
+        errors = {"rms_levels_before": before, "rms_levels_after": after}
+        yield Outcome(RESPONSE, camera.name, display.name, True, summary, errors)
+
+
+STEPS: tuple[Step, ...] = (settle_step, lens_step, pose_step, response_step)
 
 
 def calibrate_bench(

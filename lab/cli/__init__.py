@@ -42,6 +42,7 @@ _COMMANDS = {
     ],
     "Models": [
         "training:train",
+        "finetuning:finetune",
         "evaluation:evaluate",
         "ablation:fit_noise",
         "ablation:ablate",

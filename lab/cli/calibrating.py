@@ -18,7 +18,7 @@ def calibrate(
     lab: LabOption = DEFAULT_LAB,
     json: JsonOption = False,
 ) -> None:
-    """Measure each camera's lens and each pair's settle time. The stage moves."""
+    """Measure each camera's lens and each pair's settle time and colours. The stage moves."""
     from captures.catalog import Catalog
     from lab.bench.station import open_station
     from lab.bringup.calibrating import calibrate_bench

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from captures.photo_colour import Pixels
 from captures.photo_scaled import Points
 from captures.rectify import UNIT_SQUARE, area_px, transform
-from nimark.pictures import as_float, to_grey
+from nimark.pictures import as_float, to_brightness
 
 LARGEST_PX = 1280
 _LEVELS = 9
@@ -29,7 +29,7 @@ class Views:
             small = cv2.resize(source, size.astype(int).tolist(), interpolation=cv2.INTER_AREA)
             self._colour.append(np.asarray(small))
         planes = (torch.from_numpy(level).permute(2, 0, 1)[None] for level in self._colour)
-        self._grey = [to_grey(as_float(each.contiguous()))[0, 0].numpy() for each in planes]
+        self._grey = [to_brightness(as_float(each.contiguous()))[0, 0].numpy() for each in planes]
 
     def grey(self, outlines: Points, side_px: int) -> NDArray[np.float32]:
         """(N, 1, side, side) in [0, 1]."""

@@ -8,11 +8,12 @@ from lab.errors import LabError
 from lab.methods.pdq import Pdq
 from lab.methods.plug_in import load_plug_in
 from lab.methods.protocol import Method
+from lab.methods.tensors import load_baseline, load_nimark
+from lab.methods.weights_header import SHIPPED
 from rigs.settings import did_you_mean
 
 DEFAULT_METHOD = "paper"
 
-_SHIPPED = ("paper", "wide")
 _MOMENTS = ("rhfm", "efm", "pcet", "bfm", "fjfm", "gpcet", "fjfmr", "gpcetr", "grhfmr")
 _BASELINES = (*_MOMENTS, *(f"{name}-fair" for name in _MOMENTS))
 
@@ -28,10 +29,12 @@ def lab_models(lab: Path) -> list[str]:
 
 def method_names(lab: Path | None = None) -> list[str]:
     own = lab_models(lab) if lab else []
-    return [*_SHIPPED, *_BASELINES, "pdq", *_plug_ins(), *own]
+    return [*SHIPPED, *_BASELINES, "pdq", *_plug_ins(), *own]
 
 
-def load_method(name: str, lab: Path | None = None, device: str = "auto") -> Method:
+def load_method(
+    name: str, lab: Path | None = None, device: str = "auto", *, deferred: bool = False
+) -> Method:
     """A built-in name, an entry point, a lab's model, a weights file, a folder, `module:object`."""
     if name == "pdq":
         return Pdq()
@@ -39,13 +42,10 @@ def load_method(name: str, lab: Path | None = None, device: str = "auto") -> Met
     if name in plug_ins:
         return load_plug_in(name, plug_ins[name])
     if name in _BASELINES:
-        from lab.methods.tensors import load_baseline
-
         return load_baseline(name, device)
     if source := _weights(name, lab):
-        from lab.methods.tensors import load_nimark
-
-        return load_nimark(Path(source).name.removesuffix(".safetensors"), source, device)
+        short = Path(source).name.removesuffix(".safetensors")
+        return load_nimark(short, source, device, deferred=deferred)
     if name and os.path.isfile(Path(name, "messages.csv")):  # noqa: PTH113
         from lab.methods.folder import FolderMethod
 
@@ -60,12 +60,12 @@ def load_method(name: str, lab: Path | None = None, device: str = "auto") -> Met
 
 def _plug_ins() -> dict[str, str]:
     points = {point.name: point.value for point in entry_points(group="nimark_lab.methods")}
-    reserved = (*_SHIPPED, *_BASELINES, "pdq")
+    reserved = (*SHIPPED, *_BASELINES, "pdq")
     return {name: target for name, target in points.items() if name not in reserved}
 
 
 def _weights(name: str, lab: Path | None) -> str | None:
-    if name in _SHIPPED:
+    if name in SHIPPED:
         return name
     # Path.is_file raises for a name that is too long.
     if lab and os.path.isfile(model_path(lab, name)):  # noqa: PTH113

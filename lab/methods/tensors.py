@@ -1,16 +1,24 @@
-"""NiMark models and the moment baselines, which speak tensors, as methods."""
+"""NiMark models and the moment baselines, which speak tensors, as methods.
 
-from collections.abc import Callable, Sequence
+Importing torch takes longer than printing a table, so it waits until a model is needed.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-import nimark
+from lab.errors import LabError
 from lab.methods.corrections import Corrections
 from lab.methods.protocol import Bits, Pictures
+from lab.methods.weights_header import read_header
+
+if TYPE_CHECKING:
+    import nimark
 
 
 @dataclass(frozen=True)
@@ -20,52 +28,91 @@ class TensorMethod:
     threshold: float | None
     simulated: bool
     seen_covers: Sequence[str]
-    model: Any
-    device: torch.device
+    load: Callable[[], Any]
     message_bits: int = 1024
     corrections: Corrections = field(default_factory=Corrections)
     """Decoding applies them, as only it knows a photo's devices."""
 
+    @cached_property
+    def model(self) -> Any:
+        return self.load()
+
+    @property
+    def on_cpu(self) -> bool:
+        return bool(self.model.device.type == "cpu")
+
     def register(self, covers: Pictures, messages: Bits) -> NDArray[Any]:
-        return self._call(lambda c, m: self.model.register(_as_floats(c), m), covers, messages)
+        return _call(self.model.register, _planes(covers), messages)
 
     def features(self, photos: Pictures) -> NDArray[Any]:
-        return self._call(lambda p: self.model.features(_as_floats(p)), photos)
+        import nimark
+
+        half = self.model.device.type == "cuda" and isinstance(self.model, nimark.Model)
+        options = {"mixed_precision": True} if half else {}
+        return _call(partial(self.model.features, **options), _planes(photos))
 
     def read(self, keys: NDArray[Any], features: NDArray[Any]) -> Bits:
-        return self._call(self.model.read, keys, features).astype(np.uint8, copy=False)
-
-    def _call(self, function: Callable[..., torch.Tensor], *arrays: NDArray[Any]) -> NDArray[Any]:
-        try:
-            with torch.inference_mode():
-                tensors = (torch.from_numpy(array).to(self.device) for array in arrays)
-                return function(*tensors).cpu().numpy()
-        except torch.OutOfMemoryError:
-            if len(arrays[0]) == 1:
-                raise
-        halves = zip(*(np.array_split(array, 2) for array in arrays), strict=True)
-        return np.concatenate([self._call(function, *half) for half in halves])
+        return _call(self.model.read, keys, features).astype(np.uint8, copy=False)
 
 
-def _as_floats(pictures: torch.Tensor) -> torch.Tensor:
-    return pictures.permute(0, 3, 1, 2).float().div_(255)
+def _planes(pictures: Pictures) -> Pictures:
+    return pictures.transpose(0, 3, 1, 2)
 
 
-def load_nimark(name: str, source: str, device: str) -> TensorMethod:
-    place = nimark.pick_device(device)
-    return as_method(name, nimark.load(source, device=str(place)))
+def _call(function: Callable[..., Any], *arrays: NDArray[Any]) -> NDArray[Any]:
+    """A batch that does not fit the device's memory is halved until it does."""
+    import torch
+
+    try:
+        with torch.inference_mode():
+            return np.asarray(function(*map(torch.from_numpy, arrays)).cpu().numpy())
+    except torch.OutOfMemoryError as error:
+        if len(arrays[0]) == 1:
+            raise LabError(
+                "the GPU has no memory left for one picture. Free some, or use --device cpu."
+            ) from error
+    halves = zip(*(np.array_split(array, 2) for array in arrays), strict=True)
+    return np.concatenate([_call(function, *half) for half in halves])
 
 
-def as_method(name: str, model: nimark.Model) -> TensorMethod:
-    info = model.info
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """For callers with threads of their own, which torch's would only crowd."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def load_nimark(name: str, source: str, device: str, *, deferred: bool = False) -> TensorMethod:
+    """With `deferred`, the weights are read and checked only once a picture needs them."""
+
+    def load() -> "nimark.Model":
+        import nimark
+
+        return nimark.load(source, device)
+
+    header = read_header(source) if deferred and device in ("auto", "cpu") else None
+    return _described(name, header.hash, header.info, load) if header else as_method(name, load())
+
+
+def as_method(name: str, model: "nimark.Model") -> TensorMethod:
+    return _described(name, model.hash, model.info, lambda: model)
+
+
+def _described(name: str, model_hash: str, info: Any, load: Callable[[], Any]) -> TensorMethod:
     corrections = Corrections(info.provenance.get("photometry", ()))
-    facts = corrections.method_hash(model.hash), info.threshold, info.simulated, info.seen_covers
-    return TensorMethod(name, *facts, model, model.device, corrections=corrections)
+    facts = corrections.method_hash(model_hash), info.threshold, info.simulated, info.seen_covers
+    return TensorMethod(name, *facts, load, corrections=corrections)
 
 
 def load_baseline(name: str, device: str) -> TensorMethod:
+    import nimark
     from nimark import baselines
 
-    place = nimark.pick_device(device)
-    model = baselines.load(name, device=str(place))
-    return TensorMethod(name, model.hash, model.threshold, False, model.seen_covers, model, place)
+    model = baselines.load(name, device=nimark.pick_device(device))
+    return TensorMethod(name, model.hash, model.threshold, False, model.seen_covers, lambda: model)

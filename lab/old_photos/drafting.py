@@ -1,6 +1,5 @@
 """From a folder of photos and a folder of covers to a manifest's rows."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -16,6 +15,7 @@ from lab.errors import LabError
 from lab.old_photos.matching import PHOTO_PX, Cover, Guess, Matcher
 from lab.old_photos.pattern import PathPattern
 from lab.progress import progress_bar
+from lab.read_ahead import thread_count
 from lab.reduced import read_reduced
 
 MAX_COVERS = 5_000
@@ -96,7 +96,7 @@ def _read_cover(path: Path) -> Cover:
 
 def _each(title: str, work: Callable[[Path], Result], paths: Sequence[Path]) -> list[Result]:
     results = []
-    threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    threads = ThreadPoolExecutor(thread_count())
     try:
         with progress_bar(title) as progress:
             for result in threads.map(work, paths):

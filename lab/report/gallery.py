@@ -17,6 +17,7 @@ from captures.errors import CapturesError
 from captures.photo import read_photo
 from lab.methods import Method, Pictures
 from lab.methods.corrections import corrections_of
+from lab.methods.tensors import TensorMethod
 from lab.report.binding_plots import Stratum
 from lab.tables.table import shown
 from lab.tables.words import pose_label
@@ -129,17 +130,12 @@ def _straightened(
 
 
 def _restored(method: Method, picture: Pictures) -> Pictures | None:
-    restore = getattr(getattr(method, "model", None), "restore", None)
-    if restore is None:
+    if not isinstance(method, TensorMethod) or not hasattr(method.model, "restore"):
         return None
     import torch
 
-    from lab.methods.tensors import TensorMethod
-
-    if not isinstance(method, TensorMethod):
-        return None
     with torch.inference_mode():
-        restored = restore(torch.tensor(picture).permute(2, 0, 1)[None].float() / 255)[0]
+        restored = method.model.restore(torch.tensor(picture).permute(2, 0, 1)[None])[0]
         pixels: Pictures = (255 * restored).round().byte().permute(1, 2, 0).cpu().numpy()
     return pixels
 

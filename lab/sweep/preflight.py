@@ -13,7 +13,7 @@ from rigs.pose import Pose
 
 _SHOT_S = {True: 0.3, False: 1.5}  # by whether every camera is virtual
 _PHOTO_MB = {True: 0.5, False: 5.0}
-_RECTIFIED_MB = 0.5
+_RECTIFIED_MB = 0.8
 _SWAP_S = 3 * BY_HAND_S
 _LISTED = 20
 

@@ -38,11 +38,11 @@ class Baseline:
         self.threshold = threshold
         self.seen_covers = tuple(seen_covers)
         self.hash = hashlib.sha256(json.dumps([_VERSION, family, levels]).encode()).hexdigest()
-        self._family, self._levels, self._device = family, levels, torch.device(device)
+        self._family, self._levels, self.device = family, levels, torch.device(device)
 
     @cached_property
     def _magnitudes(self) -> Magnitudes:
-        return Magnitudes(self._family, self._device, fair=self._levels is not None)
+        return Magnitudes(self._family, self.device, fair=self._levels is not None)
 
     def register(self, covers: Tensor, messages: Tensor) -> Tensor:
         """Keys of shape (N, 1, 32, 32), for messages (N, 1024) of 0 and 1."""
@@ -64,7 +64,7 @@ class Baseline:
         magnitudes = self._magnitudes(photos)
         if self._levels is not None:
             return _above_median(magnitudes / magnitudes.new_tensor(self._levels))
-        source = torch.from_numpy(row_step()).to(self._device)
+        source = torch.from_numpy(row_step()).to(self.device)
         return _above_median(magnitudes)[:, source] * (source >= 0)
 
     def read(self, keys: Tensor, features: Tensor) -> Tensor:
@@ -81,7 +81,7 @@ class Baseline:
         return self.read(keys, self.features(photos))
 
     def _bits(self, values: Tensor) -> Tensor:
-        return values.to(self._device, torch.uint8)
+        return values.to(self.device, torch.uint8)
 
 
 def load(name: str, device: str | torch.device = "cpu") -> Baseline:

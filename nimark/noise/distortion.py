@@ -86,7 +86,8 @@ def _spread(maps: Tensor, side_px: int) -> Tensor:
 def _luma(pictures: Tensor) -> Tensor:
     """Its own, since stored numbers must keep their meaning whatever a model calls grey."""
     red, green, blue = pictures.split(1, dim=1)
-    return 0.299 * red + 0.587 * green + 0.114 * blue
+    luma: Tensor = 0.299 * red + 0.587 * green + 0.114 * blue
+    return luma
 
 
 def _centred(maps: Tensor) -> Tensor:

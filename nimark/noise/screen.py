@@ -26,7 +26,7 @@ def _often_small(draws: Draws, largest: float) -> Tensor:
 
 
 def _misalign(covers: Tensor, draws: Draws) -> Tensor:
-    error = 0.001 + _often_small(draws, 0.014)
+    error = 0.001 + 0.012 * draws.each() ** 3
     grid = perspective_grid(covers, error * draws.each(-1, 1, 8))
     grid = grid + 0.3 * error * draws.field(3, 2)
     # An outline that is too large lets the bezel or the page around the picture in.
@@ -43,7 +43,7 @@ def _colour(photos: Tensor, draws: Draws) -> Tensor:
 def _light(photos: Tensor, draws: Draws) -> Tensor:
     x, y = coordinates(photos)
     from_centre = (x - draws.each(-0.5, 0.5)) ** 2 + (y - draws.each(-0.5, 0.5)) ** 2
-    shading = draws.each(0, 0.1) * draws.field(3) - _often_small(draws, 0.25) * from_centre
+    shading = draws.each(0, 0.1) * draws.field(3) - _often_small(draws, 0.3) * from_centre
     shading = shading + _often_small(draws, 0.03) * draws.field(7)
     photos = photos * shading.exp() * draws.each(0.8, 1.25) * draws.each(0.92, 1.08, 3)
     # Reflections add light, so they show in the shadows and hardly in the highlights.
@@ -54,8 +54,8 @@ def _light(photos: Tensor, draws: Draws) -> Tensor:
 
 def _tone(photos: Tensor, draws: Draws) -> Tensor:
     photos = photos.clamp(max=1) ** (draws.each(-0.35, 0.35) + draws.each(-0.08, 0.08, 3)).exp()
-    photos = photos.lerp(photos * photos * (3 - 2 * photos), draws.each(-0.3, 0.8))
-    black = draws.each(-0.05, 0.08)
+    photos = photos.lerp(photos * photos * (3 - 2 * photos), draws.each(-0.2, 0.9))
+    black = draws.each(-0.06, 0.06)
     return (black + (draws.each(0.8, 1.05) - black) * photos).clamp(0, 1)
 
 
@@ -63,7 +63,7 @@ def _process(photos: Tensor, draws: Draws) -> Tensor:
     """Defocus or sharpening, and the local tone mapping of a phone."""
     side_px = photos.shape[-1]
     photos = photos.lerp(blur(photos, side_px / 80), draws.each(-0.5, 0.4))
-    return photos - draws.each(-0.1, 0.3) * (blur(to_grey(photos), side_px / 10) - 0.5)
+    return photos - draws.each(-0.1, 0.15) * (blur(to_grey(photos), side_px / 10) - 0.5)
 
 
 def _moire(photos: Tensor, draws: Draws) -> Tensor:

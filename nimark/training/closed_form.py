@@ -1,12 +1,10 @@
-"""A start for Stage 1 in closed form: the directions in which covers differ most, and noise least."""
+"""A start for Stage 1 in closed form: the directions where covers vary most, and noise least."""
 
 from collections.abc import Callable
 
 import torch
 
 from nimark.encoder import Extractor
-from nimark.moments import GREY_PX
-from nimark.pictures import stretch, to_grey
 from nimark.training.batches import Batches
 
 # Real noise also lies where no layer put any, so some white noise is assumed everywhere.
@@ -27,8 +25,7 @@ def fit_directions(
     total, seen = torch.zeros(len(kernels), dtype=torch.float64), 0
     for step in range(steps):
         covers, photos, _ = batches.at("fit", step, noisy=True)
-        grey = stretch(to_grey(torch.cat([covers, photos])), GREY_PX)
-        clean, noisy = extractor.moments(grey).cpu().double().chunk(2)
+        clean, noisy = extractor.moments_of(torch.cat([covers, photos])).cpu().double().chunk(2)
         total, seen = total + clean.sum(0), seen + len(clean)
         clean, error = clean @ to_basis, (noisy - clean) @ to_basis
         signal.addmm_(clean.T, clean)

@@ -20,7 +20,7 @@ _MAX_GRADIENT_NORM = 5.0
 
 
 def seeded(*place: object) -> torch.Generator:
-    """A generator for one place in training, such as (seed, stage, step). Resuming needs no state."""
+    """A generator for one place, such as (seed, stage, step), so that resuming needs no state."""
     digest = hashlib.sha256(repr(place).encode()).digest()
     return torch.Generator().manual_seed(int.from_bytes(digest[:8]) >> 1)
 
@@ -93,7 +93,7 @@ class Trainer:
         return team.total(loss)
 
     def save(self, path: Path, header: dict[str, Any]) -> None:
-        """Keep the weights and the optimiser, with a header of the caller's. Only the leader writes."""
+        """Keep the weights, the optimiser and the caller's header. Only the leader writes."""
         if self._team.leads:
             write_tensors(path, "training state", self._state(), {**header, "done": self.done})
 

@@ -64,6 +64,12 @@ def test_results_do_not_depend_on_the_batch_or_its_layout(model, covers):
     assert model.decode(model.register(covers[:0], messages(0)), covers[:0]).shape == (0, 1024)
 
 
+def test_mixed_precision_changes_under_a_tenth_of_a_point(model, covers):
+    keys = model.register(covers, messages(6))
+    bits = model.read(keys, model.features(covers, mixed_precision=True))
+    assert bit_error_rate(bits, messages(6)).mean() < 0.001
+
+
 def test_one_photo_meets_many_keys_and_one_key_many_photos(model, covers):
     keys, features = model.register(covers, messages(6)), model.features(covers)
     assert torch.equal(model.read(keys, features[:1]), model.read(keys, features[[0] * 6]))
@@ -124,3 +130,5 @@ def test_cuda_agrees_with_the_cpu(model, covers):
     keys = on_gpu.register(covers, messages(6))
     assert torch.equal(on_gpu.decode(keys[:1], covers[:1]), messages(6)[:1].byte())
     assert bit_error_rate(model.decode(keys, covers), messages(6)).mean() < 0.001
+    for held in (covers.pin_memory(), covers.cuda()):
+        assert torch.equal(on_gpu.decode(keys, held).cpu(), messages(6).byte())

@@ -80,10 +80,11 @@ def test_the_settle_time_covers_a_slow_display_and_a_wrong_width_is_noticed(tmp_
     bench = write_bench(tmp_path, display=display, camera='model = "webcam"')
     options = "--bench", bench, "--lab", tmp_path / "lab"
     done = cli("calibrate", *options, "--json")
-    settle, lens, pose = done.json["calibrations"]
+    settle, lens, pose, response = done.json["calibrations"]
     assert settle["data"]["settle_s"] >= 0.35
     assert (done.status, lens["ok"], pose["ok"]) == (1, True, False)
     assert "width_cm" in pose["summary"]
+    assert response["data"]["rms_levels_after"] < response["data"]["rms_levels_before"] / 2
 
     write_bench(tmp_path, display=display.replace("30", "25.6"), camera='model = "webcam"')
     assert cli("run", write_plan(tmp_path), *options, "--json").json["summaries"][0]["retakes"] == 0

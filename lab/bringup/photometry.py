@@ -1,0 +1,49 @@
+"""Photographing the charts from which a pair's response and shading are fitted."""
+
+import secrets
+
+from captures.calibration import Intrinsics
+from captures.catalog import Catalog
+from captures.errors import CapturesError
+from captures.frame import CODE_BITS, lay_out, render_frame
+from captures.locate import locate
+from captures.response import Response, fit_response
+from captures.response_charts import chart_colours, render_chart
+from lab.bench.aiming import lens_calibration, photograph
+from lab.bench.devices import CameraHandle, DisplayHandle
+from lab.bench.station import Station
+from rigs.errors import DeviceError
+from rigs.protocols import Pixels
+
+_TRIES = 3
+
+
+def measure_response(
+    catalog: Catalog, station: Station, display: DisplayHandle, camera: CameraHandle
+) -> tuple[Response, float, float]:
+    """The response, with the RMS error of the charts before and after it, in levels."""
+    info, charts = display.open(), chart_colours()
+    chart_px = (4, 3) if info.width_px >= info.height_px else (3, 4)
+    layout = lay_out((info.width_px, info.height_px), display.size_mm()[0], chart_px)
+    lens = lens_calibration(catalog, camera)
+    intrinsics = Intrinsics.from_json(dict(lens.data)) if lens else None
+
+    def take(name: str, cells: Pixels) -> Pixels:
+        for _ in range(_TRIES):
+            station.operator.between_shots()
+            code = secrets.randbits(CODE_BITS)
+            frame = render_frame(render_chart(cells, layout.shown_px), layout, code)
+            try:
+                shown = station.open_display(display.name)
+                file = photograph(catalog, station, shown, camera, frame)[0]
+                located = locate(file.data, [layout], name=file.name, intrinsics=intrinsics)
+            except (DeviceError, CapturesError) as error:
+                problem = str(error)
+                continue
+            if located.code == code:
+                return located.picture
+            problem = "The photo shows an earlier frame. Raise settle_s."
+        raise CapturesError(f"No usable photo of the chart {name!r} in {_TRIES} tries. {problem}")
+
+    photos = [take(name, cells) for name, cells in charts.items()]
+    return fit_response(list(charts.values()), photos, layout.shown_mm)

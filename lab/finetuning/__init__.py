@@ -1,0 +1,1 @@
+"""Fine-tuning a model's restorer on captures, and showing honestly what it gained."""

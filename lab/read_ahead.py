@@ -1,0 +1,34 @@
+"""Work on batches in other threads, a bounded way ahead of their use."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Done = TypeVar("Done")
+
+_MOST_THREADS = 8
+
+
+def thread_count() -> int:
+    """A cluster job may be allowed only a few of its machine's cores."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(allowed or 1, _MOST_THREADS)
+
+
+def read_ahead(
+    work: Callable[[Sequence[Item]], Done], items: Sequence[Item], size: int
+) -> Iterator[tuple[Sequence[Item], Done]]:
+    """Each batch of `size` items, in order, with what `work` made of it."""
+    workers = thread_count()
+    waiting: deque[tuple[Sequence[Item], Future[Done]]] = deque()
+    with ThreadPoolExecutor(workers) as threads:
+        for start in range(0, len(items), size):
+            batch = items[start : start + size]
+            waiting.append((batch, threads.submit(work, batch)))
+            if len(waiting) > workers + 1:
+                yield waiting[0][0], waiting.popleft()[1].result()
+        while waiting:
+            yield waiting[0][0], waiting.popleft()[1].result()
