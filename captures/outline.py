@@ -60,7 +60,7 @@ def _search(pixels: Pixels, limit: int, share_of_photo: float) -> tuple[Points, 
     crossings = lines.crossings()
     points = lines.anchors[:, None] + crossings[..., None] * lines.directions[:, None]
     in_view = ((points > -_MAX_OUTSIDE_PX) & (points < size + _MAX_OUTSIDE_PX)).all(axis=-1)
-    sides, corners, areas = _clockwise(_quadrilaterals(lines, in_view), points)
+    sides, areas = _clockwise(_quadrilaterals(lines, in_view), lines, crossings)
     side_scores = _side_scores(small, lines, crossings)[
         sides, np.roll(sides, 1, axis=1), np.roll(sides, -1, axis=1)
     ]
@@ -69,7 +69,8 @@ def _search(pixels: Pixels, limit: int, share_of_photo: float) -> tuple[Points, 
     scores += 0.05 * np.log(np.clip(shares * share_of_photo, 1e-6, 0.4) / 0.4)
     usable = np.flatnonzero((shares > _MIN_AREA_SHARE) & np.isfinite(scores))
     best = usable[np.argsort(-scores[usable], kind="stable")[:limit]]
-    return (_from_top_left(corners[best]) + 0.5) * pixels.shape[1::-1] / size, scores[best]
+    corners = points[sides[best], np.roll(sides[best], 1, axis=1)]
+    return (_from_top_left(corners) + 0.5) * pixels.shape[1::-1] / size, scores[best]
 
 
 def _quadrilaterals(lines: Lines, in_view: NDArray[np.bool_]) -> NDArray[np.intp]:
@@ -82,16 +83,19 @@ def _quadrilaterals(lines: Lines, in_view: NDArray[np.bool_]) -> NDArray[np.intp
     return np.column_stack([a[first], a[second], c[first], c[second]])
 
 
-def _clockwise(sides: NDArray[np.intp], points: Points) -> tuple[NDArray[np.intp], Points, Points]:
-    """The convex outlines' lines, corners and areas. Side k starts at corner k."""
-    corners = points[sides, np.roll(sides, 1, axis=1)]
-    steps = np.roll(corners, -1, axis=1) - corners
-    after = np.roll(steps, -1, axis=1)
-    turns = steps[..., 0] * after[..., 1] - steps[..., 1] * after[..., 0]
-    backwards = turns.max(axis=1) < 0
-    convex = backwards | (turns > 0).all(axis=1)
-    sides = np.where(backwards[:, None], sides[:, ::-1], sides)[convex]
-    return sides, points[sides, np.roll(sides, 1, axis=1)], np.abs(turns[convex].sum(axis=1)) / 4
+def _clockwise(
+    sides: NDArray[np.intp], lines: Lines, crossings: Points
+) -> tuple[NDArray[np.intp], Points]:
+    """The convex outlines' lines, clockwise, and their areas. Side k starts at corner k."""
+    count, sines = len(crossings), lines.normals @ lines.directions.T
+    ring = np.ascontiguousarray(sides.T)
+    ahead, behind = (ring * count + np.roll(ring, shift, axis=0) for shift in (-1, 1))
+    lengths = crossings.take(ahead) - crossings.take(behind)
+    turns = lengths * np.roll(lengths, -1, axis=0) * sines.take(ahead)
+    backwards = turns.max(axis=0) < 0
+    convex = backwards | (turns.min(axis=0) > 0)
+    sides, backwards = sides[convex], backwards[convex, None]
+    return np.where(backwards, sides[:, ::-1], sides), np.abs(turns.sum(axis=0)[convex]) / 4
 
 
 def _side_scores(small: Pixels, lines: Lines, crossings: Points) -> Points:

@@ -1,5 +1,6 @@
 """The long straight edges of a photo, and what lies along each."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -41,6 +42,7 @@ def find_lines(pixels: Pixels) -> Lines:
     lengths = np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1)
     headings = (segments[:, 1] - segments[:, 0]) / lengths[:, None]
     centre = (np.array(pixels.shape[1::-1]) - 1) / 2
+    ends = np.ascontiguousarray(segments.swapaxes(0, 1))
     free = np.ones(len(segments), bool)
     found = []
     for seed in range(len(segments)):
@@ -49,7 +51,8 @@ def find_lines(pixels: Pixels) -> Lines:
         point, direction = segments[seed, 0], headings[seed]
         members = np.array([seed])
         for _ in range(2):  # The first members steady the line, which then reaches farther ones.
-            off = np.abs((segments - point) @ (-direction[1], direction[0])).max(axis=1)
+            normal = np.array([-direction[1], direction[0]])
+            off = np.maximum(*np.abs(ends @ normal - point @ normal))
             near = free & (off < _MERGE_PX) & (np.abs(headings @ direction) > 0.997)
             members = np.flatnonzero(near) if near.any() else members
             point, direction = _fit(segments[members], strengths[members] + 1)
@@ -91,8 +94,10 @@ def _segments(pixels: Pixels) -> tuple[Points, Points]:
 
 def _fit(segments: Points, strengths: Points) -> tuple[Points, Points]:
     ends, weights = segments.reshape(-1, 2), np.repeat(strengths, 2)
-    middle = np.average(ends, axis=0, weights=weights)
-    return middle, np.linalg.eigh(((ends - middle).T * weights) @ (ends - middle))[1][:, 1]
+    middle = weights @ ends / weights.sum()
+    (xx, xy), (_, yy) = (((ends - middle).T * weights) @ (ends - middle)).tolist()
+    angle = math.atan2(2 * xy, xx - yy) / 2
+    return middle, np.array([math.cos(angle), math.sin(angle)])
 
 
 def running_sums(pixels: Pixels, lines: Lines, reach_px: int) -> NDArray[np.float32]:

@@ -71,6 +71,9 @@ class Encoder(nn.Module):
         self.extractor = Extractor(shape)
         self.message_processor = Pointwise(1)
         self.cat_conv = Pointwise(2) if shape.fusion == "cat-conv" else None
+        if self.cat_conv is not None:
+            # A key that starts far from its threshold stays constant, and nothing is ever learnt.
+            nn.init.zeros_(self.cat_conv[-1].get_parameter("bias"))
 
     def forward(
         self, candidates: Tensor, messages: Tensor, estimator: Estimator = "sg-xor"

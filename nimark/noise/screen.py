@@ -16,7 +16,7 @@ def screen(covers: Tensor, generator: torch.Generator) -> Tensor:
     photos = _misalign(covers, draws)
     photos = _light(_colour(photos, draws), draws)
     photos = _process(_tone(photos, draws), draws)
-    return (photos + _moire(photos, draws) + _often_small(draws, 0.01) * draws.normal(1)).clamp(
+    return (photos + _moire(photos, draws) + _often_small(draws, 0.006) * draws.normal(1)).clamp(
         0, 1
     )
 
@@ -44,8 +44,12 @@ def _light(photos: Tensor, draws: Draws) -> Tensor:
     x, y = coordinates(photos)
     from_centre = (x - draws.each(-0.5, 0.5)) ** 2 + (y - draws.each(-0.5, 0.5)) ** 2
     shading = draws.each(0, 0.1) * draws.field(3) - _often_small(draws, 0.3) * from_centre
-    shading = shading + _often_small(draws, 0.03) * draws.field(7)
-    photos = photos * shading.exp() * draws.each(0.8, 1.25) * draws.each(0.92, 1.08, 3)
+    shading = shading + _often_small(draws, 0.02) * draws.field(7)
+    # A camera's meter greys a white page and lifts a night scene.
+    metered = (0.5 / to_grey(photos).mean((2, 3), keepdim=True).clamp(min=0.25)) ** draws.each(
+        0, 0.7
+    )
+    photos = photos * shading.exp() * metered * draws.each(0.85, 1.15) * draws.each(0.94, 1.06, 3)
     # Reflections add light, so they show in the shadows and hardly in the highlights.
     reflection = (draws.field(5) + 0.4 * draws.field(11)).clamp(min=0)
     glare = _often_small(draws, 0.2) + 0.2 * draws.each() ** 4 * reflection
@@ -70,5 +74,5 @@ def _moire(photos: Tensor, draws: Draws) -> Tensor:
     bands = waves(photos, draws, (2, 24), 3) * draws.field(4)
     blotches = draws.field(20)
     return (photos + 0.1) * (
-        _often_small(draws, 0.05) * bands + _often_small(draws, 0.02) * blotches
+        _often_small(draws, 0.05) * bands + _often_small(draws, 0.012) * blotches
     )

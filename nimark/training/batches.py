@@ -2,13 +2,13 @@
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from nimark.encoder import MESSAGE_BITS
 from nimark.noise import noise_layer
 from nimark.pictures import as_float, stretch
 from nimark.recipe import Recipe
 from nimark.training.loop import seeded
+from nimark.training.views import random_views, view
 
 
 class Batches:
@@ -49,13 +49,7 @@ def _vary(covers: Tensor, generator: torch.Generator) -> Tensor:
     """Crops, mirror images, quarter turns and other exposures make new covers of old ones."""
     count = len(covers)
     draws = torch.rand(count, 10, generator=generator)
-    scale = 0.55 + 0.45 * draws[:, :2]
-    centre = (1 - scale) * (2 * draws[:, 2:4] - 1)
-    linear = torch.diag_embed(scale * torch.where(draws[:, 4:6] < 0.5, -1, 1))
-    linear = torch.where(draws[:, 6, None, None] < 0.5, linear, linear.flip(2))
-    matrix = torch.cat([linear, centre[..., None]], 2)
-    grid = functional.affine_grid(matrix, list(covers.shape), align_corners=False)
-    covers = functional.grid_sample(covers, grid, padding_mode="border", align_corners=False)
+    covers = view(covers, random_views(draws[:, :7], 0.55))
     bend, lift, vivid = draws[:, 7:, None, None, None].unbind(1)
     covers = covers.addcmul(covers * (1 - covers), 1.4 * bend - 0.6)
     covers = covers.lerp(covers.mean(1, keepdim=True), -0.8 * vivid**2)

@@ -14,13 +14,14 @@ from nimark.model import Model
 from nimark.recipe import Schedule
 from nimark.tensor_files import read_tensors
 from nimark.training.finetune_check import Check, Checker
-from nimark.training.finetune_pairs import PairBatches, Pairs, turn
+from nimark.training.finetune_pairs import PairBatches, Pairs
 from nimark.training.loop import Trainer
 from nimark.training.losses import flip_rate
 from nimark.training.processes import Team
+from nimark.training.views import view
 
-_SCHEDULE = Schedule(learning_rate=0.002)
-_RESPONSE_RATE = 1.5
+_SCHEDULE = Schedule(learning_rate=0.004)
+_RESPONSE_RATE = 0.3
 _PIXEL_WEIGHT = 0.2
 _CHECKS = 20
 _MOST_STEPS_BETWEEN_CHECKS = 500
@@ -57,10 +58,10 @@ class _Objective(nn.Module):
         # The best step, the checks since then, and the refused checks.
         self.register_buffer("counts", torch.zeros(3, dtype=torch.int64))
 
-    def forward(self, covers: Tensor, photos: Tensor, turns: Tensor) -> Tensor:
+    def forward(self, covers: Tensor, photos: Tensor, views: Tensor) -> Tensor:
         model, embed = self.model, self.model.encoder.extractor.embed
-        # The response learns what is fixed to the screen and the lens, so it sees photos unturned.
-        covers, photos = turn(covers, turns), turn(model.restorer.response(photos), turns)
+        # The response learns what is fixed to the screen and the lens, so it sees whole photos.
+        covers, photos = view(covers, views), view(model.restorer.response(photos), views)
         restored = model.restorer.network(photos)
         with torch.no_grad():
             registered = embed(model.cover_restorer(covers))

@@ -6,8 +6,11 @@ import torch
 from torch import Tensor
 
 from nimark.training.loop import seeded
+from nimark.training.views import random_views
 
 _BATCH = 16
+_CROPPED = 12
+_LEAST_SIDE = 0.55
 
 
 @dataclass(frozen=True)
@@ -22,16 +25,6 @@ class Pairs:
     """A label for each cover. Copies of one picture share theirs, and are no wrong pair."""
 
 
-def turn(pictures: Tensor, turns: Tensor) -> Tensor:
-    """One of the eight mirror images and quarter turns, by a number for each picture."""
-    return torch.stack(
-        [
-            (p.flip(2) if k > 3 else p).rot90(k, (1, 2))
-            for p, k in zip(pictures, turns.tolist(), strict=True)
-        ]
-    )
-
-
 class PairBatches:
     def __init__(self, pairs: Pairs, seed: int) -> None:
         self._pairs, self._seed = pairs, seed
@@ -39,5 +32,6 @@ class PairBatches:
     def at(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
         pairs, generator = self._pairs, seeded(self._seed, "pairs", step)
         chosen = torch.randint(len(pairs.photos), (_BATCH,), generator=generator)
-        turns = torch.randint(8, (_BATCH,), generator=generator)
-        return pairs.covers[pairs.cover_of[chosen]].float(), pairs.photos[chosen].float(), turns
+        least = torch.where(torch.arange(_BATCH) < _CROPPED, _LEAST_SIDE, 1)[:, None]
+        views = random_views(torch.rand(_BATCH, 7, generator=generator), least)
+        return pairs.covers[pairs.cover_of[chosen]].float(), pairs.photos[chosen].float(), views

@@ -11,7 +11,7 @@ from nimark.recipe import Stage2
 
 # Without this pull towards the plain cover's features, the restorer could lower the feature
 # loss by making all pictures alike.
-_BINDING_WEIGHT = 0.5
+_BINDING_WEIGHT = 0.2
 
 
 def similarity(pictures: Tensor, covers: Tensor) -> Tensor:

@@ -65,5 +65,5 @@ def test_no_wrong_validation_cover_comes_close(data):
         wrong = wrong_pair_bers(model.read, keys, sent, features)
         assert wrong.min() >= floor
         assert len(wrong) == model.info.wrong_pairs
-        assert model.info.threshold == pytest.approx(wrong.min() * 2 / 3, abs=0.005)
+        assert model.info.threshold == pytest.approx(float(wrong.min()) * 2 / 3, abs=0.005)
         assert same_picture(fingerprint(pixels[0]), model.info.seen_covers).any()
