@@ -64,6 +64,12 @@ class Extractor(nn.Module):
         features = self.embed(pictures) @ self.mix / _MIX_RMS
         return features.view(len(pictures), -1, KEY_SIDE, KEY_SIDE)
 
+    def signs(self, pictures: Tensor) -> Tensor:
+        """uint8 (N, 1024), with one bit of each byte for each candidate."""
+        signs: Tensor = self(pictures).flatten(2) > 0
+        places = 1 << torch.arange(signs.shape[1], device=signs.device).byte()
+        return (signs * places[:, None]).sum(1, dtype=torch.uint8)
+
 
 class Encoder(nn.Module):
     def __init__(self, shape: KeyShape) -> None:

@@ -17,12 +17,15 @@ from nimark.info import Info
 from nimark.pictures import as_float, check_pictures, check_range, stretch
 from nimark.recipe import Recipe
 from nimark.restorer import Restorer
+from nimark.texture import with_texture
 from nimark.transfer import pieces_on
 
 # Names the arithmetic that no weight describes. If that changes, so must every key's hash.
 _PREPROCESSING = "nimark 1"
 _CPU_PIXELS = 8 * 64 * 64
 _GPU_PIXELS = 128 * 64 * 64
+
+_Reduce = Callable[[Tensor, int], Tensor]
 
 
 class Model(nn.Module):
@@ -75,7 +78,7 @@ class Model(nn.Module):
             plane, choice = self.encoder(self.encoder.extractor(self.cover_restorer(small)), part)
             return torch.cat([plane.byte(), choice_planes(choice, self.key_shape[0] - 1)], 1)
 
-        return self._each(encode, covers, "covers", messages)
+        return self._each(stretch, encode, covers, "covers", messages)
 
     @torch.no_grad()
     def features(self, photos: Tensor, *, mixed_precision: bool = False) -> Tensor:
@@ -85,14 +88,12 @@ class Model(nn.Module):
         and may flip a rare bit.
         """
         check_pictures(photos, "photos")
-        restore = self._restore_function()
-        places = 1 << torch.arange(self.recipe.key.candidates, device=self.device).byte()
+        reduce, restore = self._restoring()
 
         def extract(small: Tensor) -> Tensor:
-            signs: Tensor = self.encoder.extractor(restore(small, mixed_precision)).flatten(2) > 0
-            return (signs * places[:, None]).sum(1, dtype=torch.uint8)
+            return self.encoder.extractor.signs(restore(small, mixed_precision))
 
-        return self._each(extract, photos, "photos")
+        return self._each(reduce, extract, photos, "photos")
 
     def read(self, keys: Tensor, features: Tensor) -> Tensor:
         """Bits (N, 1024) as uint8. One key may meet N photos' features, or N keys one photo's."""
@@ -111,16 +112,22 @@ class Model(nn.Module):
     def restore(self, photos: Tensor) -> Tensor:
         """Floats in [0, 1] at the photos' size: the correction is found small and enlarged."""
         check_pictures(photos, "photos")
-        restore = self._restore_function()
-        change = self._each(lambda small: restore(small) - small, photos, "photos")
+        reduce, restore = self._restoring()
+        change = self._each(reduce, lambda small: restore(small) - small[:, :3], photos, "photos")
         change = functional.interpolate(change, photos.shape[2:], mode="bicubic")
         return change.add_(as_float(photos)).clamp_(0, 1)
 
-    def _restore_function(self) -> Callable[..., Tensor]:
-        return self.restorer.network if self.restorer.response.is_identity() else self.restorer
+    def _restoring(self) -> tuple[_Reduce, Callable[..., Tensor]]:
+        restorer = self.restorer
+        return (with_texture, restorer) if restorer.is_tuned() else (stretch, restorer.network)
 
     def _each(
-        self, function: Callable[..., Tensor], pictures: Tensor, what: str, *others: Tensor
+        self,
+        reduce: _Reduce,
+        function: Callable[..., Tensor],
+        pictures: Tensor,
+        what: str,
+        *others: Tensor,
     ) -> Tensor:
         """Run on the reduced pictures in batches of one fixed size, padded if need be.
 
@@ -133,7 +140,7 @@ class Model(nn.Module):
         ranges: list[Tensor] = []
         with _exact(device):
             for large, *rest in zip(*batches, strict=True):
-                small = torch.cat([stretch(part, side_px) for part in pieces_on(device, large)])
+                small = torch.cat([reduce(part, side_px) for part in pieces_on(device, large)])
                 ranges += torch.aminmax(small) if len(small) else ()
                 missing = size - len(small)
                 padded = (

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from nimark.recipe import RestorerShape
+from nimark.texture import Local
 
 _GRID = 9
 _TONE_TERMS = 4
@@ -39,9 +40,6 @@ class Response(nn.Module):
         self.colour = nn.Parameter(torch.zeros(3, 3))
         self.tone = nn.Parameter(torch.zeros(1, 3, _TONE_TERMS, 1, 1))
         self.sharpen = nn.Parameter(torch.zeros(()))
-
-    def is_identity(self) -> bool:
-        return not any(bool(parameter.any()) for parameter in self.parameters())
 
     def forward(self, pictures: Tensor) -> Tensor:
         maps = _enlarge(torch.cat([self.shift_px, self.gain, self.offset], 1), pictures.shape[-1])
@@ -120,14 +118,26 @@ class UNet(nn.Module):
 
 
 class Restorer(nn.Module):
-    """(N, 3, size_px, size_px) to the same, unclipped."""
+    """`with_texture`'s (N, 5, size_px, size_px) to RGB, unclipped."""
 
     def __init__(self, shape: RestorerShape) -> None:
         super().__init__()
         self.size_px = shape.size_px
         self.response = Response()
         self.network = UNet(shape)
+        self.local = Local()
+
+    def is_tuned(self) -> bool:
+        """If not, `network` alone gives the same result, and needs no texture."""
+        return any(bool(part.any()) for part in (*self.response.parameters(), self.local.out))
 
     def forward(self, pictures: Tensor, mixed_precision: bool = False) -> Tensor:
-        restored: Tensor = self.network(self.response(pictures), mixed_precision)
+        return self.finish(self.respond(pictures), mixed_precision)
+
+    def respond(self, pictures: Tensor) -> Tensor:
+        """The part that depends on the place in the picture. The texture passes through."""
+        return torch.cat([self.response(pictures[:, :3]), pictures[:, 3:]], 1)
+
+    def finish(self, pictures: Tensor, mixed_precision: bool = False) -> Tensor:
+        restored: Tensor = self.network(pictures[:, :3], mixed_precision) + self.local(pictures)
         return restored

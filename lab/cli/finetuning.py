@@ -29,7 +29,7 @@ def finetune(
     hold_out_camera: HoldOutOption = None,
     steps: Annotated[
         int, typer.Option(min=1, max=10_000_000, help="The most training steps.")
-    ] = 2400,
+    ] = 1500,
     seed: Annotated[int, typer.Option(help="Of the split and of the batches.")] = 0,
     photometry: Annotated[
         bool, typer.Option(help="Also try with the photometric calibrations from `calibrate`.")

@@ -11,7 +11,8 @@ from lab.finetuning.split import pictures_of
 from lab.methods.corrections import Corrections
 from lab.pairs import Pair
 from lab.progress import progress_bar
-from nimark.pictures import as_float, stretch
+from nimark.pictures import as_float
+from nimark.texture import with_texture
 from nimark.training.finetune_pairs import Pairs
 from rigs.protocols import Pixels
 
@@ -21,7 +22,7 @@ _MAX_BYTES = 1_000_000_000
 
 def most_photos(side_px: int) -> int:
     """At worst each photo has a cover of its own, and both take two bytes a value."""
-    return min(_MAX_PHOTOS, _MAX_BYTES // (2 * 2 * 3 * side_px**2))
+    return min(_MAX_PHOTOS, _MAX_BYTES // (2 * 2 * 5 * side_px**2))
 
 
 def as_batch(pixels: Pixels) -> torch.Tensor:
@@ -36,7 +37,7 @@ def load_pairs(
     warn: Callable[[str], None],
 ) -> tuple[Pairs, list[Pair]]:
     """The tensors, and the pairs in them: those that could be read."""
-    photos = torch.empty(len(pairs), 3, side_px, side_px, dtype=torch.float16)
+    photos = torch.empty(len(pairs), 5, side_px, side_px, dtype=torch.float16)
     covers = photos.new_empty(len({pair.cover_id for pair in pairs}), *photos.shape[1:])
     numbers: dict[int, int] = {}
     read: list[Pair] = []
@@ -45,12 +46,12 @@ def load_pairs(
             try:
                 photo = corrections.apply(catalog, pair.shot_id, pair.photo(catalog))
                 if pair.cover_id not in numbers:
-                    covers[len(numbers)] = stretch(as_batch(pair.shown(catalog)), side_px)[0]
+                    covers[len(numbers)] = with_texture(as_batch(pair.shown(catalog)), side_px)[0]
                     numbers[pair.cover_id] = len(numbers)
             except CapturesError as error:
                 warn(f"shot {pair.shot_id} is left out: {error}")
                 continue
-            photos[len(read)] = stretch(as_batch(photo), side_px)[0]
+            photos[len(read)] = with_texture(as_batch(photo), side_px)[0]
             read.append(pair)
             progress(done, len(pairs))
     if len(pictures_of(read)) < 2:

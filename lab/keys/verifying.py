@@ -103,7 +103,9 @@ def searched_attempts(
     for number, outline in search.find(torch.from_numpy(arrays)):
         picture = search.picture(outline)
         reading = _read(method, keys[number], method.features(picture[None]))
-        yield Attempt(keys[number], as_corners(outline), reading, threshold, is_blank(picture))
+        # A simple image finds its like in bezels and reflections.
+        limit = threshold / 2 if keys[number].weak else threshold
+        yield Attempt(keys[number], as_corners(outline), reading, limit, is_blank(picture))
 
 
 def _read(method: Method, key: Key, features: NDArray[Any]) -> Reading:

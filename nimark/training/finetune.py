@@ -15,14 +15,17 @@ from nimark.recipe import Schedule
 from nimark.tensor_files import read_tensors
 from nimark.training.finetune_check import Check, Checker
 from nimark.training.finetune_pairs import PairBatches, Pairs
-from nimark.training.loop import Trainer
+from nimark.training.loop import Trainer, learning_rate_share
 from nimark.training.losses import flip_rate
 from nimark.training.processes import Team
 from nimark.training.views import view
 
-_SCHEDULE = Schedule(learning_rate=0.004)
-_RESPONSE_RATE = 0.3
-_PIXEL_WEIGHT = 0.2
+_SCHEDULE = Schedule(learning_rate=0.003, weight_decay=0)
+_RESPONSE_RATE = 0.4
+_LOCAL_RATE = 2
+_PIXEL_WEIGHT = 5
+# Each step takes the weights this share of the way back to the base's. It curbs overfitting.
+_PULL = 0.004
 _CHECKS = 20
 _MOST_STEPS_BETWEEN_CHECKS = 500
 _PATIENCE = 8
@@ -61,12 +64,13 @@ class _Objective(nn.Module):
     def forward(self, covers: Tensor, photos: Tensor, views: Tensor) -> Tensor:
         model, embed = self.model, self.model.encoder.extractor.embed
         # The response learns what is fixed to the screen and the lens, so it sees whole photos.
-        covers, photos = view(covers, views), view(model.restorer.response(photos), views)
-        restored = model.restorer.network(photos)
+        covers, photos = view(covers, views), view(model.restorer.respond(photos), views)
+        restored = model.restorer.finish(photos)
         with torch.no_grad():
             registered = embed(model.cover_restorer(covers))
         squared: Tensor = (restored - covers).square().mean((1, 2, 3))
-        return flip_rate(embed(restored), registered) + _PIXEL_WEIGHT * squared
+        # The logarithm keeps a few hopeless photos from steering the whole.
+        return flip_rate(embed(restored), registered).log() + _PIXEL_WEIGHT * squared
 
 
 def finetune(
@@ -90,7 +94,8 @@ def finetune(
     checker = Checker(model, validation, training)
     objective = _Objective(copy.deepcopy(model), checker.start)
     learning = objective.model.restorer
-    rates: dict[nn.Module, float] = {learning.response: _RESPONSE_RATE}
+    rates: dict[nn.Module, float] = {learning.response: _RESPONSE_RATE, learning.local: _LOCAL_RATE}
+    origin = copy.deepcopy(model.restorer)
     trainer = Trainer(objective, _SCHEDULE, steps, team, base.recipe.accumulate, rates)
     trainer.resume(_own_state(state, identity) if team.leads else None)
     batches = PairBatches(training, seed)
@@ -98,12 +103,10 @@ def finetune(
     best = Check(*objective.best_check.tolist())
     best_step, since, refused = objective.counts.tolist()
     while trainer.done < steps and since < _PATIENCE:
+        pull = _PULL * learning_rate_share(trainer.done, steps, _SCHEDULE.warm_up)
         trainer.step(batches.at(trainer.done))
-        with torch.no_grad():
-            for mean, now in zip(
-                objective.average.parameters(), learning.parameters(), strict=True
-            ):
-                mean.lerp_(now, 1 / between)
+        _move(learning, origin, pull)
+        _move(objective.average, learning, 1 / between)
         if trainer.done % between == 0 or trainer.done == steps:
             model.restorer.load_state_dict(objective.average.state_dict())
             # All follow the leader's figures, as another machine may round differently.
@@ -123,6 +126,12 @@ def finetune(
     model.restorer.load_state_dict(objective.best.state_dict())
     model.info = model.info.model_copy(update={"clean_ber": checker.clean_ber(model)})
     return Tuned(model, checker.start, best, best_step, trainer.done, refused)
+
+
+@torch.no_grad()
+def _move(module: nn.Module, goal: nn.Module, share: float) -> None:
+    for weights, wanted in zip(module.parameters(), goal.parameters(), strict=True):
+        weights.lerp_(wanted, share)
 
 
 def _identity(

@@ -42,23 +42,21 @@ class Checker:
         self._pictures = torch.cat([validation.pictures, training.pictures[:_MOST_OTHER_KEYS]])
         shape = len(covers), model.message_bits
         self._messages = torch.randint(2, shape, generator=seeded("check")).byte()
-        self._keys = model.register(covers, self._messages)
+        self._keys = model.register(covers[:, :3], self._messages)
         embed = model.encoder.extractor.embed
-        parts = (cover[None].to(model.device).float() for cover in validation.covers)
+        parts = (cover[None, :3].to(model.device).float() for cover in validation.covers)
         self._registered = torch.cat([embed(model.cover_restorer(part)) for part in parts])
         self.start = self.check(model)
         # Noise pushes wrong pairs towards 50%. Even a perfect restorer takes that away, and
         # leaves them where the clean covers' are.
-        clean = self._wrong(model, model.features(validation.covers)[validation.cover_of])
+        clean = self._wrong(model, _features(model, validation.covers)[0][validation.cover_of])
         self._least_mean = min(self.start.mean_wrong, float(clean.mean())) - _MEAN_SLACK
         self._least_closest = min(self.start.closest_wrong, float(clean.min())) - _CLOSEST_SLACK
 
     @torch.no_grad()
     def check(self, model: Model) -> Check:
-        own, embed = self._pairs.cover_of, model.encoder.extractor.embed
-        features = model.features(self._pairs.photos)
-        parts = (photo[None].to(model.device).float() for photo in self._pairs.photos)
-        found = torch.cat([embed(model.restorer(part)) for part in parts])
+        own = self._pairs.cover_of
+        features, found = _features(model, self._pairs.photos)
         bers = bit_error_rate(model.read(self._keys[own], features), self._messages[own])
         flips, wrong = flip_rate(found, self._registered[own]), self._wrong(model, features)
         return Check(*map(float, (bers.mean(), flips.mean(), wrong.mean(), wrong.min())))
@@ -68,7 +66,7 @@ class Checker:
 
     def clean_ber(self, model: Model) -> float:
         count = len(self._pairs.covers)
-        bits = model.decode(self._keys[:count], self._pairs.covers)
+        bits = model.read(self._keys[:count], _features(model, self._pairs.covers)[0])
         return float(bit_error_rate(bits, self._messages[:count]).mean())
 
     def _wrong(self, model: Model, features: Tensor) -> Tensor:
@@ -77,3 +75,14 @@ class Checker:
             each = bit_error_rate(model.read(self._keys, photo[None]), self._messages)
             bers.append(each[self._pictures != own])
         return torch.cat(bers)
+
+
+@torch.no_grad()
+def _features(model: Model, pictures: Tensor) -> tuple[Tensor, Tensor]:
+    """The features of pictures that are already reduced, and the embeddings behind them."""
+    extractor, signs, embeddings = model.encoder.extractor, [], []
+    for picture in pictures.split(1):
+        restored = model.restorer(picture.to(model.device).float())
+        signs.append(extractor.signs(restored).cpu())
+        embeddings.append(extractor.embed(restored))
+    return torch.cat(signs), torch.cat(embeddings)

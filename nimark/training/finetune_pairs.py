@@ -15,7 +15,7 @@ _LEAST_SIDE = 0.55
 
 @dataclass(frozen=True)
 class Pairs:
-    """Pictures are floats in [0, 1] at the restorer's size."""
+    """Pictures are as `with_texture` gives them, at the restorer's size."""
 
     photos: Tensor
     covers: Tensor
@@ -34,4 +34,4 @@ class PairBatches:
         chosen = torch.randint(len(pairs.photos), (_BATCH,), generator=generator)
         least = torch.where(torch.arange(_BATCH) < _CROPPED, _LEAST_SIDE, 1)[:, None]
         views = random_views(torch.rand(_BATCH, 7, generator=generator), least)
-        return pairs.covers[pairs.cover_of[chosen]].float(), pairs.photos[chosen].float(), views
+        return pairs.covers[pairs.cover_of[chosen], :3].float(), pairs.photos[chosen].float(), views

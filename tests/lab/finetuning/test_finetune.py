@@ -24,7 +24,7 @@ def photograph(pixels, camera):
     """Both cameras bend the tones and put a ripple of shading on them, in opposite senses."""
     sense = {"left": 1, "right": -1}[camera]
     y, x = np.mgrid[0 : 1 : len(pixels) * 1j, 0 : 1 : len(pixels) * 1j]
-    light = 0.75 + 0.2 * sense * np.cos(2 * np.pi * x) * np.cos(2 * np.pi * y)
+    light = 0.75 + 0.2 * sense * (np.abs(6 * x % 2 - 1) + np.abs(6 * y % 2 - 1) - 1)
     return (255 * (pixels / 255) ** (1 + 0.3 * sense) * light[..., None]).astype(np.uint8)
 
 

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import nimark
+from nimark.texture import with_texture
 from nimark.training.finetune import finetune
 from nimark.training.finetune_check import Checker
 from nimark.training.finetune_pairs import Pairs
@@ -14,7 +15,8 @@ from rigs.virtual.covers import builtin_cover
 def pairs(seeds):
     covers = torch.from_numpy(np.stack([builtin_cover(n, 64) for n in seeds])).permute(0, 3, 1, 2)
     covers = covers.contiguous() / 255
-    return Pairs(covers.roll(1, 3) ** 1.5, covers, torch.arange(len(seeds)), torch.tensor(seeds))
+    photos, covers = (with_texture(each, 64) for each in (covers.roll(1, 3) ** 1.5, covers))
+    return Pairs(photos, covers, torch.arange(len(seeds)), torch.tensor(seeds))
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +30,7 @@ def test_a_restorer_that_paints_a_training_cover_does_not_bind(model):
     assert checker.binds(checker.start)
     painter = copy.deepcopy(model)
     painter.restorer.network.register_forward_hook(
-        lambda module, inputs, output: output.lerp(training.covers[:1], 0.6)
+        lambda module, inputs, output: output.lerp(training.covers[:1, :3], 0.6)
     )
     assert not checker.binds(checker.check(painter))
 
