@@ -118,14 +118,14 @@ class UNet(nn.Module):
 
 
 class Restorer(nn.Module):
-    """`with_texture`'s (N, 5, size_px, size_px) to RGB, unclipped."""
+    """`with_texture`'s (N, 7, size_px, size_px) to RGB, unclipped."""
 
     def __init__(self, shape: RestorerShape) -> None:
         super().__init__()
         self.size_px = shape.size_px
         self.response = Response()
         self.network = UNet(shape)
-        self.local = Local()
+        self.local = Local(shape.size_px)
 
     def is_tuned(self) -> bool:
         """If not, `network` alone gives the same result, and needs no texture."""

@@ -112,7 +112,7 @@ class Account:
         if self.corrected:
             pairs = ", ".join(self.corrected)
             notes.append(f"{self.method.name} uses a photometric correction of {pairs}.")
-        if self.base.model.key_shape[0] > 1:
+        if self.base.key_planes > 1:
             notes.append("This is not the paper's model: its key is larger.")
         heads = ["", "BER", "95% interval", "U-BER", "closest wrong", "FA", "FR", "PSNR", "MS-SSIM"]
         rows = [_row("before", comparison.before), _row("after", comparison.after)]

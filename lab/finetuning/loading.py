@@ -12,7 +12,7 @@ from lab.methods.corrections import Corrections
 from lab.pairs import Pair
 from lab.progress import progress_bar
 from nimark.pictures import as_float
-from nimark.texture import with_texture
+from nimark.texture import CHANNELS, with_texture
 from nimark.training.finetune_pairs import Pairs
 from rigs.protocols import Pixels
 
@@ -22,7 +22,7 @@ _MAX_BYTES = 1_000_000_000
 
 def most_photos(side_px: int) -> int:
     """At worst each photo has a cover of its own, and both take two bytes a value."""
-    return min(_MAX_PHOTOS, _MAX_BYTES // (2 * 2 * 5 * side_px**2))
+    return min(_MAX_PHOTOS, _MAX_BYTES // (2 * 2 * CHANNELS * side_px**2))
 
 
 def as_batch(pixels: Pixels) -> torch.Tensor:
@@ -37,7 +37,7 @@ def load_pairs(
     warn: Callable[[str], None],
 ) -> tuple[Pairs, list[Pair]]:
     """The tensors, and the pairs in them: those that could be read."""
-    photos = torch.empty(len(pairs), 5, side_px, side_px, dtype=torch.float16)
+    photos = torch.empty(len(pairs), CHANNELS, side_px, side_px, dtype=torch.float16)
     covers = photos.new_empty(len({pair.cover_id for pair in pairs}), *photos.shape[1:])
     numbers: dict[int, int] = {}
     read: list[Pair] = []

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from lab.errors import LabError
 from lab.methods.corrections import Corrections
 from lab.methods.protocol import Bits, Pictures
-from lab.methods.weights_header import read_header
+from lab.methods.weights_header import Header, read_header
 
 if TYPE_CHECKING:
     import nimark
@@ -30,6 +30,7 @@ class TensorMethod:
     seen_covers: Sequence[str]
     load: Callable[[], Any]
     message_bits: int = 1024
+    key_planes: int = 1
     corrections: Corrections = field(default_factory=Corrections)
     """Decoding applies them, as only it knows a photo's devices."""
 
@@ -97,17 +98,18 @@ def load_nimark(name: str, source: str, device: str, *, deferred: bool = False) 
         return nimark.load(source, device)
 
     header = read_header(source) if deferred and device in ("auto", "cpu") else None
-    return _described(name, header.hash, header.info, load) if header else as_method(name, load())
+    return _described(name, header, load) if header else as_method(name, load())
 
 
 def as_method(name: str, model: "nimark.Model") -> TensorMethod:
-    return _described(name, model.hash, model.info, lambda: model)
+    return _described(name, model, lambda: model)
 
 
-def _described(name: str, model_hash: str, info: Any, load: Callable[[], Any]) -> TensorMethod:
+def _described(name: str, model: "nimark.Model | Header", load: Callable[[], Any]) -> TensorMethod:
+    info, planes = model.info, model.recipe.key.candidates.bit_length()
     corrections = Corrections(info.provenance.get("photometry", ()))
-    facts = corrections.method_hash(model_hash), info.threshold, info.simulated, info.seen_covers
-    return TensorMethod(name, *facts, load, corrections=corrections)
+    facts = corrections.method_hash(model.hash), info.threshold, info.simulated, info.seen_covers
+    return TensorMethod(name, *facts, load, key_planes=planes, corrections=corrections)
 
 
 def load_baseline(name: str, device: str) -> TensorMethod:

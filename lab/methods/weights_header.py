@@ -17,10 +17,19 @@ class _Info(BaseModel):
     provenance: dict[str, Any]
 
 
+class _Key(BaseModel):
+    candidates: int
+
+
+class _Recipe(BaseModel):
+    key: _Key
+
+
 class Header(BaseModel):
     kind: Literal["model"]
     version: Literal[1]
     hash: str
+    recipe: _Recipe
     info: _Info
 
 

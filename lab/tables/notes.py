@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from lab.methods.corrections import corrections_of
+from lab.methods.tensors import TensorMethod
 from lab.summary import format_percent
 from lab.tables.cells import Cell
 from lab.tables.evidence import Entrant, Evidence, lens_pose
@@ -94,13 +95,12 @@ def _origin(evidence: Evidence, grid: Grid, cells: Sequence[Cell]) -> Iterator[s
         yield "Alignment given: the picture was located beforehand, which is a best case."
     for entrant in evidence.entrants:
         method = entrant.scores.method
-        key_shape: Sequence[int] = getattr(getattr(method, "model", None), "key_shape", ())
         if method.simulated:
             yield f"{entrant.label} was trained on simulated captures."
         if corrected := corrections_of(method).names(conditions):
             yield f"{entrant.label} uses a photometric correction of {', '.join(corrected)}."
-        if len(key_shape) == 3 and key_shape[0] > 1:
-            size = "×".join(map(str, key_shape))
+        if isinstance(method, TensorMethod) and method.key_planes > 1:
+            size = f"{method.key_planes}×32×32"
             yield f"{entrant.label} is not the paper's model: its key is {size}, not 1×32×32."
         elif method.name == "paper":
             yield "The method paper is a reduced reimplementation, not the authors' model."

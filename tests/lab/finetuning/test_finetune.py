@@ -166,7 +166,9 @@ def test_a_calibration_that_helps_is_kept_marked_and_frozen_into_the_method(lab)
     marked = "photometric correction of left on screen, right on screen"
     options = "r", "--method", "new", "--lab", lab
     assert marked in cli("decode", *options).out
-    assert marked in cli("table", *options, "--kind", "cross-device", "--format", "csv").out
+    table = "table", *options, "--kind", "cross-device"
+    assert marked in cli(*table, "--format", "markdown").out
+    assert all(cell["corrected"] for cell in cli(*table, "--json").json["cells"])
 
     calibrate(lab, swapped=True)
     assert load_method("new", lab).hash == result["method_hash"]
