@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
@@ -105,11 +106,14 @@ def verify(
     """Say whether a photo shows a registered image, and read its text. Exits with 1 if not."""
     from captures.corners import parse_corners
     from captures.photo import read_file
+    from lab.keys.survey import survey_photo
 
     outline = None if corners is None else parse_corners(corners)
     data = read_file(photo)
 
-    _load_torch()
+    with ThreadPoolExecutor(1) as thread:
+        survey = thread.submit(survey_photo, data, str(photo)) if outline is None else None
+        _load_torch()
     from lab.keys import answer
     from lab.keys.verifying import verify_photo
     from lab.keys.weights import method_for
@@ -119,7 +123,9 @@ def verify(
         answer.check_outline_path(save_outline)
     file = read_key_file(key)
     chosen = method_for(file, key, method, lab)
-    attempt = verify_photo(data, str(photo), file.keys, chosen, outline)
+    attempt = verify_photo(
+        data, str(photo), file.keys, chosen, outline, survey.result() if survey else None
+    )
     if save_outline and attempt.match:
         answer.save_outline(save_outline, attempt.corners, data, str(photo))
     source = "searched" if outline is None else "whole" if outline == "whole" else "given"

@@ -14,7 +14,7 @@ from lab.decoding import read_bits
 from lab.errors import LabError
 from lab.keys.plainness import is_blank
 from lab.keys.search import Search
-from lab.keys.views import LARGEST_PX
+from lab.keys.survey import LARGEST_PX, Survey, survey_photo
 from lab.keys.weights import wide_model_of
 from lab.methods import Method
 from lab.reduced import read_reduced
@@ -54,11 +54,12 @@ def verify_photo(
     keys: Sequence[Key],
     method: Method,
     corners: Corners | Literal["whole"] | None,
+    survey: Survey | None = None,
 ) -> Attempt:
-    """The match, or else the nearest miss."""
+    """The match, or else the nearest miss. `survey` is the photo's, if it is ready."""
     if corners is None:
         attempts = []
-        for attempt in searched_attempts(data, name, keys, method):
+        for attempt in searched_attempts(data, name, keys, method, survey):
             if attempt.match and not attempt.key.weak:
                 return attempt
             attempts.append(attempt)
@@ -87,7 +88,7 @@ def given_attempts(
 
 
 def searched_attempts(
-    data: bytes, name: str, keys: Sequence[Key], method: Method
+    data: bytes, name: str, keys: Sequence[Key], method: Method, survey: Survey | None = None
 ) -> Iterator[Attempt]:
     """One for each key, the likeliest first. The work on the photo is shared."""
     if (model := wide_model_of(method)) is None:
@@ -99,8 +100,9 @@ def searched_attempts(
     arrays = np.stack([key.array() for key in keys])
     if arrays.shape[1:] != model.key_shape or arrays.dtype != np.uint8:
         raise LabError(f"the keys are not those of {method.name!r}. Use your backup of the file.")
-    search = Search(model, read_reduced(data, LARGEST_PX, name))
-    for number, outline in search.find(torch.from_numpy(arrays)):
+    survey = survey or survey_photo(data, name)
+    search = Search(model, survey.photo)
+    for number, outline in search.find(torch.from_numpy(arrays), survey.outlines):
         picture = search.picture(outline)
         reading = _read(method, keys[number], method.features(picture[None]))
         # A simple image finds its like in bezels and reflections.

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from captures.photo_colour import Pixels
 from captures.photo_scaled import Points
-from captures.rectify import UNIT_SQUARE, area_px, transform
+from captures.rectify import UNIT_SQUARE, area_px
+from lab.keys.survey import LARGEST_PX, homography
 from nimark.pictures import as_float, to_brightness
 
-LARGEST_PX = 1280
 _LEVELS = 9
 
 
@@ -48,16 +48,6 @@ class Views:
 
     def _warp(self, level: np.ndarray, outline: Points, side_px: int) -> np.ndarray:
         source = outline * (level.shape[1::-1] / self._size_px) - 0.5
-        matrix = _homography(UNIT_SQUARE * side_px - 0.5, source)
+        matrix = homography(UNIT_SQUARE * side_px - 0.5, source)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpPerspective(level, matrix, (side_px,) * 2, None, flags, cv2.BORDER_REPLICATE)
-
-
-def moved(outline: Points, moves: Points) -> Points:
-    """The outline with its corners moved by (..., 4, 2) sides of the picture inside it."""
-    return transform(_homography(UNIT_SQUARE, outline), UNIT_SQUARE + moves)
-
-
-def _homography(source: Points, target: Points) -> Points:
-    matrix = cv2.getPerspectiveTransform(source.astype(np.float32), target.astype(np.float32))
-    return np.asarray(matrix, float)
