@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import NamedTuple
@@ -17,18 +16,19 @@ from lab.decoding import marked_by
 from lab.methods import Method
 from lab.wrong_pairs import WrongPairs, measure_wrong_pairs
 
+# The + keeps SQLite from the index, after which it would have to sort the wide rows.
 _OUTCOMES = """
 SELECT runs.name, display, camera, pan_deg, tilt_deg, distance_cm, shots.corners_from,
     shots.simulated, shots.id, shots.capture_id, cover_id, picture_id, repeat, shots.message,
     state, attempts, excluded, results.id, errors, route, shown_width_mm
 FROM shots
-JOIN runs ON runs.id = shots.run_id
-JOIN covers ON covers.id = cover_id
+CROSS JOIN runs ON runs.id = shots.run_id
+CROSS JOIN covers ON covers.id = cover_id
 LEFT JOIN captures ON captures.id = shots.capture_id
 LEFT JOIN showings ON showings.id = showing_id
 LEFT JOIN results ON results.rectification_id = captures.rectification_id
     AND method_hash = :method AND results.message = shots.message
-WHERE shots.run_id = :run AND marked_by IS :marked_by ORDER BY shots.id
+WHERE +shots.run_id = :run AND marked_by IS :marked_by ORDER BY shots.id
 """
 
 
@@ -85,19 +85,17 @@ def score(
     `leave_out` lists pictures that must not count: by default, those that the method has seen.
     """
     seen = seen_pictures(catalog, method) if leave_out is None else leave_out
-    conditions: dict[tuple[object, ...], Condition] = {}
+    conditions: dict[tuple[object, ...], tuple[Condition, list[Outcome]]] = {}
     outcomes = []
     for run in runs:
         where = {"run": run.id, "method": method.hash, "marked_by": marked_by(method)}
-        for row in catalog.rows(_OUTCOMES, where):
-            key = row[:8]
-            if key not in conditions:
-                conditions[key] = Condition._make((*key[:7], bool(key[7])))
-            outcomes.append(Outcome._make((conditions[key], *row[8:], row[11] in seen)))
-    decoded = defaultdict(list)
-    for outcome in outcomes:
-        if outcome.counts and outcome.errors is not None:
-            decoded[outcome.condition].append(outcome)
+        for row in catalog.tuples(_OUTCOMES, where):
+            if (known := conditions.get(key := row[:8])) is None:
+                known = conditions[key] = Condition._make((*key[:7], bool(key[7]))), []
+            outcomes.append(outcome := Outcome._make((known[0], *row[8:], row[11] in seen)))
+            if outcome.errors is not None and outcome.counts:
+                known[1].append(outcome)
+    decoded = {condition: group for condition, group in conditions.values() if group}
     wrong = {key: _wrong_pairs(catalog, method, group) for key, group in decoded.items()}
     return Scores(method, outcomes, wrong)
 

@@ -49,6 +49,7 @@ def summarise(scores: Scores, outcomes: Sequence[Outcome] | None = None) -> Summ
     bits, threshold = scores.method.message_bits, scores.method.threshold
     states = Counter(outcome.state for outcome in outcomes)
     counted = [outcome for outcome in outcomes if outcome.counts]
+    others = [outcome for outcome in outcomes if not outcome.counts]
     errors = [outcome.errors for outcome in counted if outcome.errors is not None]
     conditions = dict.fromkeys(outcome.condition for outcome in outcomes)
     wrong = pool(scores.wrong_pairs[key] for key in conditions if key in scores.wrong_pairs)
@@ -57,7 +58,7 @@ def summarise(scores: Scores, outcomes: Sequence[Outcome] | None = None) -> Summ
         accepted = sum(n for count, n in wrong.histogram.items() if count / bits <= threshold)
         false_accepts = _percent(accepted, wrong.count)
         # A shot that failed, or whose photo cannot be read, was tried and gave no match.
-        tried = sum(outcome.state != "pending" for outcome in counted)
+        tried = len(counted) - states["pending"] + sum(o.state == "pending" for o in others)
         matches = sum(count / bits <= threshold for count in errors)
         awaiting_bits = states["captured"] and not any(o.errors is not None for o in outcomes)
         false_rejects = None if awaiting_bits else _percent(tried - matches, tried)
@@ -67,10 +68,10 @@ def summarise(scores: Scores, outcomes: Sequence[Outcome] | None = None) -> Summ
         captured=states["captured"],
         failed=states["failed"],
         pending=states["pending"],
-        decoded=sum(outcome.errors is not None for outcome in outcomes),
-        retakes=sum(max(outcome.attempts - 1, 0) for outcome in outcomes),
-        excluded=sum(outcome.excluded is not None for outcome in outcomes),
-        left_out=sum(outcome.left_out for outcome in outcomes),
+        decoded=len(errors) + sum(outcome.errors is not None for outcome in others),
+        retakes=sum(outcome.attempts - 1 for outcome in outcomes if outcome.attempts > 1),
+        excluded=sum(outcome.excluded is not None for outcome in others),
+        left_out=sum(outcome.left_out for outcome in others),
         n=len(errors),
         ber=_percent(sum(errors), len(errors) * bits),
         u_ber=_percent(wrong.u_errors, wrong.u_photos * bits),

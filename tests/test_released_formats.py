@@ -50,6 +50,7 @@ def test_photos_and_checkpoints_decode_as_they_did(stored, run, method):
     command = "decode", run, "--method", method, "--include-seen", "--lab", stored / "lab", "--json"
     assert cli(*command).json["ber"] == EXPECTED["ber"][method]
     with Catalog(stored / "lab") as catalog:
+        catalog.execute("DELETE FROM features")
         catalog.execute("DELETE FROM results")
     # Another processor may round a rare bit the other way.
     assert cli(*command).json["ber"] == pytest.approx(EXPECTED["ber"][method], abs=0.2)

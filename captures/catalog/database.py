@@ -123,6 +123,12 @@ class Catalog:
         cursor.row_factory = sqlite3.Row
         return cursor.execute(sql, parameters).fetchall()
 
+    def tuples(self, sql: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
+        """`rows` without the columns' names, which is faster for a whole run."""
+        cursor = self._db.conn.cursor()
+        cursor.row_factory = None
+        return cursor.execute(sql, parameters).fetchall()
+
     def row(self, sql: str, parameters: Parameters = ()) -> sqlite3.Row | None:
         return next(iter(self.rows(sql, parameters)), None)
 

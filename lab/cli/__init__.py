@@ -1,5 +1,6 @@
 """The `nimark-lab` command. A command's module imports nothing heavy until the command runs."""
 
+import gc
 import importlib
 import io
 import sqlite3
@@ -121,6 +122,8 @@ def _explain(error: Exception) -> tuple[str, int] | None:
 
 
 def main(args: list[str] | None = None) -> None:
+    # At its default pace, the collector walks a large run's rows again and again as they load.
+    gc.set_threshold(200_000, 20, 20)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # consoles that lack ° or ×

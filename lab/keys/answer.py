@@ -12,8 +12,8 @@ from captures import store
 from captures.corners import Corners
 from lab.errors import LabError
 from lab.keys.false_accepts import false_accepts
+from lab.keys.survey import LARGEST_PX
 from lab.keys.verifying import Attempt
-from lab.keys.views import LARGEST_PX
 from lab.methods import Method
 from lab.reduced import read_reduced
 

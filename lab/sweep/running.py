@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from captures.catalog import Catalog
 from captures.catalog.arrivals import recover_arrivals
@@ -47,9 +48,10 @@ def plan_of(run: Run) -> Plan:
 
 
 def pending_shots(catalog: Catalog, run: Run) -> list[Shot]:
+    picture, pose = cache(Picture), cache(Pose)
     return [
-        Shot(row[0], Picture(row[1], row[2]), row[3], row[4], Pose(*row[5:8]), row[8])
-        for row in catalog.rows(_PENDING, [run.id])
+        Shot(row[0], picture(*row[1:3]), row[3], row[4], pose(*row[5:8]), row[8])
+        for row in catalog.tuples(_PENDING, [run.id])
     ]
 
 

@@ -173,6 +173,7 @@ def test_a_calibration_that_helps_is_kept_marked_and_frozen_into_the_method(lab)
     calibrate(lab, swapped=True)
     assert load_method("new", lab).hash == result["method_hash"]
     with Catalog(lab) as catalog:
+        catalog.execute("DELETE FROM features")
         catalog.execute("DELETE FROM results")
     assert cli("decode", *options, "--json").json["ber"] == result["after"]["ber"]
 
