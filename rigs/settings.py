@@ -93,7 +93,9 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any], place: Sequence[s
     if fault["type"] == "value_error":
         return f"{key}: {fault['ctx']['error']}" if key else str(fault["ctx"]["error"])
     wanted = fault["msg"].replace("Input should", "it should").replace("tuple", "list")
-    return f"{key} = {str(fault['input'])[:60]}: {wanted.replace('Tuple', 'the list')}."
+    quoted = isinstance(fault["input"], str) and fault["type"].startswith(("int", "float", "bool"))
+    cure = ", without quotes" if quoted else ""
+    return f"{key} = {str(fault['input'])[:60]}: {wanted.replace('Tuple', 'the list')}{cure}."
 
 
 def _keys_at(model: type[BaseModel], path: Sequence[object]) -> Iterable[str]:
