@@ -51,7 +51,8 @@ class Geometry:
         """The screen's x and y in pixels, and 1 / depth in mm, where each ray meets its plane."""
         if self.lens_mm[2] > -1e-3:
             nowhere = np.full(rays.shape[1:], _OFF_SCREEN_PX, np.float32)
-            return nowhere, nowhere, np.zeros_like(nowhere)
+            # Given one array as both of its maps, OpenCV's remap reads past the end of it.
+            return nowhere, nowhere.copy(), np.zeros_like(nowhere)
         inverse = np.linalg.inv(self._to_ray).tolist()
         x, y, nearness = (cv2.addWeighted(rays[0], a, rays[1], b, c) for a, b, c in inverse)
         # Rays above the plane's horizon are sent far off the screen.
