@@ -1,16 +1,15 @@
 """Training from files: a recipe and folders of pictures in, a weights file out."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 import nimark
 from lab.errors import LabError
 from lab.progress import Bar, progress_bar
 from lab.training_covers import Warn, gather_covers, picture_paths, read_covers
+from lab.weights_lock import sole_maker
 from nimark.noise import LAYERS, noise_layer
 from nimark.recipe import SHIPPED_RECIPES, Recipe, shipped_recipe
 from nimark.training import stages
@@ -109,22 +108,10 @@ def train_to_file(
 
 @contextmanager
 def _claim(out: Path) -> Iterator[None]:
-    out.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(out.with_name(f".{out.name}.lock"))
-    try:
-        lock.acquire(timeout=0)
-    except Timeout as error:
-        raise LabError(f"{out}: another process is training it. Wait, or stop that one.") from error
-    try:
+    with sole_maker(out, f"{out}: another process is training it. Wait, or stop that one."):
         if out.exists():
             raise LabError(f"{out}: exists, and keys may depend on it. Choose another --out.")
         yield
-    finally:
-        lock.release()
-        # Once the weights exist, they keep others out.
-        if out.exists():
-            with suppress(OSError):
-                Path(lock.lock_file).unlink()
 
 
 class _StageBars:

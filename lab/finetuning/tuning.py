@@ -1,13 +1,10 @@
 """From runs to a new method in the lab."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 import nimark
 from captures.catalog import Catalog
@@ -28,6 +25,7 @@ from lab.pairs import Pair, list_pairs
 from lab.progress import progress_bar
 from lab.scores import seen_pictures
 from lab.selection import Selection, select_shots
+from lab.weights_lock import sole_maker
 from nimark.training.finetune import Tuned, finetune
 from nimark.training.processes import Team, join_team
 
@@ -95,14 +93,8 @@ def _load_base(catalog: Catalog, name: str, team: Team) -> TensorMethod:
 
 @contextmanager
 def _reserve(catalog: Catalog, name: str) -> Iterator[None]:
-    out = model_path(catalog.folder, name)
-    out.parent.mkdir(exist_ok=True)
-    lock = FileLock(out.with_name(f".{out.name}.lock"))
-    try:
-        lock.acquire(timeout=0)
-    except Timeout as error:
-        raise LabError(f"another process is fine-tuning {name!r}. Wait, or stop it.") from error
-    try:
+    busy = f"another process is fine-tuning {name!r}. Wait, or stop it."
+    with sole_maker(model_path(catalog.folder, name), busy):
         # Without regard to case, as the lab may move to a disk that has none.
         if name.casefold() in map(str.casefold, method_names(catalog.folder)):
             raise LabError(
@@ -110,11 +102,6 @@ def _reserve(catalog: Catalog, name: str) -> Iterator[None]:
                 "Choose another --name."
             )
         yield
-    finally:
-        lock.release()
-        if os.path.exists(out):  # noqa: PTH110 - it keeps others out now; its name may be too long
-            with suppress(OSError):
-                Path(lock.lock_file).unlink()
 
 
 def _fingerprints(catalog: Catalog) -> dict[int, str]:
