@@ -4,27 +4,25 @@ import math
 import os
 import queue
 import signal
-import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from rigs.errors import Stopped
 
-_NOTIFY_TIMEOUT_S = 30
 _POLL_S = 0.05
 
 
 class TerminalOperator:
     """Talks through the terminal, and also through `screen` while that is set."""
 
-    def __init__(self, notify: Sequence[str] = ()) -> None:
+    def __init__(self, notify: Callable[[str], str | None] | None = None) -> None:
         self.stopping = threading.Event()
         self.screen: Callable[[str], None] | None = None
         self.on_stop: Callable[[], None] | None = None
-        self._notify = list(notify)
+        self._notify = notify
         self._asking = threading.Lock()
         self._space = threading.Event()
         self._keyboard = _Keyboard()
@@ -74,7 +72,7 @@ class TerminalOperator:
         self.raise_if_stopped()
 
     def call(self, message: str, *, wait: bool = True) -> str | None:
-        """Run the bench's notify command, with the message as its last argument and no shell.
+        """Run the bench's notify command with the message.
 
         Returns what went wrong, if it was waited for.
         """
@@ -83,18 +81,7 @@ class TerminalOperator:
         if not wait:
             threading.Thread(target=self.call, args=[message]).start()
             return None
-        try:
-            subprocess.run(
-                [*self._notify, f"nimark-lab: {message}"],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                timeout=_NOTIFY_TIMEOUT_S,
-                check=True,
-            )
-        except (OSError, ValueError, subprocess.SubprocessError) as error:
-            print(f"The bench's notify command failed: {error}", file=sys.stderr, flush=True)
-            return f"{error}. Try the command in a terminal."
-        return None
+        return self._notify(message)
 
     def on_key(self, key: str) -> None:
         if key == "escape":

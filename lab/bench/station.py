@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from lab.bench.devices import CameraHandle, DisplayHandle, StageHandle
+from lab.bench.notify import notifier
 from lab.bench.operator import TerminalOperator
 from rigs.bench import Bench
 from rigs.drivers import Context
@@ -65,7 +66,7 @@ class Station:
 @contextmanager
 def open_station(bench: Bench) -> Iterator[Station]:
     """While it lasts, Ctrl-C holds the motors. However it ends, they are held and all is closed."""
-    operator = TerminalOperator(bench.notify)
+    operator = TerminalOperator(notifier(bench))
     station = Station(bench, operator)
     with operator.catching_signals(), ExitStack() as teardown:
         for camera in station.cameras.values():

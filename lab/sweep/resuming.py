@@ -1,5 +1,7 @@
 """Which bench a run may go on with."""
 
+import json
+
 from captures.catalog.runs import Run
 from lab.errors import LabError
 from rigs.bench import Bench, load_bench
@@ -31,3 +33,11 @@ def bench_for(run: Run, path: str | None) -> Bench:
                 "new run."
             )
     return bench
+
+
+def bench_with_history(run: Run, bench: Bench) -> str:
+    earlier = {key: value for key, value in run.bench.items() if key != "earlier"}
+    history = [*run.bench.get("earlier", [])]
+    if json.dumps(bench.data, default=str) != json.dumps(earlier["data"]):
+        history.append(earlier)
+    return json.dumps(bench.snapshot() | ({"earlier": history} if history else {}), default=str)

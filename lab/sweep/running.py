@@ -1,6 +1,5 @@
 """A controller's whole turn on a run: take the lock, mend what a crash left, sweep, and report."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -18,6 +17,7 @@ from lab.sweep.engine import Engine
 from lab.sweep.judging import judge
 from lab.sweep.live import LiveDecoder
 from lab.sweep.preflight import refuse_unsafe
+from lab.sweep.resuming import bench_with_history
 from lab.sweep.schedule import Picture, Setup, Shot, schedule
 from lab.sweep.supervisor import Supervisor
 from rigs.bench import Bench
@@ -86,17 +86,9 @@ def carry_on(
         if not shot_counts(catalog, run)["pending"]:
             return Ending(None, {})
         # The next resume should not need to be told of a changed port again.
-        catalog.update("runs", run.id, {"bench": _with_history(run, bench)})
+        catalog.update("runs", run.id, {"bench": bench_with_history(run, bench)})
         with open_station(bench) as station:
             return _sweep(catalog, run, station, methods)
-
-
-def _with_history(run: Run, bench: Bench) -> str:
-    earlier = {key: value for key, value in run.bench.items() if key != "earlier"}
-    history = [*run.bench.get("earlier", [])]
-    if json.dumps(bench.data, default=str) != json.dumps(earlier["data"]):
-        history.append(earlier)
-    return json.dumps(bench.snapshot() | ({"earlier": history} if history else {}), default=str)
 
 
 def _mend(catalog: Catalog, run: Run) -> None:
