@@ -1,5 +1,6 @@
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,13 @@ from hypothesis import HealthCheck, settings
 # Tests run side by side, and spinning thread pools would starve each other.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
     os.environ.setdefault(variable, "1")
+
+# No test, and no process that one starts, may reach the desktop's buses or its power settings.
+# A test of those sets up a bus of its own, and changes these variables with `monkeypatch`.
+NO_BUS = f"unix:path={os.devnull}"
+os.environ.update(
+    DBUS_SESSION_BUS_ADDRESS=NO_BUS, DBUS_SYSTEM_BUS_ADDRESS=NO_BUS, WAKEPY_FAKE_SUCCESS="1"
+)
 
 settings.register_profile(
     "seeded",
@@ -37,6 +45,15 @@ def program():
         return shutil.which(name) or pytest.skip(f"{name} is not installed")
 
     return find
+
+
+def pytest_collection_modifyitems(items):
+    """Skip the tests marked `posix("what it needs")` or `linux(...)` on other systems."""
+    available = {"posix": os.name == "posix", "linux": sys.platform == "linux"}
+    for item in items:
+        for system, present in available.items():
+            if marker := item.get_closest_marker(system):
+                item.add_marker(pytest.mark.skipif(not present, reason=f"needs {marker.args[0]}"))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -42,7 +42,7 @@ def cli(*args):
 
 def spawn(*args, **options):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([*COMMAND, *map(str, args)], text=True, **pipes | options)
+    return subprocess.Popen([*COMMAND, *map(str, args)], encoding="utf-8", **pipes | options)
 
 
 def query(lab, sql, *parameters):
@@ -73,7 +73,8 @@ def write_plan(folder, *, top="count = 2", sweep="", checks="", name="trial", me
     path = folder / f"{name}.toml"
     path.write_text(
         f'name = "{name}"\ncovers = "builtin"\nmethods = {methods}\n{top}\n'
-        f"[sweep]\n{sweep}\n[checks]\nretry_wait_s = 0\n{checks}\n"
+        f"[sweep]\n{sweep}\n[checks]\nretry_wait_s = 0\n{checks}\n",
+        "utf-8",
     )
     return path
 
@@ -83,7 +84,8 @@ def write_bench(folder, *, display="", camera="", stage="", more=""):
     path.write_text(
         f'[displays.screen]\ndriver = "virtual"\n{display}\n'
         f'[cameras.phone]\ndriver = "virtual"\n{camera}\n'
-        f'[stage]\ndriver = "virtual"\n{stage}\n{more}\n'
+        f'[stage]\ndriver = "virtual"\n{stage}\n{more}\n',
+        "utf-8",
     )
     return path
 
