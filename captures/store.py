@@ -1,10 +1,24 @@
-"""Files kept under the SHA-256 of their bytes. Nothing here changes or deletes one."""
+"""Files kept under the SHA-256 of their bytes, and writing any file whole or not at all."""
 
 import hashlib
 import os
+import sys
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
+
+import tenacity
+
+# Windows refuses to rename or delete a file that a scanner or a viewer has open. About 10 s in all.
+_WHILE_HELD = tenacity.Retrying(
+    stop=tenacity.stop_after_attempt(16),
+    wait=tenacity.wait_exponential(0.02, max=1),
+    retry=tenacity.retry_if_exception_type(PermissionError),
+    reraise=True,
+)
 
 
 @dataclass(frozen=True)
@@ -34,21 +48,63 @@ def put(root: Path, file: StoredFile, data: bytes) -> None:
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
     """A reader sees all of the file or none of it; if `durable`, after a power cut too."""
+    with replacing(path, durable=durable) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+    """Open a temporary file that takes the place of `path` if the block succeeds."""
     new_folders = [folder for folder in path.parents if not folder.exists()]
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.part")
+    partial = partial_path(path.parent)
     try:
         with partial.open("wb") as file:
-            file.write(data)
+            yield file
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+                _sync(file.fileno())
+        rename(partial, path)
+    except BaseException:
+        remove_leftover(partial)
+        raise
     if durable:
         for entry in (path, *new_folders):
             _sync_folder(entry.parent)
+
+
+def partial_path(folder: Path) -> Path:
+    """A new name for a file that is still being written."""
+    return folder / f".{uuid.uuid4().hex}.part"
+
+
+def rename(source: Path, target: Path) -> None:
+    """Rename a file over another, and wait a few seconds for a program that holds either."""
+    try:
+        _WHILE_HELD.copy()(os.replace, source, target)
+    except PermissionError as error:
+        raise PermissionError(
+            error.errno,
+            "it is open in another program, such as a viewer or a virus scanner, or it is "
+            "read-only. Close that program and try again",
+            str(target),
+        ) from error
+
+
+def remove_leftover(path: Path) -> None:
+    """Delete a file that nothing needs. If another program keeps holding it, it stays."""
+    with suppress(OSError):
+        _WHILE_HELD.copy()(os.unlink, path)
+
+
+def _sync(handle: int) -> None:
+    os.fsync(handle)
+    if sys.platform == "darwin":
+        from fcntl import F_FULLFSYNC, fcntl
+
+        # Only this empties the drive's cache on macOS. Some file systems do not support it.
+        with suppress(OSError):
+            fcntl(handle, F_FULLFSYNC)
 
 
 def _sync_folder(folder: Path) -> None:
@@ -56,6 +112,6 @@ def _sync_folder(folder: Path) -> None:
         return
     handle = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(handle)
+        _sync(handle)
     finally:
         os.close(handle)

@@ -1,8 +1,6 @@
 """Safetensors files with a JSON header of ours, written whole or not at all."""
 
 import json
-import os
-import secrets
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +9,7 @@ import safetensors
 import safetensors.torch
 from torch import Tensor
 
+from nimark.atomic import write_atomically
 from nimark.errors import NimarkError
 
 MAX_BYTES = 2_000_000_000
@@ -23,17 +22,8 @@ def write_tensors(
     text = json.dumps({"kind": kind, "version": FORMAT_VERSION, **header}, allow_nan=False)
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     data = safetensors.torch.save(plain, {"nimark": text})
-    partial = path.parent / f".{path.name}.{secrets.token_hex(4)}.partial"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        write_atomically(path, data)
     except OSError as error:
         raise NimarkError(
             f"{path}: cannot be written: {error.strerror}. Check the folder and the free space."

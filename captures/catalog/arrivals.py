@@ -52,7 +52,7 @@ def add_capture(
     for (_, data), file in zip(ordered, stored, strict=True):
         store.put(catalog.folder, file, data)
     capture_id = _commit(catalog, slip)
-    path.unlink()
+    store.remove_leftover(path)
     return capture_id
 
 
@@ -61,7 +61,7 @@ def recover_arrivals(catalog: Catalog, run: Run) -> None:
     for path in sorted((catalog.folder / "arrivals").glob(f"{run.uid}-*.json")):
         if slip := _read_slip(catalog, path):
             _commit(catalog, slip)
-        path.unlink()
+        store.remove_leftover(path)
 
 
 def _read_slip(catalog: Catalog, path: Path) -> dict[str, Any] | None:

@@ -83,6 +83,7 @@ class Catalog:
                 self._connections[threading.current_thread()] = connection
             connection.execute("PRAGMA foreign_keys = ON")
             connection.execute("PRAGMA synchronous = FULL")
+            connection.execute("PRAGMA fullfsync = ON")  # for macOS; others ignore it
             self._local.db = Database(connection, execute_plugins=False)
         db: Database = self._local.db
         return db

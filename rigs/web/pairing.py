@@ -20,6 +20,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
 
 _DAY_S = 86_400
 _TOKEN_UNUSED_DAYS = 7
@@ -44,7 +45,13 @@ def write_private(path: Path, data: bytes) -> None:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
         file.write(data)
-    Path(file.name).replace(path)
+    # On Windows, a virus scanner may hold the new file for a moment.
+    Retrying(
+        retry=retry_if_exception_type(PermissionError),
+        stop=stop_after_attempt(20),
+        wait=wait_fixed(0.1),
+        reraise=True,
+    )(os.replace, file.name, path)
 
 
 def new_token() -> str:
