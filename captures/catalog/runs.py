@@ -10,9 +10,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pathvalidate import is_valid_filename
 
 from captures.catalog.database import Catalog, now
 from captures.errors import CapturesError
+from captures.file_names import folded
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,34 @@ class Run:
 
 
 def check_name(name: str) -> str:
-    """A run's name also names its report's folder, on any system."""
+    """Refuse a name that no run, model or frozen table can have. See also `check_new_name`."""
     if not re.fullmatch(r'[^\s.\-][^<>:"/\\|?*]{0,79}(?<![\s.])', name) or not name.isprintable():
         raise CapturesError(
             f"{name[:90]!r} cannot be a name. Use up to 80 characters, without "
             '< > : " / \\ | ? *, and no space, dot or dash at the start.'
         )
     return name
+
+
+def check_new_name(name: str) -> str:
+    """Refuse a name that cannot be a file's name on Windows, macOS and Linux alike."""
+    if not is_valid_filename(check_name(name), platform="universal"):
+        raise CapturesError(
+            f"{name!r} cannot be a name, as it cannot name a file on every system. Windows "
+            "reserves CON, PRN, AUX, NUL, COM1, LPT1 and the like. Choose another or a shorter one."
+        )
+    return name
+
+
+def check_new_run_name(catalog: Catalog, name: str) -> str:
+    """Refuse an invalid name, and one that differs from another run's only in case."""
+    for (other,) in catalog.rows("SELECT name FROM runs"):
+        if other != name and folded(other) == folded(name):
+            raise CapturesError(
+                f"{catalog.folder} already has a run {other!r}, and Windows and macOS cannot tell "
+                f"{name!r} from it. Use another name."
+            )
+    return check_new_name(name)
 
 
 def find_run(catalog: Catalog, name: str) -> Run | None:
@@ -68,7 +91,7 @@ def add_run(
 ) -> Run:
     """Store a run and all its shots, as pending, in one transaction."""
     with catalog.transaction():
-        if find_run(catalog, check_name(name)):
+        if find_run(catalog, check_new_run_name(catalog, name)):
             raise CapturesError(f"{catalog.folder} already has a run {name!r}. Use another name.")
         run_id = catalog.insert(
             "runs",
