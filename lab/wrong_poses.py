@@ -1,0 +1,145 @@
+"""Finds the photos that count although they were taken far from their planned pose.
+
+Nothing is stored: the check reads the corners in the catalog, so it covers older runs too. Such a
+photo is flagged and not rejected, since the pose is only estimated, and a rejected photo would
+count as a false reject of the method.
+"""
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from captures.catalog import Catalog
+from captures.catalog.runs import Run
+from captures.pose_check import (
+    GROSS_DEG,
+    GROSS_PERCENT,
+    Place,
+    Sighting,
+    Tolerance,
+    are_far,
+    contradictions,
+)
+
+_MOST_WARNINGS, _MOST_NAMED = 10, 3
+_PHOTOS = """
+SELECT shots.id, shots.capture_id, camera, excluded, pan_deg, tilt_deg, distance_cm,
+    measured_pan_deg, measured_tilt_deg, nullif(measured_distance_cm, 0) AS measured_distance_cm,
+    corners, width_px, height_px,
+    1.0 * json_extract(layout, '$.shown_px[0]') / json_extract(layout, '$.shown_px[1]'),
+    shown_width_mm / 10, json_extract(exif, '$.focal_35mm'), json_extract(exif, '$.digital_zoom')
+FROM shots
+CROSS JOIN captures ON captures.id = shots.capture_id
+CROSS JOIN rectifications ON rectifications.id = rectification_id
+CROSS JOIN showings ON showings.id = showing_id
+WHERE rectifications.corners_from = 'markers'
+    AND coalesce(pan_deg, tilt_deg, distance_cm) IS NOT NULL
+"""
+_FILE = "SELECT name FROM capture_files WHERE capture_id = ? AND position = 0"
+
+
+@dataclass(frozen=True)
+class WrongPose:
+    shot_id: int
+    capture_id: int
+    camera: str | None
+    excluded: bool
+    planned: Place
+    """The pose of the lens: the plan's, with the mount's offsets."""
+    seen: Place
+    """Measured if the camera is calibrated, and else estimated to a degree or a few."""
+
+
+def wrong_poses(catalog: Catalog, runs: Sequence[Run]) -> dict[int, WrongPose]:
+    """Return, by shot id, the shots whose photo contradicts their pose."""
+    return {
+        wrong.shot_id: wrong
+        for run in runs
+        for wrong in _check(run, catalog.rows(f"{_PHOTOS} AND shots.run_id = ?", [run.id]))
+    }
+
+
+def pose_warnings(catalog: Catalog, run: Run) -> list[str]:
+    """Describe a run's wrong poses, in a line for each camera and planned pose."""
+    groups = defaultdict(list)
+    for _, wrong in sorted(wrong_poses(catalog, [run]).items()):
+        if not wrong.excluded:
+            groups[wrong.camera, wrong.planned].append(wrong)
+    lines = [_describe(catalog, run, group) for group in list(groups.values())[:_MOST_WARNINGS]]
+    if more := len(groups) - len(lines):
+        lines.append(f"Photos at {more} more poses are wrong too. `table --captures` lists them.")
+    return [*lines, _advice(run)] if lines else []
+
+
+class PoseWatch:
+    """Warns during a sweep, once for each camera and pose."""
+
+    def __init__(self, catalog: Catalog, run: Run) -> None:
+        self._catalog, self._run = catalog, run
+        self._warned: set[tuple[str | None, Place]] = set()
+
+    def warning(self, shot_id: int) -> str | None:
+        for wrong in _check(
+            self._run, self._catalog.rows(f"{_PHOTOS} AND shots.id = ?", [shot_id])
+        ):
+            if (wrong.camera, wrong.planned) not in self._warned:
+                self._warned.add((wrong.camera, wrong.planned))
+                return f"{_describe(self._catalog, self._run, [wrong])} {_advice(self._run)}"
+        return None
+
+
+def _check(run: Run, rows: Sequence[sqlite3.Row]) -> list[WrongPose]:
+    checks = run.plan.get("checks", {})
+    tolerance = Tolerance(
+        max(GROSS_DEG, checks.get("pose_tolerance_deg", 0)),
+        max(GROSS_PERCENT, checks.get("distance_tolerance_percent", 0)),
+    )
+    measured = [row for row in rows if row["measured_pan_deg"] is not None]
+    others = [row for row in rows if row["measured_pan_deg"] is None]
+    sightings = [Sighting(row[4:7], json.loads(row[10]), row[11:13], *row[13:]) for row in others]
+    far = are_far([row[7:10] for row in measured], [row[4:7] for row in measured], tolerance)
+    seen = [row[7:10] if flag else None for row, flag in zip(measured, far, strict=True)]
+    seen += contradictions(sightings, tolerance)
+    return [
+        WrongPose(row[0], row[1], row[2], row["excluded"] is not None, row[4:7], pose)
+        for row, pose in zip([*measured, *others], seen, strict=True)
+        if pose
+    ]
+
+
+def _describe(catalog: Catalog, run: Run, group: Sequence[WrongPose]) -> str:
+    first = group[0]
+    named = [
+        f"{catalog.value(_FILE, [wrong.capture_id])} (shot {wrong.shot_id}) from about "
+        f"{_words(wrong.seen, 0)}"
+        for wrong in group[:_MOST_NAMED]
+    ]
+    more = f"; and {len(group) - len(named)} more" if len(group) > len(named) else ""
+    camera = f" for {first.camera!r}" if first.camera else ""
+    return (
+        f"Wrong pose in {run.name}: {_words(first.planned, 1)} was "
+        f"{'stated' if run.kind == 'import' else 'planned'}{camera}, but the markers show "
+        f"{'; '.join(named)}{more}."
+    )
+
+
+def _words(place: Place, digits: int) -> str:
+    forms = "pan {:g}°", "tilt {:g}°", "{:g} cm"
+    known = [(form, value) for form, value in zip(forms, place, strict=True) if value is not None]
+    return ", ".join(form.format(round(value, digits) + 0.0) for form, value in known)
+
+
+def _advice(run: Run) -> str:
+    cure = {
+        "import": "Correct the manifest and import it again",
+        "slideshow": "Take them again or `exclude` them",
+    }.get(run.kind, "Check the stage and the mount, then `retake` them")
+    distance = (
+        "" if run.kind == "import" else " A zoom, a crop or a wrong width_cm changes the distance."
+    )
+    return (
+        f"Photos with a wrong pose count under the pose they were meant for, and tables flag them "
+        f"with (p). {cure}. Pan is negative to the left, and tilt below.{distance}"
+    )
