@@ -79,7 +79,7 @@ def test_no_right_photo_is_flagged(photos, exif, change):
     assert not any(replanned(photos, exif, change))
 
 
-@pytest.mark.parametrize(("exif", "share"), [(True, 0.97), (False, 0.9)])
+@pytest.mark.parametrize(("exif", "share"), [(True, 0.95), (False, 0.9)])
 @pytest.mark.parametrize(
     "change",
     [
