@@ -1,7 +1,7 @@
 """TOML files that people type, checked against models, with errors that say where and how."""
 
-import codecs
 import difflib
+import logging
 import re
 import tomllib
 import typing
@@ -9,11 +9,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+import chardet
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from rigs.errors import SettingsError
+from rigs.redaction import HIDDEN, Secrets, redact_value
 
 MAX_TOML_BYTES = 1_000_000
+# Unicode, and the code pages that Windows editors call "ANSI". Others, such as UTF-7 and EBCDIC,
+# would give some plain ASCII files another meaning.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp874", "cp932", "gb18030", "cp949", "big5hkscs", *(f"cp{n}" for n in range(1250, 1259))),
+)
+
+_log = logging.getLogger(__name__)
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -35,7 +45,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """Read TOML as editors save it: UTF-8 with or without a BOM, UTF-16, or Windows-1252."""
+    """Read TOML as editors save it. An encoding that is not Unicode is named in a warning."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_TOML_BYTES + 1)
@@ -43,20 +53,25 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise SettingsError(f"{path}: {error.strerror}. Check the path.") from error
     if len(data) > MAX_TOML_BYTES:
         raise SettingsError(f"{path}: larger than the limit of 1 MB. Is it the right file?")
-    text = re.sub(r"\r\n?", "\n", _decode(data))
+    text = re.sub(r"\r\n?", "\n", _decode(data, path))
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise SettingsError(f"{path}: not valid TOML: {error}. {_cure(text, error)}") from error
 
 
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+def _decode(data: bytes, path: Path) -> str:
+    found = chardet.detect(data, max_bytes=MAX_TOML_BYTES, include_encodings=_ENCODINGS)
+    if (encoding := found["encoding"]) is None:
+        raise SettingsError(f"{path}: not a text file. Save it as plain text, in UTF-8.")
+    if not (data.isascii() or encoding.upper().startswith("UTF")):
+        _log.warning(
+            "%s is not Unicode, and was read as %s. That is a guess, so names and paths in it may "
+            "be wrong. Save it as UTF-8.",
+            path,
+            encoding,
+        )
+    return data.decode(encoding, errors="replace")
 
 
 def _cure(text: str, error: Exception) -> str:
@@ -70,14 +85,38 @@ def _cure(text: str, error: Exception) -> str:
 
 
 def validate(
-    model: type[Model], data: Mapping[str, Any], source: object, place: Sequence[str] = ()
+    model: type[Model],
+    data: Mapping[str, Any],
+    source: object,
+    place: Sequence[str] = (),
+    *,
+    may_hold_secrets: bool = False,
 ) -> Model:
     """Build the model, or raise one error that lists each fault with `source` and its key."""
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        faults = dict.fromkeys(_explain(model, fault, place) for fault in error.errors()[:20])
-        raise SettingsError("\n".join(f"{source}: {fault}" for fault in faults)) from error
+        found: Sequence[Mapping[str, Any]] = error.errors()[:20]
+        if may_hold_secrets:
+            found = [_without_secrets(fault, data) for fault in found]
+        faults = dict.fromkeys(_explain(model, fault, place) for fault in found)
+        # Not chained, since pydantic's own error quotes the values.
+        raise SettingsError("\n".join(f"{source}: {fault}" for fault in faults)) from None
+
+
+def _without_secrets(fault: Mapping[str, Any], data: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Hide a faulty value if it may be secret, also where a driver's own check quotes it."""
+    secrets, value = Secrets(data), fault["input"]
+    shown = value
+    for key in fault["loc"]:
+        shown = redact_value(str(key), shown)
+    in_a_command = any(isinstance(key, int) for key in fault["loc"]) and secrets
+    return {
+        **fault,
+        "input": HIDDEN if in_a_command or shown != value else value,
+        "msg": secrets.from_text(fault["msg"]),
+        "ctx": {"error": secrets.from_text(str(fault.get("ctx", {}).get("error")))},
+    }
 
 
 def _explain(model: type[BaseModel], fault: Mapping[str, Any], place: Sequence[str]) -> str:
