@@ -1,7 +1,7 @@
 """A bench file: which devices there are, where they are mounted, and how to build them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,10 @@ from pydantic import Field
 from rigs import remote
 from rigs.drivers import Context, Kind, find_driver
 from rigs.errors import SettingsError
+from rigs.redacted_device import build_redacted
+from rigs.redaction import HIDDEN, Secrets, bench_secrets, redact_bench
 from rigs.settings import Settings, did_you_mean, read_toml, validate
+from rigs.snapshots import bench_file, restore_secrets
 
 _VIRTUAL_BENCH = Path(__file__).parent / "virtual" / "bench.toml"
 _DEFAULT_MOUNT = "main"
@@ -61,7 +64,7 @@ class DeviceSpec:
     name: str
     driver: str | None
     agent: str | None
-    settings: Mapping[str, Any]
+    settings: Mapping[str, Any] = field(repr=False)
     width_cm: float | None
     settle_s: float
     mount: str | None
@@ -77,11 +80,13 @@ class Bench:
     cameras: Mapping[str, DeviceSpec]
     stage: DeviceSpec
     clearance: Room
-    notify: tuple[str, ...]
+    notify: tuple[str, ...] = field(repr=False)
     note: str
     source: str
     folder: Path
-    data: Mapping[str, Any]
+    data: Mapping[str, Any] = field(repr=False)
+    file: Path | None = None
+    """Where the secrets can be read again. None for the virtual bench."""
 
     def spec(self, kind: Kind, name: str) -> DeviceSpec:
         if kind == "stage":
@@ -102,59 +107,77 @@ class Bench:
         driver = find_driver(kind, str(spec.driver))
         if getattr(driver, "own_process", False):
             return remote.spawn(kind, str(spec.driver), dict(spec.settings), context)
-        return driver(driver.Settings.model_validate(spec.settings), context)
+        return build_redacted(driver, spec.settings, context)
 
     def snapshot(self) -> dict[str, Any]:
-        """JSON data from which `from_snapshot` makes the same bench."""
-        return {"source": self.source, "folder": str(self.folder), "data": self.data}
+        """Return JSON data without secrets, from which `from_snapshot` makes the same bench."""
+        place = {"source": self.source, "folder": str(self.folder)}
+        file = {} if self.file is None else {"file": str(self.file)}
+        return place | file | {"data": redact_bench(self.data)}
 
     @classmethod
     def from_snapshot(cls, snapshot: Mapping[str, Any]) -> "Bench":
-        return _parse(snapshot["data"], snapshot["source"], Path(snapshot["folder"]))
+        """Make the bench of a snapshot. What that hides is read from the bench file again."""
+        data, file = restore_secrets(snapshot), bench_file(snapshot)
+        bench = _parse(data, snapshot["source"], Path(snapshot["folder"]), file)
+        return replace(bench, notify=()) if HIDDEN in bench.notify else bench
 
 
 def load_bench(path: Path | str) -> Bench:
     """Read a bench file. The word `virtual` names the built-in simulated bench."""
     if str(path) == "virtual":
-        return _parse(read_toml(_VIRTUAL_BENCH), "the virtual bench", Path())
-    return _parse(read_toml(Path(path)), str(path), Path(path).resolve().parent)
+        return _parse(read_toml(_VIRTUAL_BENCH), "the virtual bench", Path(), None)
+    file = Path(path).resolve()
+    return _parse(read_toml(Path(path)), str(path), file.parent, file)
 
 
-def _parse(data: Mapping[str, Any], source: str, folder: Path) -> Bench:
-    file = validate(_BenchFile, data, source)
-    mounts = {_DEFAULT_MOUNT: Mount()} | file.mounts
+def describe_snapshot(snapshot: Mapping[str, Any]) -> Bench:
+    """Return a snapshot's bench for comparing only: no file is read, and no driver is loaded."""
+    return _parse(snapshot["data"], snapshot["source"], Path(), None, check_drivers=False)
+
+
+def _parse(
+    data: Mapping[str, Any],
+    source: str,
+    folder: Path,
+    path: Path | None,
+    *,
+    check_drivers: bool = True,
+) -> Bench:
+    file = validate(_BenchFile, data, source, may_hold_secrets=True)
+    mounts, secrets = {_DEFAULT_MOUNT: Mount()} | file.mounts, bench_secrets(data)
+
+    def spec(kind: Kind, name: str, table: Mapping[str, Any]) -> DeviceSpec:
+        found = _spec(kind, name, table, mounts, source)
+        if check_drivers:
+            _check_settings(found, source)
+        return replace(found, note=secrets.from_text(found.note))
 
     def specs(kind: Kind, tables: Mapping[str, dict[str, Any]]) -> dict[str, DeviceSpec]:
-        return {name: _spec(kind, name, table, mounts, source) for name, table in tables.items()}
+        return {name: spec(kind, name, table) for name, table in tables.items()}
 
     stage = {"driver": "manual"} if file.stage is None else file.stage
     return Bench(
         displays=specs("display", file.displays),
         cameras=specs("camera", file.cameras),
-        stage=_spec("stage", "stage", stage, mounts, source),
+        stage=spec("stage", "stage", stage),
         clearance=file.clearance,
         notify=file.notify,
-        note=file.note,
+        note=secrets.from_text(file.note),
         source=source,
         folder=folder,
         data=data,
+        file=path,
     )
 
 
 def _spec(
     kind: Kind, name: str, table: Mapping[str, Any], mounts: Mapping[str, Mount], source: str
 ) -> DeviceSpec:
-    place = ["stage"] if kind == "stage" else [f"{kind}s", name]
-    where = f"{source}: [{'.'.join(place)}]"
+    place, where = _place(kind, name, source)
     ours = {key: value for key, value in table.items() if key in _Common.model_fields}
     settings = {key: value for key, value in table.items() if key not in ours}
-    common = validate(_Common, ours, source, place)
-    model = _settings_model(kind, common, where)
-    for key in settings:
-        if key not in model.model_fields:
-            hint = did_you_mean(key, [*model.model_fields, *_Common.model_fields])
-            raise SettingsError(f"{where} has the unknown key {key!r}. {hint}")
-    validate(model, settings, source, place)
+    common = validate(_Common, ours, source, place, may_hold_secrets=True)
     if kind == "camera" and common.mount is not None and common.mount not in mounts:
         raise SettingsError(
             f"{where} names the mount {common.mount!r}, which has no [mounts.{common.mount}] "
@@ -178,12 +201,29 @@ def _spec(
     )
 
 
-def _settings_model(kind: Kind, common: _Common, where: str) -> type[Settings]:
-    if (common.driver is None) == (common.agent is None):
+def _place(kind: Kind, name: str, source: str) -> tuple[list[str], str]:
+    """Return the keys that lead to a device's table, and that place as a message names it."""
+    keys = ["stage"] if kind == "stage" else [f"{kind}s", name]
+    return keys, f"{source}: [{'.'.join(keys)}]"
+
+
+def _check_settings(spec: DeviceSpec, source: str) -> None:
+    place, where = _place(spec.kind, spec.name, source)
+    model = _settings_model(spec, where)
+    for key in spec.settings:
+        if key not in model.model_fields:
+            hint = did_you_mean(key, [*model.model_fields, *_Common.model_fields])
+            raise SettingsError(f"{where} has the unknown key {key!r}. {hint}")
+    validate(model, spec.settings, source, place, may_hold_secrets=True)
+
+
+def _settings_model(spec: DeviceSpec, where: str) -> type[Settings]:
+    if (spec.driver is None) == (spec.agent is None):
         raise SettingsError(f'{where} needs either driver = "..." or agent = "tcp://HOST:PORT".')
-    if common.driver is None:
+    if spec.driver is None:
         return remote.AgentSettings
     try:
-        return find_driver(kind, common.driver).Settings
+        return find_driver(spec.kind, spec.driver).Settings
     except SettingsError as error:
-        raise SettingsError(f"{where}: {error}") from error
+        secrets = Secrets({"driver": spec.driver})  # A stream's address may have been put there.
+        raise SettingsError(f"{where}: {secrets.from_text(str(error))}") from None

@@ -124,8 +124,15 @@ class Secrets:
 
     def from_text(self, text: str) -> str:
         """Remove these secrets, any URL's password and query, and a command quoted by Python."""
-        text = _URL.sub(self._from_url, _QUOTED_COMMAND.sub(HIDDEN, self._whole_urls(text)))
-        return self._pattern.sub(HIDDEN, text) if self._pattern else text
+        return _URL.sub(self._from_url, _QUOTED_COMMAND.sub(HIDDEN, self.from_prompt(text)))
+
+    def from_prompt(self, text: str) -> str:
+        """Remove only these secrets: a prompt may hold a link that its reader has to open."""
+
+        def hide(found: re.Match[str]) -> str:
+            return redact_url(found[0]) if _URL_PARTS.match(found[0]) else HIDDEN
+
+        return self._pattern.sub(hide, text) if self._pattern else text
 
     def from_data(self, data: Any, key: str = "") -> Any:
         """Remove secrets from JSON data, such as the details that a device reports."""
@@ -139,14 +146,6 @@ class Secrets:
             return data
         hidden = self.from_text(str(data))
         return data if hidden == str(data) else hidden
-
-    def _whole_urls(self, text: str) -> str:
-        """Remove known URLs first: one with a space or a quote in it is not found by its form."""
-
-        def hide(found: re.Match[str]) -> str:
-            return redact_url(found[0]) if _URL_PARTS.match(found[0]) else found[0]
-
-        return self._pattern.sub(hide, text) if self._pattern else text
 
     def _from_url(self, url: re.Match[str]) -> str:
         parts = _URL_PARTS.match(url[0])
@@ -202,8 +201,8 @@ def device_tables(bench: Mapping[str, Any]) -> Iterator[tuple[tuple[str, ...], d
     if isinstance(stage := bench.get("stage"), dict):
         yield ("stage",), stage
     for kind in ("displays", "cameras"):
-        for name, table in bench.get(kind, {}).items():
-            yield (kind, name), table
+        if isinstance(tables := bench.get(kind), dict):
+            yield from (((kind, name), t) for name, t in tables.items() if isinstance(t, dict))
 
 
 def bench_secrets(*benches: Mapping[str, Any]) -> Secrets:
@@ -220,7 +219,7 @@ def redact_bench(bench: Mapping[str, Any]) -> dict[str, Any]:
     for table in [result, *(table for _, table in device_tables(result))]:
         for key, value in table.items():
             if key == "note":
-                table[key] = secrets.from_text(value)
+                table[key] = secrets.from_text(str(value))
             elif table is not result or key == "notify":
                 table[key] = redact_value(key, value)
     return result

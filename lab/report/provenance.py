@@ -8,6 +8,7 @@ from captures.catalog import Catalog
 from captures.catalog.runs import Run
 from lab.tables import Table
 from lab.tables.evidence import Evidence
+from rigs.redaction import redact_value
 
 # A report gets passed around, and a bench file also holds addresses, commands and keys.
 _DEVICE_FACTS = ("driver", "model", "width_cm", "mount")
@@ -70,7 +71,7 @@ def run_facts(run: Run) -> dict[str, list[tuple[str, str]]]:
         used = run.plan.get(kind, ())
         devices |= {f"{kind}.{n}": keys for n, keys in bench.get(kind, {}).items() if n in used}
     shareable = {
-        name: {key: keys[key] for key in _DEVICE_FACTS if key in keys}
+        name: {key: redact_value(key, keys[key]) for key in _DEVICE_FACTS if key in keys}
         for name, keys in devices.items()
     }
     sections = {

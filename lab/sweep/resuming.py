@@ -4,7 +4,7 @@ import json
 
 from captures.catalog.runs import Run
 from lab.errors import LabError
-from rigs.bench import Bench, load_bench
+from rigs.bench import Bench, describe_snapshot, load_bench
 
 
 def bench_for(run: Run, path: str | None) -> Bench:
@@ -14,7 +14,7 @@ def bench_for(run: Run, path: str | None) -> Bench:
         raise LabError(f"{run.name!r} is not a sweep. To continue it, repeat `nimark-lab {again}`.")
     if path is None:
         return Bench.from_snapshot(run.bench)
-    bench, original = load_bench(path), Bench.from_snapshot(run.bench)
+    bench, original = load_bench(path), describe_snapshot(run.bench)
     specs = [(bench.stage, original.stage)]
     specs += [
         (bench.spec("display", name), original.displays[name]) for name in run.plan["displays"]
@@ -36,8 +36,15 @@ def bench_for(run: Run, path: str | None) -> Bench:
 
 
 def bench_with_history(run: Run, bench: Bench) -> str:
-    earlier = {key: value for key, value in run.bench.items() if key != "earlier"}
-    history = [*run.bench.get("earlier", [])]
-    if json.dumps(bench.data, default=str) != json.dumps(earlier["data"]):
-        history.append(earlier)
-    return json.dumps(bench.snapshot() | ({"earlier": history} if history else {}), default=str)
+    """Return the run's `bench` column, with the snapshot that `bench` replaces under "earlier".
+
+    No secret is added. One that an older release stored stays: it may be the only copy, and it
+    tells a backup what to remove from the run's log.
+    """
+    stored = {key: value for key, value in run.bench.items() if key != "earlier"}
+    snapshot, history = bench.snapshot(), [*run.bench.get("earlier", [])]
+    if json.dumps(bench.data, default=str) == json.dumps(stored["data"]):
+        snapshot["data"] = stored["data"]
+    elif snapshot["data"] != stored["data"]:
+        history.append(stored)
+    return json.dumps(snapshot | ({"earlier": history} if history else {}))

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from rigs.drivers import Context, find_driver
+from rigs.redacted_device import build_redacted
 from rigs.remote.agent import Agent
 from rigs.remote.wire import Failure
-from rigs.settings import validate
 
 _DEADLINE_S = 60.0
 _CLOSING_S = 3.0
@@ -30,9 +30,9 @@ def main() -> None:
 
     def build(context: Context) -> Any:
         driver = find_driver(order["kind"], order["driver"])
-        settings = validate(driver.Settings, order["settings"], order["name"])
         folder, offset_cm = Path(order["folder"]), tuple(order["offset_cm"])
-        return driver(settings, replace(context, folder=folder, offset_cm=offset_cm))
+        context = replace(context, folder=folder, offset_cm=offset_cm)
+        return build_redacted(driver, order["settings"], context)
 
     with greeting:
         try:

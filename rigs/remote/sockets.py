@@ -8,6 +8,7 @@ from contextlib import suppress
 import zmq
 
 from rigs.errors import SettingsError
+from rigs.redaction import redact_value
 from rigs.remote.wire import MAX_MESSAGE_BYTES
 
 Socket = zmq.Socket[bytes]
@@ -19,7 +20,8 @@ def checked_address(address: str, *, has_keys: bool) -> str:
     """The address as ZeroMQ wants it. Without keys, only this computer's loopback passes."""
     match = _ADDRESS.fullmatch(address.strip())
     if not match or int(match[2]) > 65535:
-        raise SettingsError(f"{address!r} is not an agent's address. Write tcp://HOST:PORT.")
+        shown = redact_value("agent", address)
+        raise SettingsError(f"{shown!r} is not an agent's address. Write tcp://HOST:PORT.")
     host = "127.0.0.1" if match[1].lower() == "localhost" else match[1]
     if not has_keys and not _is_loopback(host):
         raise SettingsError(
