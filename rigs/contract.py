@@ -134,13 +134,14 @@ class StageContract(_DeviceContract):
     def goal(self, device: Stage) -> Pose:
         """Five degrees and centimetres from home, towards the middle of each axis."""
         limits, values = device.limits(), []
+        home = limits.home and limits.to_axes(limits.home)
         for name in AXES:
             axis = getattr(limits, name)
             middle = (axis.low + axis.high) / 2
-            start = getattr(limits.home, name, middle)
+            start = getattr(home, name, middle)
             step = min(5.0, (axis.high - axis.low) / 4)
             values.append(start + math.copysign(step, middle - start))
-        return Pose(*values)
+        return limits.to_pose(Pose(*values))
 
     def use(self, device: Stage, info: DeviceInfo) -> None:
         home = device.home()
@@ -177,7 +178,7 @@ class StageContract(_DeviceContract):
             axis = getattr(limits, name)
             for value in (axis.low - 1, axis.high + 1, math.nan):
                 with pytest.raises(SettingsError):
-                    device.move(replace(goal, **{name: value}))
+                    device.move(limits.to_pose(replace(limits.to_axes(goal), **{name: value})))
         self._assert_near(device.position(), goal)
 
     def test_a_held_move_never_claims_a_pose_that_it_did_not_reach(self, device: Stage) -> None:

@@ -1,17 +1,18 @@
 """Safe moves: the route is planned by pure functions, and `travel` drives that same route.
 
 A stage may move its axes together or one after another, so a leg counts as clear only if the
-whole box of poses between its ends is clear.
+whole box of axis values between its ends is clear.
 """
 
 import math
 import threading
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 
 from rigs.errors import PositionLost, SettingsError, Stopped
+from rigs.gimbal import DEFAULT_GIMBAL, Gimbal, mounted_pose
 from rigs.pose import Pose
 from rigs.protocols import AxisLimits, Limits, Stage
 
@@ -42,11 +43,12 @@ class Clearance:
         offsets = tuple(map(tuple, self.offsets_cm)) or ((0.0, 0.0, 0.0),)
         object.__setattr__(self, "offsets_cm", offsets)
 
-    def gap_cm(self, pose: Pose) -> float:
+    def gap_cm(self, pose: Pose, gimbal: Gimbal = DEFAULT_GIMBAL) -> float:
         """From the display to the nearest lens."""
+        lenses = (mounted_pose(pose, offset, gimbal) for offset in self.offsets_cm)
         return min(
             math.hypot(max(abs(x) - self.width_cm / 2, 0), max(abs(y) - self.height_cm / 2, 0), z)
-            for x, y, z in (pose.shifted(*offset).lens_cm() for offset in self.offsets_cm)
+            for x, y, z in map(Pose.lens_cm, lenses)
         )
 
 
@@ -123,6 +125,11 @@ def beyond_limits(pose: Pose, limits: Limits) -> str | None:
     for name, axis, value, _ in _by_axis(limits, pose, pose):
         if _within(value, axis):
             continue
+        if limits.to_axes(pose) != pose:
+            return (
+                f"with the cradle on the turntable, that takes the axis {name} to {value:g}, "
+                f"beyond its limits, {axis.low:g} to {axis.high:g}. Change the pose."
+            )
         if axis.low == axis.high:
             return (
                 f"{name} is fixed at {axis.low:g} on this stage. "
@@ -135,6 +142,12 @@ def beyond_limits(pose: Pose, limits: Limits) -> str | None:
     return None
 
 
+def too_near(box: _Box, limits: Limits, clearance: Clearance) -> str | None:
+    """Describe a pose that breaks the margin, within a (low, high) range for each axis."""
+    near = _unclear_pose(box, limits, clearance)
+    return f"{near}, where {_shortfall(near, limits, clearance)}" if near else None
+
+
 @lru_cache(maxsize=4096)
 def _route(
     start: Pose | None, goal: Pose, limits: Limits, clearance: Clearance
@@ -143,19 +156,20 @@ def _route(
         return Obstacle(goal, reason)
     if _all_by_hand(limits):
         return (goal,)
-    if near := _too_near(_swept(goal, goal, limits), clearance):
-        near = min(goal, near, key=clearance.gap_cm)
-        return Obstacle(goal, f"{_shortfall(near, clearance)}. Move further back or turn less.")
+    if near := _unclear_pose(_swept(goal, goal, limits), limits, clearance):
+        near = min(goal, near, key=lambda pose: clearance.gap_cm(pose, limits.gimbal))
+        shortfall = _shortfall(near, limits, clearance)
+        return Obstacle(goal, f"{shortfall}. Move further back or turn less.")
     if start is None:
         return (goal,)
     for route in _candidates(start, goal, limits):
         legs = pairwise((start, *route))
-        if not any(_too_near(_swept(a, b, limits), clearance) for a, b in legs):
+        if not any(too_near(_swept(a, b, limits), limits, clearance) for a, b in legs):
             return route
-    near = _too_near(_swept(start, goal, limits), clearance) or start
+    reason = too_near(_swept(start, goal, limits), limits, clearance)
     return Obstacle(
         goal,
-        f"no safe way leads there from {start}: at {near}, {_shortfall(near, clearance)}. "
+        f"no safe way leads there from {start}: the direct one passes {reason}. "
         "Give the stage more room to back away, or change its home or the poses.",
     )
 
@@ -167,11 +181,12 @@ def _candidates(start: Pose, goal: Pose, limits: Limits) -> Iterator[tuple[Pose,
     pan, tilt, distance = (
         min(max(value, axis.low), axis.high) for _, axis, value, _ in _by_axis(limits, start, start)
     )
+    end = limits.to_axes(goal)
     furthest = limits.distance_cm.high - max(limits.distance_cm.overshoot, 0)
     for back in dict.fromkeys((max(distance, goal.distance_cm), furthest)):
-        for corner in ((pan, tilt), (goal.pan_deg, tilt), (pan, goal.tilt_deg)):
-            turns = ((pan, tilt), corner, (goal.pan_deg, goal.tilt_deg))
-            route = dict.fromkeys((*(Pose(*turn, back) for turn in turns), goal))
+        for corner in ((pan, tilt), (end.pan_deg, tilt), (pan, end.tilt_deg)):
+            turned = (limits.to_pose(Pose(*turn, back)) for turn in ((pan, tilt), corner))
+            route = dict.fromkeys((*turned, replace(goal, distance_cm=back), goal))
             yield tuple(pose for pose in route if pose != start or pose == goal)
 
 
@@ -183,14 +198,14 @@ def _swept(start: Pose, goal: Pose, limits: Limits) -> _Box:
     return tuple(box)
 
 
-def _too_near(box: _Box, clearance: Clearance) -> Pose | None:
+def _unclear_pose(box: _Box, limits: Limits, clearance: Clearance) -> Pose | None:
     """A pose in the box that breaks the margin. Halves the box until each part is proved clear."""
     arm_cm = max(math.hypot(*offset) for offset in clearance.offsets_cm)
     boxes = [box]
     while boxes:
         box = boxes.pop()
-        centre = Pose(*((low + high) / 2 for low, high in box))
-        spare_cm = clearance.gap_cm(centre) - max(clearance.margin_cm, _FINEST_CM)
+        centre = limits.to_pose(Pose(*((low + high) / 2 for low, high in box)))
+        spare_cm = clearance.gap_cm(centre, limits.gimbal) - max(clearance.margin_cm, _FINEST_CM)
         if spare_cm < 0:
             return centre
         cm_per_deg = math.radians(abs(box[2][1]) + arm_cm)
@@ -204,9 +219,10 @@ def _too_near(box: _Box, clearance: Clearance) -> Pose | None:
     return None
 
 
-def _shortfall(pose: Pose, clearance: Clearance) -> str:
+def _shortfall(pose: Pose, limits: Limits, clearance: Clearance) -> str:
+    gap_cm = clearance.gap_cm(pose, limits.gimbal)
     return (
-        f"a camera comes within {math.floor(clearance.gap_cm(pose) * 10) / 10:g} cm of the "
+        f"a camera comes within {math.floor(gap_cm * 10) / 10:g} cm of the "
         f"display, and the margin is {clearance.margin_cm:g} cm"
     )
 
@@ -231,5 +247,7 @@ def _all_by_hand(limits: Limits) -> bool:
 
 
 def _by_axis(limits: Limits, a: Pose, b: Pose) -> Iterator[tuple[str, AxisLimits, float, float]]:
+    """Yield each axis with its values at the two poses."""
+    a, b = limits.to_axes(a), limits.to_axes(b)
     for name in AXES:
         yield name, getattr(limits, name), getattr(a, name), getattr(b, name)

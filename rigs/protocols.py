@@ -11,6 +11,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from rigs.gimbal import DEFAULT_GIMBAL, Gimbal, to_axes, to_pose
 from rigs.pose import Pose
 
 Pixels = NDArray[np.uint8]
@@ -57,12 +58,22 @@ class AxisLimits:
 
 @dataclass(frozen=True)
 class Limits:
-    """Where a stage can go, and where it stands after homing (None if a person places it)."""
+    """Where a stage can go, and its pose after homing (None if a person places it).
+
+    The three limits are those of its axes. With the default `gimbal`, their values are the pose's.
+    """
 
     pan_deg: AxisLimits
     tilt_deg: AxisLimits
     distance_cm: AxisLimits
     home: Pose | None = None
+    gimbal: Gimbal = DEFAULT_GIMBAL
+
+    def to_axes(self, pose: Pose) -> Pose:
+        return to_axes(pose, self.gimbal)
+
+    def to_pose(self, axes: Pose) -> Pose:
+        return to_pose(axes, self.gimbal)
 
 
 @runtime_checkable

@@ -8,6 +8,7 @@ from captures.catalog import Catalog
 from captures.catalog.calibrations import add_calibration
 from captures.errors import CapturesError
 from lab.bench.aiming import is_simulated, measure_stage_pose
+from lab.bench.clearance import home_stage
 from lab.bench.devices import CameraHandle, DisplayHandle
 from lab.bench.station import Station
 from lab.bringup.driving import has_motors, nearest_by_motors, pose_from, room_for
@@ -194,7 +195,7 @@ def _face_the_screen(station: Station, display: DisplayHandle, *, homed: bool) -
     pose = nearest_by_motors(Pose(0, 0, wanted), pose_from(limits), limits)
     clearance = room_for(station, [display.name], [pose])
     if not homed:
-        station.stage.home()
+        home_stage(station, [display.name])
     station.stage.travel(pose, clearance)
     station.operator.sleep(station.bench.stage.settle_s)
     return pose

@@ -72,11 +72,12 @@ def check(
 
 def home(bench: BenchOption) -> None:
     """Home the stage: by its switches, or by a zero that you confirm."""
+    from lab.bench.clearance import home_stage
     from lab.bench.station import open_station
     from rigs.bench import load_bench
 
     with open_station(load_bench(bench)) as station:
-        pose = station.stage.home()
+        pose = home_stage(station, list(station.displays))
     print(f"The stage is at {pose}." if pose else "This stage is moved by hand, and has no home.")
 
 
@@ -93,6 +94,7 @@ def move(
     ] = False,
 ) -> None:
     """Home the stage, then drive it to a pose. An axis that is not given stays at its home."""
+    from lab.bench.clearance import home_stage
     from lab.bench.station import open_station
     from lab.bringup.driving import pose_from, room_for
     from lab.bringup.tour import chosen
@@ -107,7 +109,7 @@ def move(
         goal = pose_from(limits, pan_deg=pan, tilt_deg=tilt, distance_cm=distance)
         start = limits.home if back else None
         clearance = room_for(station, displays, [goal, start] if start else [goal])
-        station.stage.home()
+        home_stage(station, displays)
         print(f"The stage is at {station.stage.travel(goal, clearance)}.", flush=True)
         if start:
             station.operator.confirm("It returns to its home next.")

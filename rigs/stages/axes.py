@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from rigs.gimbal import DEFAULT_GIMBAL, Gimbal, to_pose
 from rigs.motion import AXES
 from rigs.pose import Pose
 from rigs.protocols import AxisLimits, Limits
@@ -64,6 +65,7 @@ class MotorSettings(Settings):
     port: str = Field(min_length=1)
     baud: int = Field(default=115200, ge=300, le=4_000_000)
     homing: Literal["confirm", "switches"] = "confirm"
+    gimbal: Gimbal = DEFAULT_GIMBAL
     boot_s: float = Field(default=2.5, ge=0, le=60)
     timeout_s: float = Field(default=10.0, gt=0, le=600)
     homing_timeout_s: float = Field(default=300.0, gt=0, le=800)
@@ -98,6 +100,9 @@ class MotorSettings(Settings):
             raise ValueError("distance_cm is from the picture to the lens, so it must be above 0.")
         if self.homing == "confirm" and any(axis.offset is not None for axis in motors):
             raise ValueError('an offset needs homing = "switches"; otherwise `home` alone sets it.')
+        widest_deg = max(map(abs, (*self.pan_deg.limits, *self.tilt_deg.limits)))
+        if self.gimbal != DEFAULT_GIMBAL and widest_deg >= 90:
+            raise ValueError("with the cradle on the turntable, keep both angles' limits below 90.")
         return self
 
     def axes(self) -> dict[str, Axis]:
@@ -106,6 +111,9 @@ class MotorSettings(Settings):
     def motors(self) -> dict[str, Axis]:
         return {name: axis for name, axis in self.axes().items() if axis.letter}
 
+    def home_axes(self) -> Pose:
+        return Pose(*(axis.home for axis in self.axes().values()))
+
     def as_limits(self) -> Limits:
         pan, tilt, distance = (axis.as_limits() for axis in self.axes().values())
-        return Limits(pan, tilt, distance, Pose(*(axis.home for axis in self.axes().values())))
+        return Limits(pan, tilt, distance, to_pose(self.home_axes(), self.gimbal), self.gimbal)

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Protocol
 
 from rigs.drivers import Context
 from rigs.errors import DeviceError, PositionLost, RigError, SettingsError, Stopped
+from rigs.gimbal import DEFAULT_GIMBAL
 from rigs.motion import beyond_limits
 from rigs.pose import Pose
 from rigs.protocols import DeviceInfo, Limits
@@ -22,6 +23,7 @@ Coordinates = dict[str, float]
 """Machine units by axis letter."""
 
 _HOME_TOLERANCE = 0.5
+_ROUNDING = 1e-6
 
 
 class Board(Protocol):
@@ -51,13 +53,17 @@ class Board(Protocol):
 
 
 class MotorStage:
+    """Takes and returns poses. Inside, every `Pose` holds the values of the three axes."""
+
     route: ClassVar[str]
 
     def __init__(self, settings: MotorSettings, context: Context) -> None:
         self._settings, self._context = settings, context
         self._motors = settings.motors()
         self._by_hand = [name for name, axis in settings.axes().items() if axis.by_hand]
-        self._guide = Guide(context)
+        self._limits = settings.as_limits()
+        self._axis_limits = replace(self._limits, gimbal=DEFAULT_GIMBAL, home=None)
+        self._guide = Guide(replace(context, measure_pose=context.measure_pose and self._measure))
         self._turn = threading.RLock()
         self._mover: threading.Thread | None = None
         self._open: tuple[Line, Board] | None = None
@@ -69,7 +75,7 @@ class MotorStage:
         raise NotImplementedError
 
     def limits(self) -> Limits:
-        return self._settings.as_limits()
+        return self._limits
 
     def open(self) -> DeviceInfo:
         self.close()
@@ -85,11 +91,18 @@ class MotorStage:
                 line.close()
                 raise
             self._open = (line, board)
+        settings = self._settings
+        turns_both = all(any(axis.limits) for axis in (settings.pan_deg, settings.tilt_deg))
+        if turns_both and "gimbal" not in settings.model_fields_set:
+            self._context.operator.tell(
+                f"{line.label} pans and tilts, and its table does not say how it is built. It is "
+                'driven as gimbal = "turntable-on-cradle". If the cradle stands on the turntable, '
+                'write gimbal = "cradle-on-turntable", or poses with both angles are wrong.'
+            )
         return DeviceInfo(self.route, details={**details, "homing": self._settings.homing})
 
     def home(self) -> Pose:
-        home = self.limits().home
-        assert home is not None
+        home = self._settings.home_axes()
         with self._moving() as board:
             self._pose = None
             self._seated.clear()
@@ -108,25 +121,27 @@ class MotorStage:
             machine = board.where()
             self._offsets = {name: self._offset(board, name, machine) for name in self._motors}
             self._pose = self._pose_of(machine, home)
-            return self._pose
+            return self._limits.to_pose(self._pose)
 
     def move(self, pose: Pose) -> Pose:
         if reason := beyond_limits(pose, self.limits()):
             raise SettingsError(f"{self._context.name} was not moved: {reason}")
+        goal = self._limits.to_axes(pose)
         with self._moving() as board:
             start = self._confirmed(board)
-            legs = self._legs(board, start, pose)
+            legs = self._legs(board, start, goal)
             with self._halting(board):
                 for leg in legs:
                     self._drive(board, leg)
                 reached = self._confirmed(board)
             self._seated = set(self._motors)
-            if by_hand := [n for n in self._by_hand if getattr(pose, n) != getattr(start, n)]:
+            changes = {name: getattr(goal, name) - getattr(start, name) for name in self._by_hand}
+            if by_hand := [name for name, change in changes.items() if abs(change) > _ROUNDING]:
                 self._pose = None
-                self._guide.place(pose, by_hand)
-                self._pose = replace(reached, **{name: getattr(pose, name) for name in by_hand})
+                self._guide.place(goal, by_hand)
+                self._pose = replace(reached, **{name: getattr(goal, name) for name in by_hand})
                 reached = self._confirmed(board)
-            return reached
+            return self._limits.to_pose(reached)
 
     def position(self) -> Pose | None:
         with self._turn:
@@ -134,7 +149,7 @@ class MotorStage:
                 return None
             self._open[0].held = False
             try:
-                return self._confirmed(self._open[1])
+                return self._limits.to_pose(self._confirmed(self._open[1]))
             except PositionLost as error:
                 self._context.operator.tell(str(error))
                 return None
@@ -194,6 +209,10 @@ class MotorStage:
                 raise _lost(error) from error
             raise
 
+    def _measure(self) -> Pose | None:
+        pose = self._context.measure_pose() if self._context.measure_pose else None
+        return pose and self._limits.to_axes(pose)
+
     def _offset(self, board: Board, name: str, machine: Coordinates) -> float:
         axis, letter = self._motors[name], str(self._motors[name].letter)
         offset = machine[letter] - axis.gain * axis.home if axis.offset is None else axis.offset
@@ -248,7 +267,7 @@ class MotorStage:
             origin, target = getattr(start, name), getattr(goal, name)
             moves = abs(target - origin) > self._tolerance(board, axis)
             beyond = target + axis.overshoot
-            reason = beyond_limits(replace(goal, **{name: beyond}), self.limits())
+            reason = beyond_limits(replace(goal, **{name: beyond}), self._axis_limits)
             comes_from_far_enough = (origin - beyond) * axis.overshoot >= 0
             if not comes_from_far_enough and (moves or name not in self._seated):
                 if reason is None:

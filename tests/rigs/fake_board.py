@@ -2,11 +2,11 @@
 
 import math
 import os
-import pty
 import select
 import threading
 import time
-import tty
+
+import pytest
 
 
 class FakeBoard:
@@ -16,6 +16,11 @@ class FakeBoard:
     """
 
     def __init__(self, letters, speed):
+        if os.name != "posix":
+            pytest.skip("needs a pty")
+        import pty
+        import tty
+
         self.letters, self.speed = letters, speed
         self.true = dict.fromkeys(letters, 0.0)
         self.machine = dict.fromkeys(letters, 0.0)
