@@ -160,7 +160,7 @@ class Terminal:
 def terminal(*args):
     paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     env = os.environ | {"PYTHONPATH": paths, "PYTHONIOENCODING": "utf-8"}
-    options = {"stdin": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+    options = {"stdin": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with spawn(*args, env=env, **options) as process:
         try:
             yield Terminal(process)
