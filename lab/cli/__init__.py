@@ -2,13 +2,21 @@
 
 import gc
 import importlib
-import io
+import re
 import sqlite3
 import sys
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
+
+from lab.cli import streams
+
+# How torch and OpenCV say it, in errors that are no MemoryError.
+_NO_MEMORY = re.compile(
+    r"can('|no)t allocate memory|not enough memory|out of memory|insufficient memory|bad.alloc",
+    re.I,
+)
 
 # Help panel -> "module:function" under lab.cli. A Typer object there becomes a group.
 _COMMANDS = {
@@ -111,27 +119,53 @@ def _explain(error: Exception) -> tuple[str, int] | None:
         rigs = sys.modules.get("rigs.errors")
         bench_failed = rigs and isinstance(error, rigs.DeviceError | rigs.Stopped)
         return str(error), 1 if bench_failed else 2
+    if reason := _hardware_limit(error):
+        return reason, 2
     if isinstance(error, OSError):
         place = f"{error.filename}: " if error.filename else ""
         return f"{place}{error.strerror or error}. Check the path, its rights and free space.", 2
     if isinstance(error, sqlite3.DatabaseError):
         return f"catalog.db: {error}. Check the free space, then run `catalog check`.", 2
     if isinstance(error, ModuleNotFoundError) and error.name == "torch":
-        return "this command needs torch. Install it with: pip install torch==2.13.0", 2
+        return "this command needs torch. Install it with: pip install torch", 2
     return None
+
+
+def _hardware_limit(error: Exception) -> str | None:
+    """The message for a lack of memory, or for an operation that Apple's GPU lacks."""
+    if isinstance(error, MemoryError) and type(error).__module__.startswith("captures"):
+        return str(error)
+    if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+        return (
+            "not enough memory. Close other programs, or use smaller pictures or batches. "
+            "If a GPU ran out, try --device cpu."
+        )
+    if isinstance(error, RuntimeError) and re.search(r"\bMPS\b", str(error)):
+        first_line = str(error).splitlines()[0][:200]
+        return f"torch cannot do this on Apple's GPU ({first_line}). Use --device cpu."
+    return None
+
+
+def _run(args: list[str] | None) -> None:
+    try:
+        with streams.printing_warnings():
+            # On Windows, typer would expand %NAME%, ~ and * even in quoted text.
+            _build_app()(args, prog_name="nimark-lab", windows_expand_args=False)
+    finally:
+        streams.flush(sys.stdout)
 
 
 def main(args: list[str] | None = None) -> None:
     # At its default pace, the collector walks a large run's rows again and again as they load.
     gc.set_threshold(200_000, 20, 20)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # consoles that lack ° or ×
+    streams.prepare_streams()
     try:
-        _build_app()(args, prog_name="nimark-lab")
+        _run(args)
     except Exception as error:
+        if streams.is_closed_pipe(error):
+            sys.exit(1)  # as typer does for a pipe that closes earlier
         explained = _explain(error)
         if explained is None:
             raise
-        print(f"Error: {explained[0]}", file=sys.stderr)
+        streams.say_last(f"Error: {explained[0]}")
         sys.exit(explained[1])
