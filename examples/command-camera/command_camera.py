@@ -25,9 +25,12 @@ class CommandCamera:
         name, self._photo = self._context.name, b""
         if not self._is_open:
             raise rigs.DeviceError(f"{name} is not open. Open it first.")
+        program, *arguments = self._settings.command
+        if "/" in program or "\\" in program:  # Windows does not look for it under `cwd`.
+            program = str((self._context.folder / program).absolute())
         try:
             self._photo = subprocess.run(
-                self._settings.command,
+                [program, *arguments],
                 cwd=self._context.folder,
                 stdout=subprocess.PIPE,
                 timeout=self._settings.timeout_s,

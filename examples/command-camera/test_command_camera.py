@@ -17,6 +17,7 @@ class TestCommandCamera(CameraContract):
         bench.write_text(
             "[cameras.pi]\n"
             'driver = "command"\n'
-            f"command = ['{sys.executable}', '-c', \"{PRINT_PHOTO}\"]\n"
+            f"command = ['{sys.executable}', '-c', \"{PRINT_PHOTO}\"]\n",
+            "utf-8",
         )
         return rigs.load_bench(bench).build("camera", "pi", rigs.Context("pi", Assistant()))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -139,7 +140,10 @@ class FolderMethod:
 
 def _rows(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, list[str]]]:
     """Each row's place, for errors, and its cells in the order of `columns`."""
-    lines = split_lines(read_text(path)[0])
+    text, warnings = read_text(path)
+    for warning in warnings:
+        logging.getLogger(__name__).warning(warning)
+    lines = split_lines(text)
     for separator in SEPARATORS:
         rows = (row for row in records(lines, separator, 0) if row[1] is None or any(row[1]))
         titles = [title.casefold() for title in next(rows, (0, None))[1] or []]

@@ -119,7 +119,7 @@ def _find(name: str, target: str) -> Any:
 def _blaming(what: str) -> Iterator[None]:
     try:
         yield
-    except LabError:
+    except (LabError, MemoryError):
         raise
     except (Exception, SystemExit) as error:  # Research scripts parse arguments on import.
         frames = traceback.extract_tb(error.__traceback__)

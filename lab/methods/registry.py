@@ -24,7 +24,8 @@ def model_path(lab: Path, name: str) -> Path:
 
 
 def lab_models(lab: Path) -> list[str]:
-    return sorted(path.stem for path in (lab / "models").glob("*.safetensors"))
+    """List the lab's models, without the `._NAME` files that macOS leaves on other disks."""
+    return sorted(path.stem for path in (lab / "models").glob("[!.]*.safetensors"))
 
 
 def method_names(lab: Path | None = None) -> list[str]:
