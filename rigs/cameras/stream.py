@@ -8,23 +8,10 @@ from typing import Any
 
 import cv2
 
+from rigs.cameras.webcam_backends import Backend, Network
 from rigs.errors import DeviceError, DeviceTimeout, RigError
 
 _WAITED_S = 0.001
-CONTROLS = {
-    "auto_exposure": cv2.CAP_PROP_AUTO_EXPOSURE,
-    "autofocus": cv2.CAP_PROP_AUTOFOCUS,
-    "auto_white_balance": cv2.CAP_PROP_AUTO_WB,
-    "exposure": cv2.CAP_PROP_EXPOSURE,
-    "gain": cv2.CAP_PROP_GAIN,
-    "focus": cv2.CAP_PROP_FOCUS,
-    "white_balance_k": cv2.CAP_PROP_WB_TEMPERATURE,
-    "zoom": cv2.CAP_PROP_ZOOM,
-    "brightness": cv2.CAP_PROP_BRIGHTNESS,
-    "contrast": cv2.CAP_PROP_CONTRAST,
-    "saturation": cv2.CAP_PROP_SATURATION,
-    "sharpness": cv2.CAP_PROP_SHARPNESS,
-}
 
 
 @dataclass(frozen=True)
@@ -48,12 +35,13 @@ class Stream:
     """One thread owns the capture, since OpenCV's calls may block and are not thread-safe."""
 
     def __init__(
-        self, name: str, connect: Callable[[], cv2.VideoCapture], networked: bool, cure: str
+        self, name: str, connect: Callable[[], cv2.VideoCapture], backend: Backend
     ) -> None:
         self._name = name
         self._connect = connect
-        self._networked = networked
-        self._cure = cure
+        self._backend = backend
+        self._networked = isinstance(backend, Network)
+        self._cure = backend.cure
         self._request: _Request | None = None
         self._failure: RigError | None = None
         self._stopping = False
@@ -100,8 +88,8 @@ class Stream:
 
     def _step(self, capture: cv2.VideoCapture) -> bool:
         began, began_cpu = time.monotonic(), time.thread_time()
-        if not capture.grab():
-            return False
+        if not (arrived := self._backend.await_frame(capture)):
+            return arrived is None
         idle_s = (time.monotonic() - began) - (time.thread_time() - began_cpu)
         request = self._request
         if request is None or request.done.is_set() or began < request.not_before:
@@ -112,18 +100,14 @@ class Stream:
         request.waits_in_a_row = request.waits_in_a_row + 1 if idle_s > _WAITED_S else 0
         if request.frames_to_skip >= 0 or (self._networked and request.waits_in_a_row < 2):
             return True
-        read, image = capture.retrieve()
-        if read:
+        if (image := self._backend.frame(capture)) is not None:
             request.still = Still(image.copy(), self._read_back(capture))
             request.done.set()
         return True
 
     def _read_back(self, capture: cv2.VideoCapture) -> dict[str, Any]:
-        details: dict[str, Any] = {"backend": capture.getBackendName(), "codec": codec_of(capture)}
-        if not self._networked:
-            details["fps"] = capture.get(cv2.CAP_PROP_FPS)
-            details["controls"] = {name: capture.get(code) for name, code in CONTROLS.items()}
-        return details
+        details = {"backend": capture.getBackendName(), "codec": codec_of(capture)}
+        return details | self._backend.read_back(capture)
 
 
 def codec_of(capture: cv2.VideoCapture) -> str:

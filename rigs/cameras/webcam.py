@@ -2,28 +2,32 @@
 
 import os
 import re
-import sys
 import threading
 from pathlib import Path
 from typing import Any, Self
 
 import cv2
 from pydantic import Field, field_validator, model_validator
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from rigs import settings as base
+from rigs.cameras import webcam_backends as backends
 from rigs.cameras.files import size_of
-from rigs.cameras.stream import CONTROLS, Still, Stream, codec_of
+from rigs.cameras.stream import Still, Stream, codec_of
+from rigs.cameras.webcam_backends import CONTROLS
 from rigs.drivers import Context
 from rigs.errors import DeviceError, SettingsError
 from rigs.protocols import DeviceInfo, PhotoFile
+from rigs.redaction import HIDDEN, redact_url
 
 _URL = re.compile(r"(https?|rtsps?|rtmps?)://", re.IGNORECASE)
-_STREAM_CURE = "Check the address in a video player, and that the camera's app is in front."
-_LOCAL_CURE = (
-    'Close other programs that use it. With several webcams, "No space left on device" means that '
-    "the USB bus is full: use another port, a smaller size, or one_at_a_time = true."
-)
+_LARGEST_PX = 10_000  # Asked for too much, a driver gives its largest size.
+_ASK_AGAIN_S = 1.0
 _TURNS = threading.Lock()
+
+
+class _NotOpened(DeviceError):
+    """OpenCV does not say why."""
 
 
 class Webcam:
@@ -37,6 +41,7 @@ class Webcam:
         skip_frames: int = Field(default=5, ge=1, le=1000)
         one_at_a_time: bool = False
         timeout_s: float = Field(default=15.0, gt=0, le=600)
+        backend: backends.Name | None = None
 
         @field_validator("source")
         @classmethod
@@ -48,6 +53,15 @@ class Webcam:
                     "write a number, a path under /dev/v4l/by-id/, or an http or rtsp address."
                 )
             return source
+
+        @field_validator("controls", mode="before")
+        @classmethod
+        def _exposure_mode(cls, controls: Any) -> Any:
+            """As a number, true would be 1, which means manual."""
+            if isinstance(controls, dict) and isinstance(on := controls.get("auto_exposure"), bool):
+                mode = backends.AUTO_EXPOSURE if on else backends.MANUAL_EXPOSURE
+                return controls | {"auto_exposure": mode}
+            return controls
 
         @model_validator(mode="after")
         def _fitting(self) -> Self:
@@ -64,9 +78,14 @@ class Webcam:
         self._settings = settings
         self._name = f"camera {context.name!r}"
         self._networked = bool(_URL.match(str(settings.source)))
-        # A password or a key in the address stays out of messages and captures.
-        self._source = re.sub(r"(?<=://).*@|\?.*", "", str(settings.source))
-        self._cure = _STREAM_CURE if self._networked else _LOCAL_CURE
+        self._operator = context.operator
+        self._source = str(settings.source)
+        if self._networked:  # A password or a key stays out of messages and captures.
+            shown = redact_url(self._source)
+            self._source = shown.replace(f"{HIDDEN}@", "").removesuffix(f"?{HIDDEN}")
+        self._kind = (
+            backends.Network if self._networked else backends.local_backend(settings.backend)
+        )
         self._stream: Stream | None = None
         self._still: Still | None = None
         self._is_open = False
@@ -74,12 +93,17 @@ class Webcam:
     def open(self) -> DeviceInfo:
         self.close()
         try:
-            details = dict(_to_file(self._take()).details)
+            self._kind().check(self._settings.controls)
+        except SettingsError as error:
+            raise SettingsError(f"{self._name}: {error}") from error
+        try:
+            details = dict(_to_file(self._first_still()).details)
             self._check_size(details)
         except BaseException:
             self.close()
             raise
         self._is_open = True
+        self._compare_controls(details.get("controls", {}))
         route = "stream" if self._networked else "webcam"
         return DeviceInfo(route, details={"source": self._source, **details})
 
@@ -103,6 +127,22 @@ class Webcam:
         if stream is not None:
             stream.close()
 
+    def _first_still(self) -> Still:
+        """Opening fails for as long as macOS shows its question about the camera."""
+        try:
+            return self._take()
+        except _NotOpened:
+            if not self._kind.asks_permission:
+                raise
+        self._operator.tell(f"{self._name}: if macOS asks whether to use the camera, allow it.")
+        return Retrying(
+            retry=retry_if_exception_type(_NotOpened),
+            stop=stop_after_delay(self._settings.timeout_s),
+            wait=wait_fixed(_ASK_AGAIN_S),
+            before=lambda _: self._hang_up(),
+            reraise=True,
+        )(self._take)
+
     def _take(self) -> Still:
         if not self._settings.one_at_a_time:
             return self._fresh_still()
@@ -115,19 +155,20 @@ class Webcam:
     def _fresh_still(self) -> Still:
         settings, stream = self._settings, self._stream
         if stream is None:
-            stream = self._stream = Stream(self._name, self._connect, self._networked, self._cure)
+            backend = self._kind()
+            stream = self._stream = Stream(self._name, lambda: self._connect(backend), backend)
             # The warm-up counts from the first frame: exposure and focus adapt only to frames.
             stream.still(0.0, 0, settings.timeout_s)
             delay_s = max(settings.warmup_s, settings.latency_s)
             return stream.still(delay_s, settings.skip_frames, settings.timeout_s)
         return stream.still(settings.latency_s, settings.skip_frames, settings.timeout_s)
 
-    def _connect(self) -> cv2.VideoCapture:
+    def _connect(self, backend: backends.Backend) -> cv2.VideoCapture:
         capture = self._connect_stream() if self._networked else self._connect_device()
         if not capture.isOpened():
-            raise DeviceError(f"{self._name}: cannot open {self._source}. {self._cure}")
+            raise _NotOpened(f"{self._name}: cannot open {self._source}. {backend.cure}")
         try:
-            self._configure(capture)
+            self._configure(capture, backend)
         except BaseException:
             capture.release()
             raise
@@ -138,11 +179,10 @@ class Webcam:
         options = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, timeout_ms]
         options += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, timeout_ms]
         options += [cv2.CAP_PROP_N_THREADS, 1]  # Each decoding thread holds back one frame.
-        return cv2.VideoCapture(str(self._settings.source), cv2.CAP_FFMPEG, options)
+        return cv2.VideoCapture(str(self._settings.source), self._kind.api, options)
 
     def _connect_device(self) -> cv2.VideoCapture:
-        source = self._settings.source
-        backend = {"linux": cv2.CAP_V4L2, "win32": cv2.CAP_DSHOW}.get(sys.platform, cv2.CAP_ANY)
+        source, backend = self._settings.source, self._kind.api
         if isinstance(source, int):
             return cv2.VideoCapture(source, backend)
         # Looked up at each opening, since the number behind a by-id name changes on replugging.
@@ -155,22 +195,28 @@ class Webcam:
             raise SettingsError(f"{self._name}: {source} is no camera. See `nimark-lab devices`.")
         return cv2.VideoCapture(str(device), backend)
 
-    def _configure(self, capture: cv2.VideoCapture) -> None:
+    def _configure(self, capture: cv2.VideoCapture, backend: backends.Backend) -> None:
         if self._networked:
             if codec_of(capture) == "MJPG":
                 # Undecoded frames: the camera's own bytes, and so cheap that no queue builds up.
                 capture.set(cv2.CAP_PROP_FORMAT, -1)
             return
-        # Uncompressed video fills the USB bus. Asked for too much, a driver gives its largest size.
-        capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
-        capture.set(cv2.CAP_PROP_FRAME_WIDTH, self._settings.width_px or 10_000)
-        capture.set(cv2.CAP_PROP_FRAME_HEIGHT, self._settings.height_px or 10_000)
-        for name, code in CONTROLS.items():  # in this order: a value sticks only once auto is off
-            wanted = self._settings.controls.get(name)
-            if wanted is not None and not capture.set(code, wanted):
+        settings = self._settings
+        size_px = settings.width_px or _LARGEST_PX, settings.height_px or _LARGEST_PX
+        backend.set_format(capture, size_px)
+        for name in CONTROLS:
+            wanted = settings.controls.get(name)
+            if wanted is not None and not backend.set_control(capture, name, wanted):
                 raise SettingsError(
-                    f"{self._name} refuses {name} = {wanted:g}. Turn its automatic mode off too, "
-                    "or see `v4l2-ctl --list-ctrls` for its range."
+                    f"{self._name} refuses {name} = {wanted:g}. {backend.control_cure}".strip()
+                )
+
+    def _compare_controls(self, read: dict[str, float | None]) -> None:
+        """Warn of a value that the driver accepted, and then rounded or ignored."""
+        for name, wanted in self._settings.controls.items():
+            if (now := read.get(name)) is not None and now != wanted:
+                self._operator.tell(
+                    f"{self._name}: {name} is {now:g}, not {wanted:g}. {self._kind.control_cure}"
                 )
 
     def _check_size(self, details: dict[str, Any]) -> None:

@@ -1,12 +1,14 @@
 import contextlib
 import threading
 import time
+from types import SimpleNamespace
 from typing import ClassVar
 
 import cv2
 import numpy as np
 import pytest
 
+from rigs.cameras import webcam_backends
 from rigs.contract import CameraContract
 from rigs.errors import DeviceError, SettingsError
 from tests.rigs.cameras.mjpeg import MjpegServer
@@ -124,8 +126,10 @@ class UsbCapture:
 def usb(monkeypatch):
     monkeypatch.setattr(cv2, "VideoCapture", UsbCapture)
     monkeypatch.setattr(UsbCapture, "scene", 0)
+    monkeypatch.setattr(webcam_backends, "sys", SimpleNamespace(platform="linux"))
 
 
+@pytest.mark.posix("a device file")
 def test_a_webcam_by_its_stable_name_is_asked_for_mjpg_and_read_back(usb, opened, tmp_path):
     (name := tmp_path / "usb-Cam-video-index0").symlink_to("/dev/null")
     camera = opened(source=str(name), controls={"exposure": 150, "auto_exposure": 1})
@@ -134,6 +138,7 @@ def test_a_webcam_by_its_stable_name_is_asked_for_mjpg_and_read_back(usb, opened
     (file,) = shoot(camera)
     assert tuple(decode(file.data)[0, 0]) == (200, 0, 0)
     assert (file.details["codec"], file.details["controls"]["exposure"]) == ("MJPG", 150)
+    assert file.details["controls"]["focus"] is file.details["fps"] is None
 
 
 def test_a_full_usb_bus_is_explained_and_webcams_can_take_turns(usb, opened):
@@ -149,7 +154,7 @@ def test_a_full_usb_bus_is_explained_and_webcams_can_take_turns(usb, opened):
     ("settings", "error", "text"),
     [
         ({"source": "film.mp4"}, SettingsError, "write a number"),
-        ({"source": __file__}, SettingsError, "is no camera"),
+        ({"source": "/"}, SettingsError, "is no camera"),
         ({"source": "/dev/v4l/by-id/none"}, DeviceError, "Plug it in"),
         ({"controls": {"exposur": 1}}, SettingsError, "Did you mean 'exposure'"),
         ({"controls": {"zoom": 2}}, SettingsError, "refuses zoom = 2"),
