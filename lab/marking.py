@@ -27,18 +27,24 @@ def embed(method: EmbeddingMethod, cover: Pixels, message: Bits) -> Pixels:
     return marked
 
 
-def mark_cover(catalog: Catalog, method: EmbeddingMethod, cover_id: int, message: str) -> None:
-    if catalog.value(_FIND, [marked_by(method), message]):
-        return
-    cover = cover_pixels(catalog, cover_id)
+def make_mark(
+    method: EmbeddingMethod, cover: Pixels, name: str, message: str
+) -> tuple[Pixels, dict[str, float | None]]:
+    """Return the marked picture, and its PSNR and SSIM. `name` is the cover's, for errors."""
     try:
         marked = embed(method, cover, message_bits(message, method.message_bits))
     except LabError as error:
-        name = catalog.value("SELECT name FROM covers WHERE id = ?", [cover_id])
         raise LabError(f"{name}: {error}") from error
+    return marked, {"psnr_db": psnr_db(cover, marked), "ssim": ssim(cover, marked)}
+
+
+def mark_cover(catalog: Catalog, method: EmbeddingMethod, cover_id: int, message: str) -> None:
+    if catalog.value(_FIND, [marked_by(method), message]):
+        return
+    name = catalog.value("SELECT name FROM covers WHERE id = ?", [cover_id])
+    marked, fidelity = make_mark(method, cover_pixels(catalog, cover_id), name, message)
     row = {"method_hash": marked_by(method), "message": message}
     row |= {"sha256": catalog.keep(encode_png(marked), "covers", "marked.png")}
-    fidelity = {"psnr_db": psnr_db(cover, marked), "ssim": ssim(cover, marked)}
     catalog.insert("marks", row | fidelity, ignore=True)
 
 

@@ -24,7 +24,7 @@ def run(
     plan: Annotated[Path, typer.Argument(metavar="PLAN", help="A plan file; `init` writes one.")],
     bench: BenchOption,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print shots, time, disk and reach. Nothing moves.")
+        bool, typer.Option("--dry-run", help="Check and estimate the run. Nothing moves.")
     ] = False,
     name: Annotated[str | None, typer.Option(help="The run's name, if not the plan's.")] = None,
     lab: LabOption = DEFAULT_LAB,
@@ -36,56 +36,62 @@ def run(
     from lab.cli.summaries import finish_run
     from lab.plan import load_plan
     from lab.sweep.draft import draft_run
+    from lab.sweep.readiness import refuse_unready
     from lab.sweep.running import start
     from rigs.bench import load_bench
 
     draft = draft_run(load_plan(plan, name), load_bench(bench), lab, device)
     if dry_run:
         raise typer.Exit(_print_dry_run(draft, lab, json))
+    refuse_unready(draft, lab, say)
     with Catalog(lab) as catalog:
         stored, ending = start(catalog, draft)
         finish_run(catalog, stored, list(draft.methods.values()), ending, json=json)
 
 
 def _print_dry_run(draft: "Draft", lab: Path, json: bool) -> int:
-    import shutil
-
     from lab.bench.station import open_station
     from lab.progress import format_duration
     from lab.sweep.preflight import estimate, out_of_reach
+    from lab.sweep.readiness import check_draft
     from lab.sweep.running import setups_of
 
-    draft.check_covers()
-    setups = setups_of(list(draft.shots(range(len(draft.covers)))), draft.bench)
     with open_station(draft.bench) as station:
+        ready = check_draft(draft, station, lab, dry=True)
+        setups = setups_of(list(draft.shots(range(ready.covers))), draft.bench)
         figures = estimate(station, setups)
         obstacles, unknown = out_of_reach(station, setups, dry=True)
     for display in unknown:
         say(f"{display} has no width_cm, so clearance is checked only once a run has opened it.")
-    existing = next(folder for folder in (lab, *lab.resolve().parents) if folder.exists())
-    free_mb = shutil.disk_usage(existing).free / 1e6
+    if copies := len(draft.covers) - ready.covers:
+        say(f"Covers that are copies of others are shown only once: {copies} left out.")
+    problems = [*ready.problems, *filter(None, [ready.disk_warning])]
+    status = 1 if obstacles or problems else 0
     if json:
-        print_json({"run": draft.plan.name, **vars(figures), "out_of_reach": obstacles})
-        return 1 if obstacles else 0
+        found = {"out_of_reach": obstacles, "problems": problems}
+        print_json({"run": draft.plan.name, **vars(figures), **found})
+        return status
     plan = draft.plan
     print(f"{plan.name}: {figures.shots:,} shots on {draft.bench.source}")
-    print(f"  covers    {len(draft.covers)}, repeats {plan.repeats}")
+    print(f"  covers    {ready.covers}, repeats {plan.repeats}")
     print(f"  poses     {figures.poses}")
     print(f"  displays  {', '.join(plan.displays)}")
     print(f"  cameras   {', '.join(plan.cameras)}")
     print(f"  swaps     {figures.swaps}")
     print(f"  time      about {format_duration(figures.time_s)}")
-    print(f"  disk      about {figures.disk_mb:,.0f} MB of {free_mb:,.0f} MB free")
+    print(f"  disk      about {figures.disk_mb:,.0f} MB of {ready.free_mb:,.0f} MB free")
     print("Out of reach:" if obstacles else "Every pose is within reach.")
     for obstacle in obstacles:
         print(f"  {obstacle}")
-    return 1 if obstacles else 0
+    if problems:
+        print("Not ready:", *problems, sep="\n  ")
+    return status
 
 
 def resume(
     name: RunArgument,
     bench: Annotated[
-        str | None, typer.Option(help="A bench file, if a port or an address has changed.")
+        str | None, typer.Option(help="A bench file, if it has moved or an address has changed.")
     ] = None,
     retry_failed: Annotated[
         bool, typer.Option("--retry-failed", help="Take the failed shots again too.")

@@ -8,8 +8,14 @@ from typing import Any
 from captures import store
 from captures.catalog import Catalog
 from captures.catalog.covers import add_cover
-from captures.catalog.runs import Run, add_run, control, find_run
-from captures.photo import read_photo
+from captures.catalog.runs import (
+    Run,
+    add_run,
+    check_new_name,
+    check_new_run_name,
+    control,
+    find_run,
+)
 from lab.cover_files import CoverFile, plan_covers
 from lab.decoding import marked_by, note_method
 from lab.errors import LabError
@@ -18,7 +24,7 @@ from lab.messages import message_seed
 from lab.methods import EmbeddingMethod, Method, load_method
 from lab.methods.folder import FolderMethod
 from lab.methods.registry import DEFAULT_METHOD, method_names, model_path
-from lab.plan import BUILTIN, MAX_SHOTS, Plan, PlanFile
+from lab.plan import MAX_SHOTS, Plan, PlanFile
 from lab.progress import progress_bar
 from lab.sweep.schedule import Picture, Shot, expand
 from lab.versions import versions
@@ -35,10 +41,10 @@ class Draft:
     covers: Sequence[CoverFile]
     methods: Mapping[str, Method]
 
-    def check_covers(self) -> None:
-        """Refuse a cover that does not open. Storing the run does this too."""
-        for cover in self.covers if self.plan.covers != BUILTIN else ():
-            read_photo(cover.read(), name=cover.name, reduce=8)
+    def shot_count(self, covers: int) -> int:
+        plan, pictures = self.plan, len({None, *map(marked_by, self.methods.values())})
+        views = len(plan.sweep.poses()) * len(plan.displays) * len(plan.cameras)
+        return covers * pictures * views * plan.repeats
 
     def shots(self, cover_ids: Sequence[int]) -> Iterator[Shot]:
         marks = dict.fromkeys([None, *map(marked_by, self.methods.values())])
@@ -49,21 +55,22 @@ class Draft:
 
 def draft_run(file: PlanFile, bench: Bench, lab: Path, device: str) -> Draft:
     """Check all that can be checked without a device or the catalog."""
+    check_new_name(file.plan.name)
     devices = {
         "displays": _chosen(file, bench, "displays", file.plan.displays, bench.displays),
         "cameras": _chosen(file, bench, "cameras", file.plan.cameras, bench.cameras),
     }
     plan, covers = file.plan.model_copy(update=devices), plan_covers(file)
-    shots = len(covers) * len(plan.sweep.poses()) * plan.repeats
-    shots *= len(plan.displays) * len(plan.cameras)
-    _check_count(file, shots)
+    # Counted without methods first, since loading them takes seconds.
+    _check_count(file, Draft(plan, file.source, bench, covers, {}).shot_count(len(covers)))
     names = [_method_name(name, file, lab) for name in plan.methods or [DEFAULT_METHOD]]
     try:
         methods = {name: load_method(name, lab, device) for name in names}
     except LabError as error:
         raise LabError(f"{file.source}: methods: {error}") from error
-    _check_count(file, shots * len({None, *map(marked_by, methods.values())}))
-    return Draft(plan, file.source, bench, covers, methods)
+    draft = Draft(plan, file.source, bench, covers, methods)
+    _check_count(file, draft.shot_count(len(covers)))
+    return draft
 
 
 def _chosen(
@@ -111,18 +118,31 @@ def store_run(catalog: Catalog, draft: Draft, kind: str, warn: Callable[[str], N
     )
 
 
+def check_name_is_free(catalog: Catalog, name: str) -> None:
+    """Refuse a name that is taken, unless by an idle sweep that has no captures."""
+    if old := find_run(catalog, check_new_run_name(catalog, name)):
+        _check_has_no_captures(catalog, old)
+        if (catalog.folder / "locks" / old.uid).exists():  # Taking the lock would create it.
+            with control(catalog, old):
+                pass
+
+
+def _check_has_no_captures(catalog: Catalog, old: Run) -> None:
+    used = "SELECT 1 FROM captures JOIN shots ON shots.id = shot_id WHERE run_id = ?"
+    arriving = any((catalog.folder / "arrivals").glob(f"{old.uid}-*"))
+    if old.kind != "sweep" or arriving or catalog.value(used, [old.id]):
+        raise LabError(
+            f"{catalog.folder} already has a run {old.name!r}. Continue it with "
+            "`nimark-lab resume`, or give this one another name with --name."
+        )
+
+
 def _make_room(catalog: Catalog, name: str) -> None:
-    """A run of this name that never took a photo gives way, as after a mistake in the bench."""
+    """Delete the run of this name if it has no captures, as after a mistake in the bench."""
     if (old := find_run(catalog, name)) is None:
         return
     with control(catalog, old), catalog.transaction():
-        used = "SELECT 1 FROM captures JOIN shots ON shots.id = shot_id WHERE run_id = ?"
-        arriving = any((catalog.folder / "arrivals").glob(f"{old.uid}-*"))
-        if old.kind != "sweep" or arriving or catalog.value(used, [old.id]):
-            raise LabError(
-                f"{catalog.folder} already has a run {name!r}. Continue it with "
-                "`nimark-lab resume`, or give this one another name with --name."
-            )
+        _check_has_no_captures(catalog, old)
         for table in ("events", "showings", "shots"):
             catalog.execute(f"DELETE FROM {table} WHERE run_id = ?", [old.id])
         catalog.execute("DELETE FROM runs WHERE id = ?", [old.id])

@@ -7,7 +7,7 @@ from itertools import pairwise
 from lab.bench.station import Station
 from lab.errors import LabError
 from lab.sweep.schedule import Setup
-from rigs.bench import Bench
+from rigs.bench import Bench, DeviceSpec
 from rigs.motion import BY_HAND_S, Clearance, check_route, travel_s
 from rigs.pose import Pose
 
@@ -75,10 +75,21 @@ def needs_swap(bench: Bench, before: Setup, after: Setup) -> bool:
     return bool(new_display) or any(camera.mount for camera in new_cameras)
 
 
+def disk_mb(cameras: Sequence[DeviceSpec], shots: int) -> float:
+    """Estimate the space for shots that these cameras share equally."""
+    photo_mb = sum(_PHOTO_MB[camera.driver == "virtual"] for camera in cameras) / len(cameras)
+    return shots * (photo_mb + _RECTIFIED_MB)
+
+
+def least_disk_mb(shots: int) -> float:
+    """Estimate the space if the photos are as small as a webcam's."""
+    return shots * (min(_PHOTO_MB.values()) + _RECTIFIED_MB)
+
+
 def estimate(station: Station, setups: Sequence[Setup]) -> Estimate:
     bench, limits = station.bench, station.stage.limits()
     swaps = sum(needs_swap(bench, *pair) for pair in pairwise(setups))
-    shots, time_s, disk_mb, here = 0, swaps * _SWAP_S, 0.0, None
+    shots, time_s, space_mb, here = 0, swaps * _SWAP_S, 0.0, None
     for setup in setups:
         specs = [bench.cameras[name] for name in setup.cameras]
         virtual = all(spec.driver == "virtual" for spec in specs)
@@ -89,7 +100,7 @@ def estimate(station: Station, setups: Sequence[Setup]) -> Estimate:
             turns = count if virtual else len(stop.showings)
             time_s += turns * (settle_s + _SHOT_S[virtual]) + bench.stage.settle_s
             time_s += travel_s(here, stop.pose, limits) if bench.stage.driver != "virtual" else 0
-            disk_mb += count * (_PHOTO_MB[virtual] + _RECTIFIED_MB)
+            space_mb += disk_mb(specs, count)
             shots, here = shots + count, stop.pose
     poses = len({stop.pose for setup in setups for stop in setup.stops})
-    return Estimate(shots, poses, swaps, time_s, disk_mb)
+    return Estimate(shots, poses, swaps, time_s, space_mb)

@@ -9,6 +9,7 @@ from PIL import Image
 from lab.plan import Sweep, load_plan
 from lab.sweep.schedule import Picture, expand, schedule
 from rigs import Pose, SettingsError
+from rigs.settings import read_toml
 from rigs.virtual.covers import builtin_cover
 from tests.lab.cli_runner import cli
 
@@ -36,6 +37,29 @@ def test_one_at_a_time_varies_each_axis_from_the_standard_pose():
 def test_plans_open_as_editors_save_them(tmp_path, data):
     (tmp_path / "plan.toml").write_bytes(data)
     assert load_plan(tmp_path / "plan.toml").plan.name == "Größe"
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "named"),
+    [("角度实验", "gbk", "GB18030"), ("テスト", "cp932", "CP932"), ("Größe", "cp1252", "-125")],
+)
+def test_an_encoding_that_is_not_unicode_is_named(tmp_path, name, encoding, named):
+    (tmp_path / "plan.toml").write_bytes(PLAN.replace("Größe", name).encode(encoding))
+    done = cli("run", tmp_path / "plan.toml", "--bench", "virtual", "--dry-run", "--json")
+    assert done.json["run"] == name
+    assert "plan.toml is not Unicode" in done.err
+    assert named in done.err
+
+
+@given(
+    st.text(st.characters(exclude_categories=["Cc", "Cs"], exclude_characters="'"), max_size=8)
+    | st.sampled_from(["+AGEAYgBj-", "~{ab~}", "<meta charset=gbk>é", "<meta charset=utf-16>"]),
+    st.sampled_from(["", "# coding: cp500\n", "# coding: utf-16\n", "#" * 300_000 + "\n"]),
+)
+def test_utf_8_is_always_read_as_utf_8(tmp_path, caplog, text, start):
+    (tmp_path / "any.toml").write_bytes(f"{start}a='{text}'".encode())
+    assert read_toml(tmp_path / "any.toml") == {"a": text}
+    assert not caplog.records
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,163 @@
+"""The checks that `run` and `run --dry-run` share. They write nothing and open no real device."""
+
+import hashlib
+import importlib.util
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from captures.catalog import Catalog
+from captures.errors import CapturesError
+from captures.frame import lay_out
+from captures.photo import read_photo
+from lab.bench.station import Station, open_station
+from lab.errors import LabError
+from lab.marking import make_mark
+from lab.messages import message_seed
+from lab.methods import EmbeddingMethod
+from lab.plan import BUILTIN
+from lab.progress import progress_bar
+from lab.sweep.draft import Draft, check_name_is_free
+from lab.sweep.preflight import disk_mb, least_disk_mb
+from rigs.bench import DeviceSpec
+from rigs.errors import DeviceError, SettingsError
+from rigs.programs import find_program
+from rigs.redaction import redact_command
+from rigs.remote.keys import controller_keys
+
+_RESERVE_MB = 200  # A run takes no photo with less free.
+_LIBRARIES = {"qt": ("PySide6", "PySide6-Essentials"), "gphoto2": ("gphoto2", "gphoto2")}
+
+
+@dataclass(frozen=True)
+class Readiness:
+    covers: int
+    """How many differ. A copy of a cover is not shown again."""
+    free_mb: float
+    problems: list[str]
+    """What this computer lacks. A run does not start with any."""
+    disk_warning: str | None
+    """Set if typical photos would fill the disk, though small ones would fit."""
+
+
+def refuse_unready(draft: Draft, lab: Path, warn: Callable[[str], None]) -> None:
+    """Raise unless the run can start."""
+    with open_station(draft.bench) as station:
+        ready = check_draft(draft, station, lab, dry=False)
+    if ready.problems:
+        raise LabError("\n".join(ready.problems))
+    if ready.disk_warning:
+        warn(f"The disk may fill, and the run then stops until it is resumed: {ready.disk_warning}")
+
+
+def check_draft(draft: Draft, station: Station, lab: Path, *, dry: bool) -> Readiness:
+    """Raise for a mistake in the plan, the covers or the lab, and list what the computer lacks.
+
+    Storing a run decodes and marks each cover. A dry run stores nothing, so it does that here.
+    """
+    free_mb = shutil.disk_usage(_writable_folder(lab)).free / 1e6
+    if (lab / "catalog.db").is_file() and (lab / "catalog.db").stat().st_size:
+        with Catalog(lab) as catalog:
+            check_name_is_free(catalog, draft.plan.name)
+    count, covers_mb, sizes = _check_covers(draft, dry=dry)
+    for name in draft.plan.displays:
+        _check_fit(draft, station, name, sizes)
+    bench, plan = draft.bench, draft.plan
+    cameras = [bench.cameras[name] for name in plan.cameras]
+    used = [*(bench.displays[name] for name in plan.displays), *cameras, bench.stage]
+    problems = [problem for spec in used for problem in _missing(spec, bench.folder)]
+    shots, besides_mb = draft.shot_count(count), covers_mb + _RESERVE_MB
+    needed_mb = disk_mb(cameras, shots) + besides_mb
+    too_full = (
+        f"{shots:,} shots need about {needed_mb:,.0f} MB with the covers and a reserve, and {lab} "
+        f"has {free_mb:,.0f} MB free. Make room, split the plan, or choose another --lab."
+    )
+    if least_disk_mb(shots) + besides_mb > free_mb:
+        return Readiness(count, free_mb, [*problems, too_full], None)
+    return Readiness(count, free_mb, problems, too_full if needed_mb > free_mb else None)
+
+
+def _writable_folder(lab: Path) -> Path:
+    """Return the lab's folder, or the one that it will be created in."""
+    folder = next(path for path in (lab, *lab.resolve().parents) if path.exists())
+    if not folder.is_dir():
+        raise LabError(f"{lab} cannot be a lab folder: {folder} is a file. Choose another --lab.")
+    parts = ("catalog.db", "locks", "covers", "photos", "rectified", "arrivals")
+    for path in (folder, *(lab / part for part in parts)):
+        if path.exists() and not os.access(path, os.W_OK):
+            raise LabError(f"{path} is read-only. Allow writing to it, or choose another --lab.")
+    return folder
+
+
+def _check_covers(draft: Draft, *, dry: bool) -> tuple[int, float, dict[tuple[int, int], str]]:
+    """Return how many covers differ, their megabytes, and one cover's name for each size."""
+    marking = [m for m in draft.methods.values() if dry and isinstance(m, EmbeddingMethod)]
+    # Built-in covers all differ and have one size, and generating them takes time.
+    sample = draft.plan.covers == BUILTIN and not marking
+    covers = draft.covers[:1] if sample else draft.covers
+    bytes_of: dict[str, int] = {}
+    sizes: dict[tuple[int, int], str] = {}
+    with progress_bar("Checking covers") as progress:
+        for done, cover in enumerate(covers, 1):
+            data = cover.read()
+            sha256 = hashlib.sha256(data).hexdigest()
+            if sha256 not in bytes_of:
+                photo = read_photo(data, name=cover.name, reduce=1 if dry else 8)
+                sizes.setdefault(photo.size_px, cover.name)
+                for method in marking:
+                    message = message_seed(draft.plan.seed, sha256)
+                    make_mark(method, photo.pixels, cover.name, message)
+            bytes_of[sha256] = len(data)
+            progress(done, len(covers))
+    times = len(draft.covers) if sample else 1
+    return times * len(bytes_of), times * sum(bytes_of.values()) / 1e6, sizes
+
+
+def _check_fit(
+    draft: Draft, station: Station, name: str, sizes: Mapping[tuple[int, int], str]
+) -> None:
+    """Only a virtual display's pixels are known now. It stays open, which gives its clearance."""
+    display, frame = station.displays[name], draft.plan.frame
+    width_cm = display.spec.width_cm
+    if display.spec.driver != "virtual":
+        if width_cm and not isinstance(frame.size, str) and frame.size > width_cm:
+            raise LabError(
+                f"{draft.source}: a picture {frame.size:g} cm wide does not fit the display "
+                f'{name!r}, which is {width_cm:g} cm wide. Set size to "fit", or to less.'
+            )
+        return
+    with suppress(DeviceError):  # A simulated fault is for the run to meet.
+        info = display.open()
+        screen = (info.width_px, info.height_px), display.size_mm()[0]
+        for size_px, cover in sizes.items():
+            try:
+                lay_out(*screen, size_px, **frame.model_dump())
+            except CapturesError as error:
+                raise LabError(f"the cover {cover} on the display {name!r}: {error}") from error
+
+
+def _missing(spec: DeviceSpec, folder: Path) -> Iterator[str]:
+    """Yield each library, program, folder or key that a device needs and this computer lacks."""
+    device, settings = f"the {spec.kind} {spec.name!r}", spec.settings
+    if spec.agent and settings.get("keys"):
+        try:
+            controller_keys(folder / Path(settings["keys"]).expanduser())
+        except SettingsError as error:
+            yield f"{device}: {error}"
+    if spec.driver in _LIBRARIES:
+        module, package = _LIBRARIES[spec.driver]
+        if importlib.util.find_spec(module) is None:
+            yield f"{device} needs a library. Run: pip install {package}"
+    command = {"adb": [settings.get("program", "adb")], "folder": settings.get("trigger")}.get(
+        str(spec.driver)
+    )
+    if command and not shutil.which(find_program(command[0], folder)):
+        program = redact_command(command)[0]
+        yield f"{device} cannot run {program!r}. Install it, or give the program's full path."
+    if spec.driver == "folder":
+        watched = folder / os.path.expanduser(settings["folder"])  # noqa: PTH111 (never raises)
+        if not os.path.isdir(watched):  # noqa: PTH112 (never raises)
+            yield f"{device}: there is no folder {watched}. Name the one that its software fills."
