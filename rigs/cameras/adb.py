@@ -1,6 +1,6 @@
 """An Android phone's own camera app, worked through adb."""
 
-import os
+import re
 import time
 from dataclasses import replace
 from typing import Annotated, Literal, Self
@@ -11,6 +11,7 @@ from rigs.cameras.adb_tool import Adb, Phone, PhoneFolders
 from rigs.cameras.arrivals import Arrivals, ArrivalSettings
 from rigs.drivers import Context
 from rigs.errors import DeviceError, SettingsError
+from rigs.programs import find_program
 from rigs.protocols import DeviceInfo, PhotoFile
 
 _KEYS = {"camera": "KEYCODE_CAMERA", "volume": "KEYCODE_VOLUME_DOWN"}
@@ -23,6 +24,7 @@ _PROPERTIES = {
 # Camera apps close themselves, or the screen, after a minute or two without a photo.
 _APP_IDLE_S = 45.0
 _MIN_CALL_S = 20.0
+_DIALOGS = ("ResolverActivity", "ChooserActivity", "GrantPermissionsActivity")
 _CURE = (
     "Unlock the phone, bring the camera app to the front in photo mode, and dismiss its dialogs. "
     'If it ignores the key, set shutter = "volume" or "tap"; if it saves elsewhere, set folders.'
@@ -59,12 +61,12 @@ class AdbCamera:
     def __init__(self, settings: Settings, context: Context) -> None:
         self._settings = settings
         self._name = f"camera {context.name!r}"
-        program = settings.program
-        if os.path.dirname(program):  # noqa: PTH120 (pathlib drops a leading "./")
-            program = str((context.folder / os.path.expanduser(program)).absolute())  # noqa: PTH111
+        self._operator = context.operator
+        program = find_program(settings.program, context.folder)
         self._adb = Adb(self._name, program, max(settings.timeout_s, _MIN_CALL_S))
         self._arrivals: Arrivals | None = None
         self._used = 0.0
+        self._package: str | None = None
         self._copied: list[str] = []
 
     def open(self) -> DeviceInfo:
@@ -81,10 +83,8 @@ class AdbCamera:
 
     def trigger(self) -> None:
         arrivals = self._opened()
-        # Only now, when the controller has had time to store them.
-        while self._copied:
-            self._adb.shell("rm", self._copied.pop(), may_fail=True)
-        if time.monotonic() - self._used > _APP_IDLE_S:
+        self._remove_copied()
+        if time.monotonic() - self._used > _APP_IDLE_S or self._covering_window():
             self._start_app()
         arrivals.mark()
         if self._settings.tap_px:
@@ -109,6 +109,14 @@ class AdbCamera:
             raise DeviceError(f"{self._name} is not open.")
         return self._arrivals
 
+    def _remove_copied(self) -> None:
+        """At the next trigger, when the controller has had time to store them."""
+        while self._copied:
+            try:
+                self._adb.shell("rm", path := self._copied.pop(), missing_ok=True)
+            except DeviceError as error:
+                self._operator.tell(f"{error} {path} stays on the phone.")
+
     def _choose(self) -> Phone:
         # Once a phone has been used, another that is plugged in must not take its place.
         wanted = self._settings.serial or self._adb.serial
@@ -129,6 +137,30 @@ class AdbCamera:
     def _start_app(self) -> None:
         self._adb.shell("input", "keyevent", "KEYCODE_WAKEUP")
         app = ["-p", self._settings.app] if self._settings.app else []
-        self._adb.shell("am", "start", "-a", "android.media.action.STILL_IMAGE_CAMERA", *app)
+        intent = "-a", "android.media.action.STILL_IMAGE_CAMERA"
+        # -W waits for the activity, and names it.
+        said = self._adb.shell("am", "start", "-W", *intent, *app)
+        started = re.search(r"^Activity: ([\w.]+)/(\S+)", said, re.MULTILINE)
+        if started and started[2].endswith(_DIALOGS):
+            raise DeviceError(
+                f"{self._name}: the phone shows a question in place of the camera app "
+                f"({started[2]}). Answer it for good, or name the camera app in `app`."
+            )
+        self._package = started[1] if started else self._settings.app
         time.sleep(self._settings.warmup_s)
+        if window := self._covering_window():
+            raise DeviceError(
+                f"{self._name}: {window} is in front of {self._package}, so the phone was not "
+                "tapped. Unlock it, and dismiss what covers the camera app."
+            )
         self._used = time.monotonic()
+
+    def _covering_window(self) -> str | None:
+        """Name the window that a tap would hit, if the phone tells that it is not the app's."""
+        if not (self._settings.tap_px and self._package):
+            return None
+        dump = self._adb.run("shell", "dumpsys", "window").stdout
+        windows: list[str] = re.findall(r"mCurrentFocus=Window\{\w+ (?:u\d+ )?([^}\n]*)", dump)
+        if not windows or any(self._package in window for window in windows):
+            return None
+        return windows[0]

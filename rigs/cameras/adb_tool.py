@@ -1,5 +1,6 @@
 """The `adb` program, and a phone's photo folders as seen through it."""
 
+import re
 import shlex
 import subprocess
 import tempfile
@@ -11,6 +12,21 @@ from rigs.cameras.files import is_photo
 from rigs.errors import DeviceError, DeviceTimeout, SettingsError
 
 INSTALL = "Install Android's platform tools (apt install adb; brew install android-platform-tools)."
+
+# Android's tools often print an error and exit with 0. Before Android 7, adb gives 0 for every
+# command, and mixes the errors into the output.
+_JAVA_TOOLS = ("am", "input")
+_JAVA_ERROR = (
+    r"Error\b|Aborted|Killed|Usage:|cmd: |Security exception|.*Permission Denial|[\w.$]*Exception\b"
+    r"|Warning: Activity not started because"
+)
+_ABSENT = "No such file or directory"
+_CURES = {
+    "INJECT_EVENTS": 'Turn on "USB debugging (Security settings)" in the developer options.',
+    "unable to resolve Intent": "No such camera app is installed and enabled. Correct `app`, or "
+    "leave it out: `adb shell pm list packages` lists the names.",
+    "Permission denied": "Unlock the phone, and check `folders`.",
+}
 
 
 @dataclass(frozen=True)
@@ -39,24 +55,35 @@ class Adb:
 
     def phones(self) -> list[Phone]:
         found = []
-        for line in self.run("devices", "-l").stdout.splitlines():
+        done = self.run("devices", "-l")
+        if done.returncode:
+            raise DeviceError(
+                f"{self.name}: `adb devices` failed ({done.stderr.strip()[-200:]}). "
+                "Run `adb kill-server`, and try again."
+            )
+        for line in done.stdout.splitlines():
             words = line.split()
             if len(words) > 1 and not line.startswith(("List of", "*", "adb ")):
                 model = next((w[6:] for w in words if w.startswith("model:")), "")
                 found.append(Phone(words[0], words[1], model.replace("_", " ")))
         return found
 
-    def shell(self, *command: str, may_fail: bool = False) -> str:
+    def shell(self, *command: str, missing_ok: bool = False) -> str:
+        """Run a command on the phone, and raise if its status or its output shows a failure.
+
+        With `missing_ok`, a file that does not exist gives no output.
+        """
         # The phone's shell parses the line again. `exec-out` would hide the exit status.
         done = self.run("shell", shlex.join(command))
-        said = (done.stderr or done.stdout).strip()
-        link_failed = done.stderr.startswith(("adb:", "error:")) or done.returncode == 255
-        if done.returncode and (link_failed or not may_fail):
-            cure = "Check the cable, and unlock the phone."
-            if "INJECT_EVENTS" in said:
-                cure = 'Turn on "USB debugging (Security settings)" in the developer options.'
-            raise DeviceError(f"{self.name}: `{command[0]}` failed ({said[:200]}). {cure}")
-        return done.stdout
+        errors = _error_lines(command[0], f"{done.stderr}\n{done.stdout}")
+        if not errors and not done.returncode:
+            return done.stdout
+        said = " ".join(errors) or (done.stderr or done.stdout).strip()
+        if missing_ok and errors and all(line.endswith(_ABSENT) for line in errors):
+            return "\n".join(line for line in done.stdout.splitlines() if line not in errors)
+        cures = (cure for words, cure in _CURES.items() if words in said)
+        cure = next(cures, "Check the cable, and unlock the phone.")
+        raise DeviceError(f"{self.name}: `{command[0]}` failed ({said[:200]}). {cure}")
 
     def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         choice = ["-s", self.serial] if self.serial else []
@@ -74,7 +101,16 @@ class Adb:
                 f"{self.name}: adb did not answer within {self.timeout_s:g} s. Replug the phone."
             ) from None
         except (OSError, ValueError) as error:
-            raise SettingsError(f"{self.name}: cannot run {self.program!r}. {INSTALL}") from error
+            why = getattr(error, "strerror", error)
+            raise SettingsError(
+                f"{self.name}: cannot run {self.program} ({why}). {INSTALL}"
+            ) from error
+
+
+def _error_lines(tool: str, output: str) -> list[str]:
+    pattern = rf"(\S*/)?(sh|{tool}): |/.*: ({_ABSENT}|Permission denied)$|(opendir|rm) failed[, ]"
+    pattern += f"|{_JAVA_ERROR}" if tool in _JAVA_TOOLS else ""
+    return [line for line in output.splitlines() if re.match(pattern, line) and not is_photo(line)]
 
 
 @dataclass(frozen=True)
@@ -88,12 +124,12 @@ class PhoneFolders:
         found: dict[str, object] = {}
         for folder in self.folders:
             # The camera app makes its folder with its first photo.
-            names = self.adb.shell("ls", "-1", f"{folder}/", may_fail=True).splitlines()
+            names = self.adb.shell("ls", "-1", f"{folder}/", missing_ok=True).splitlines()
             found |= {f"{folder}/{name}": None for name in names if is_photo(name)}
         return found
 
     def size(self, path: str) -> int:
-        size = self.adb.shell("stat", "-c", "%s", path, may_fail=True).strip()
+        size = self.adb.shell("stat", "-c", "%s", path, missing_ok=True).strip()
         return int(size) if size.isdecimal() else 0
 
     def read(self, path: str) -> bytes | None:

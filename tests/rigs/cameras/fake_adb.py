@@ -16,16 +16,20 @@ fi
 grep -q "^$2  *device " devices || { echo "adb: device '$2' not found" >&2; exit 1; }
 action=$3; shift 3
 case $action in
-shell) PATH="$PWD/system:$PATH" exec sh -c "$(echo "$*" | sed 's|/sdcard|sdcard|g')" ;;
+shell) LC_ALL=C PATH="$PWD/system:$PATH" exec sh -c "$(echo "$*" | sed 's|/sdcard|sdcard|g')" ;;
 pull) cp ".$1" "$2" && if [ -e after_pull ]; then sh after_pull; rm after_pull; fi ;;
 esac
 """
 _SYSTEM = {
     "getprop": "case $1 in ro.product.model) echo Fake 1;; *) echo;; esac",
-    "am": "echo Starting",
+    "am": "echo Starting: Intent; echo Status: ok; echo Activity: org.camera/.Main",
+    "dumpsys": 'echo "  mCurrentFocus=Window{1f u0 $(cat window)}"',
+    # As on Android; macOS's own takes other options.
+    "stat": 'ls "$3" > /dev/null 2>&1 && echo $(($(wc -c < "$3"))) && exit\n'
+    'echo "stat: $3: No such file or directory" >&2; exit 1',
     "input": 'case "$*" in *WAKEUP) ;; *) sh shutter;; esac',
 }
-_SHUTTER = "cp photo sdcard/DCIM/Camera/IMG_$(wc -l < log).jpg"
+_SHUTTER = "cp photo sdcard/DCIM/Camera/IMG_$(($(wc -l < log))).jpg"
 
 
 class FakePhone:
@@ -40,6 +44,7 @@ class FakePhone:
         for name, text in _SYSTEM.items():
             self.script(f"system/{name}", f"#!/bin/sh\n{text}\n")
         self.script("shutter", _SHUTTER)
+        self.script("window", "org.camera/org.camera.Main")
         self.plug("A1 device")
         monkeypatch.setenv("PATH", f"{root / 'bin'}{os.pathsep}{os.environ['PATH']}")
 

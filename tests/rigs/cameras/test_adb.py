@@ -7,6 +7,8 @@ from rigs.errors import DeviceError, DeviceTimeout, SettingsError
 from tests.rigs.cameras.fake_adb import FakePhone
 from tests.rigs.desk import Desk, encode, noise, shoot
 
+pytestmark = pytest.mark.posix("a shell, which plays the phone's")
+
 PHOTO = encode(noise(64, 48))
 NEW = "sdcard/DCIM/Camera/new.jpg"
 
@@ -128,6 +130,71 @@ def test_an_unplugged_phone_is_not_replaced_by_another(phone, opened):
     with pytest.raises(DeviceError, match="no phone A1"):
         camera.open()
     assert opened(serial="emulator-5554").info.simulated
+
+
+@pytest.mark.parametrize("stream", ["", ">&2"])
+@pytest.mark.parametrize(
+    ("tool", "says", "advice"),
+    [
+        ("am", "Error: Activity not started, unable to resolve Intent { }", "Correct `app`"),
+        ("am", "Error type 3", "Error type 3"),
+        ("am", "java.lang.SecurityException: Permission Denial: starting Intent", "Denial"),
+        ("am", "Warning: Activity not started because the current activity is kept", "is kept"),
+        ("am", "cmd: Failure calling service activity", "Failure calling"),
+        ("input", "java.lang.SecurityException: needs INJECT_EVENTS", "Security settings"),
+        ("input", "Killed", "`input` failed"),
+        ("ls", "ls: /x/: Permission denied", "check `folders`"),
+        ("ls", "opendir failed, Permission denied", "check `folders`"),
+        ("getprop", "/system/bin/sh: getprop: not found", "not found"),
+    ],
+)
+def test_a_failure_with_status_0_is_noticed_before_any_tap(
+    phone, opened, tool, says, advice, stream
+):
+    phone.script(f"system/{tool}", f"#!/bin/sh\necho '{says}' {stream}\n")
+    with pytest.raises(DeviceError, match=advice):
+        opened(shutter="tap", tap_px=[5, 5]).trigger()
+    assert not [call for call in phone.calls() if "input tap" in call]
+
+
+def test_an_app_that_is_in_front_already_and_odd_names_are_no_failures(phone, opened):
+    warning = "Warning: Activity not started, its current task has been brought to the front"
+    phone.script("system/am", f"#!/bin/sh\necho {warning} >&2\n")
+    for name in ("Error: 1.jpg", "ls: 2.jpg", "upload failed, 3.jpg", "upload failed, 4.txt"):
+        (phone.camera / name).write_bytes(b"private")
+    assert shoot(opened(shutter="tap", tap_px=[5, 5]))[0].data == PHOTO
+
+
+def test_a_choice_of_apps_is_not_the_camera_app(phone, opened):
+    phone.script("system/am", "#!/bin/sh\necho Activity: android/com.android.ResolverActivity\n")
+    with pytest.raises(DeviceError, match="shows a question"):
+        opened()
+
+
+def test_another_window_is_never_tapped(phone, opened):
+    camera = opened(shutter="tap", tap_px=[5, 5])
+    phone.script("window", "org.dialer/org.dialer.InCall")
+    with pytest.raises(DeviceError, match=r"InCall is in front of org\.camera"):
+        camera.trigger()
+    assert not [call for call in phone.calls() if "input tap" in call]
+    phone.script("system/am", "#!/bin/sh\nprintf org.camera/.Main > window\n")
+    assert shoot(camera)[0].data == PHOTO
+
+
+def test_a_photo_that_cannot_be_deleted_is_named_and_the_shot_goes_on(phone, tmp_path):
+    phone.script("system/rm", '#!/bin/sh\necho "rm: $1: Read-only file system"\n')
+    desk = Desk(tmp_path)
+    camera = desk.build("camera", "adb", warmup_s=0, quiet_s=0, delete=True)
+    camera.open()
+    first, _ = shoot(camera), shoot(camera)
+    assert f"{first[0].name} stays on the phone" in desk.told[0]
+
+
+@pytest.mark.parametrize("program", ["./adb.exe", ".\\adb.exe"])
+def test_the_program_is_found_beside_the_bench_file(phone, program):
+    (phone.root / "bin/adb").rename(phone.root / "bin/adb.exe")
+    camera = Desk(phone.root / "bin").build("camera", "adb", warmup_s=0, program=program)
+    assert camera.open().details["serial"] == "A1"
 
 
 def test_a_missing_adb_names_its_install_command(opened):

@@ -1,6 +1,7 @@
 import sys
 import tomllib
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,6 +13,7 @@ from tests.rigs.cameras.fake_adb import FakePhone
 from tests.rigs.cameras.vcamera import Scene
 
 
+@pytest.mark.linux("its names for webcams")
 def test_the_lines_of_all_cameras_make_a_bench_file(tmp_path, monkeypatch):
     Scene(tmp_path, monkeypatch, b"")
     phone = FakePhone(tmp_path / "phone", b"", monkeypatch)
@@ -46,7 +48,7 @@ def test_what_is_not_installed_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "gphoto2", None)
     monkeypatch.setenv("PATH", str(tmp_path))
     hints = " ".join(description for description, lines in cameras.discover() if not lines)
-    assert "pip install gphoto2" in hints
+    assert ("folder" if sys.platform == "win32" else "pip install gphoto2") in hints
     assert "apt install adb" in hints
 
 
