@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import time
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ConfigDict, Field
@@ -11,6 +12,7 @@ from pydantic import ConfigDict, Field
 from rigs import settings as base
 from rigs.cameras import gphoto_link as link
 from rigs.cameras.files import is_whole, jpeg_first, size_of
+from rigs.cameras.gphoto_pairing import Exposure, Pairing, save_late
 from rigs.drivers import Context
 from rigs.errors import DeviceError, SettingsError
 from rigs.protocols import DeviceInfo, PhotoFile
@@ -20,12 +22,19 @@ _FORMAT = ("imageformat", "imagequality")
 _RECORDED = (
     *("lensname", "focallength", "focusmode", "aperture", "f-number", "shutterspeed", "iso"),
     *("exposurecompensation", "expprogram", "autoexposuremode", "whitebalance", "picturestyle"),
-    *("imagesize", "capturetarget", "batterylevel", *_FORMAT),
+    *("imagesize", "capturetarget", "batterylevel", "pcsaveimgformat", *_FORMAT),
 )
-_BUSY_PAUSES_S = (0.3, 1.0)
 _QUIET_MS = 100
 # Some cameras report changes of their light meter without end, and never fall quiet.
 _CHATTER_S = 1.0
+
+
+@dataclass
+class _Arrived:
+    """The current shot's files so far, by their folder and name on the camera."""
+
+    shot: Exposure | None = None
+    files: dict[tuple[str, str], bytes] = field(default_factory=dict)
 
 
 class GphotoCamera:
@@ -47,6 +56,9 @@ class GphotoCamera:
         self.deadline_s = 4 * settings.timeout_s
         self._operator = context.operator
         self._name = f"camera {context.name!r}"
+        self._folder = context.folder
+        self._pairing = Pairing()
+        self._offered = 1
         self._camera: Any = None
         self._simulated = False
         self._first: tuple[str, str] | None = None
@@ -81,7 +93,7 @@ class GphotoCamera:
         self._first, self._files = None, []
         with link.explained(self._name):
             self._remove_copied()
-            path = self._capture()
+            path = link.despite_busy(self._capture)
         self._first = path.folder, path.name
         if self._simulated:  # It reads its scene when a file is downloaded: that is its exposure.
             self.fetch()
@@ -95,6 +107,9 @@ class GphotoCamera:
         return self._files
 
     def close(self) -> None:
+        if self._camera is not None and self._pairing.awaits_a_file():
+            with contextlib.suppress(link.library().GPhoto2Error):
+                self._drain()
         camera, self._camera = self._camera, None
         self._first, self._files, self._removable = None, [], []
         if camera is not None:
@@ -126,20 +141,13 @@ class GphotoCamera:
         raise DeviceError(f"{self._name}: there is no camera {which}. {cure}")
 
     def _read_back(self) -> dict[str, link.Value]:
-        return link.read_settings(self._camera, (*_RECORDED, *self._settings.config))
+        settings = link.read_settings(self._camera, (*_RECORDED, *self._settings.config))
+        self._offered = 1 + any({"+", "&"} & set(str(settings.get(key))) for key in _FORMAT)
+        return settings
 
     def _capture(self) -> Any:
-        gp = link.library()
-        for pause_s in _BUSY_PAUSES_S:
-            self._drain()
-            try:
-                return self._camera.capture(gp.GP_CAPTURE_IMAGE)
-            except gp.GPhoto2Error as error:
-                if error.code != gp.GP_ERROR_CAMERA_BUSY:
-                    raise
-            time.sleep(pause_s)
         self._drain()
-        return self._camera.capture(gp.GP_CAPTURE_IMAGE)
+        return self._camera.capture(link.library().GP_CAPTURE_IMAGE)
 
     def _drain(self) -> None:
         """An unclaimed photo would be handed out for this shot, and each later one a shot late."""
@@ -148,37 +156,66 @@ class GphotoCamera:
             kind, path = self._camera.wait_for_event(10)
             if kind == gp.GP_EVENT_TIMEOUT:
                 return
-            if kind == gp.GP_EVENT_FILE_ADDED:
-                self._operator.tell(
-                    f"{self._name}: {path.name} belongs to no shot and was left on the camera. "
-                    "If it is half of RAW+JPEG, set files_per_shot = 2."
-                )
+            if kind != gp.GP_EVENT_FILE_ADDED:
+                continue
+            try:
+                data = self._download((path.folder, path.name))
+            except gp.GPhoto2Error as error:
+                self._operator.tell(f"{self._name}: {path.name} was left on the camera ({error}).")
+            else:
+                shot = self._pairing.earlier_shot(Exposure.of(path.name, data), None)
+                self._set_aside(path.name, data, shot)
+            deadline = time.monotonic() + _CHATTER_S
 
     def _collect(self, first: tuple[str, str]) -> list[PhotoFile]:
-        """Download each file as soon as it is known: the camera's memory holds only a few."""
-        gp = link.library()
-        downloads = {first: self._download(first)}
+        gp, arrived = link.library(), _Arrived()
         details: dict[str, Any] = {}
+        self._receive(first, arrived)
+        with contextlib.suppress(gp.GPhoto2Error):  # It may be busy with the second file.
+            details["settings"] = self._read_back()
         try:
-            settings = details["settings"] = self._read_back()
-            both = any("+" in str(settings.get(key, "")) for key in _FORMAT)
-            expected = self._settings.files_per_shot or 1 + both
-            began = time.monotonic()
-            while (waited_s := time.monotonic() - began) < self._settings.timeout_s:
-                kind, path = self._camera.wait_for_event(_QUIET_MS)
-                quiet = kind == gp.GP_EVENT_TIMEOUT or waited_s > _CHATTER_S
-                if kind == gp.GP_EVENT_FILE_ADDED:
-                    place = path.folder, path.name
-                    downloads[place] = self._download(place)
-                elif quiet and len(downloads) >= expected:
-                    break
-            if len(downloads) < expected:
-                details["warning"] = f"only {len(downloads)} of {expected} files came"
+            missing = self._await_files(arrived)
         except gp.GPhoto2Error as error:  # What has been downloaded is kept.
-            details["warning"] = f"further files may be missing: {error}"
+            missing, details["warning"] = 0, f"further files may be missing: {error}"
+        if arrived.shot is None:
+            raise DeviceError(f"{self._name} sent only a file of an earlier shot.")
+        count = len(arrived.files)
+        self._pairing.finish(arrived.shot, count, timed_out=missing > 0)
+        if missing:
+            details["warning"] = f"only {count} of {count + missing} files came"
         if "warning" in details:
-            self._operator.tell(f"{self._name}: {details['warning']}.")
-        return self._as_files(downloads, details)
+            ends = ". Later shots do not wait for more" * (self._expected() <= count)
+            self._operator.tell(f"{self._name}: {details['warning']}{ends}.")
+        return self._as_files(arrived.files, details)
+
+    def _expected(self) -> int:
+        learnt = self._pairing.expected(self._offered)
+        return self._settings.files_per_shot or learnt
+
+    def _await_files(self, arrived: _Arrived) -> int:
+        """Download each file at once, as the camera's memory is small. Return how many lack."""
+        gp, began = link.library(), time.monotonic()
+        while (waited_s := time.monotonic() - began) < self._settings.timeout_s:
+            kind, path = self._camera.wait_for_event(_QUIET_MS)
+            quiet = kind == gp.GP_EVENT_TIMEOUT or waited_s > _CHATTER_S
+            if kind == gp.GP_EVENT_FILE_ADDED:
+                self._receive((path.folder, path.name), arrived)
+            elif quiet and len(arrived.files) >= self._expected():
+                break
+        return max(self._expected() - len(arrived.files), 0)
+
+    def _receive(self, place: tuple[str, str], arrived: _Arrived) -> None:
+        data = self._download(place)
+        file = Exposure.of(place[1], data)
+        if earlier := self._pairing.earlier_shot(file, arrived.shot):
+            self._set_aside(place[1], data, earlier)
+            return
+        arrived.files[place] = data
+        arrived.shot = arrived.shot or file
+        arrived.shot.suffixes |= file.suffixes
+
+    def _set_aside(self, name: str, data: bytes, shot: Exposure | None) -> None:
+        self._operator.tell(f"{self._name}: {save_late(self._folder, name, data, shot)}")
 
     def _download(self, place: tuple[str, str]) -> bytes:
         # The view points into the file object, which must outlive the copy. In one chained

@@ -3,29 +3,36 @@
 import contextlib
 import importlib
 import math
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
+
+from tenacity import Retrying, retry_if_exception, retry_if_result, stop_after_attempt, wait_fixed
 
 from rigs.errors import DeviceError, SettingsError
 from rigs.settings import did_you_mean
 
 Value = bool | int | float | str
 
-_FOCUS = (
-    "The camera is busy or found no focus, as autofocus does on a flat picture. Focus by hand "
-    "and switch the lens to MF."
-)
+_FOCUS = "Autofocus fails on a flat picture. Focus by hand and switch the lens to MF."
 _FULL = "The camera's card or memory is full. Change the card, or set delete = true."
 _CURES = {
     -53: "Another program holds the camera, most often the desktop's file manager. On Linux run "
-    "`gio mount -s gphoto2`; on macOS quit Photos and Image Capture.",
-    -110: _FOCUS,
-    -1: _FOCUS,
+    "`gio mount -s gphoto2`. On macOS quit Photos, Image Capture and Preview, and run "
+    "`killall ptpcamerad` just before the command, as that service starts again by itself.",
+    -110: f"The camera is busy, or found no focus. {_FOCUS}",
+    # The library gives -1 for every error of the camera that it has no code for.
+    -1: "Look at the camera's screen, and check its card and its mode dial.",
     -3: _FULL,
     -115: _FULL,
     -6: "Set the camera's USB mode to PTP or PC Remote.",
 }
 _USUAL_CURE = "Check the cable and the battery, and turn off the camera's auto power-off."
+_CURES_BY_WORDS = {"(no|out of) (auto-)?focus|focus failed": _FOCUS, "(store|card) full": _FULL}
+_MOST_MESSAGES, _MESSAGE_CHARS = 2, 300
+_BUSY_TRIES, _BUSY_PAUSE_S = 3, 0.7
+# Sony and Canon bodies report a new value only some time after they have accepted it.
+_READ_BACK_TRIES, _READ_BACK_PAUSE_S = 16, 0.2
 
 
 def library() -> Any:
@@ -40,11 +47,39 @@ def library() -> Any:
 
 @contextlib.contextmanager
 def explained(what: str) -> Iterator[None]:
-    """Turn the library's error codes into advice."""
-    try:
-        yield
-    except library().GPhoto2Error as error:
-        raise DeviceError(f"{what}: {error}. {_CURES.get(error.code, _USUAL_CURE)}") from error
+    """Turn the library's error code into its own messages, and advice."""
+    gp = library()
+    logged: list[tuple[str, str]] = []
+    with contextlib.ExitStack() as stack:
+        if add_listener := getattr(gp, "gp_log_add_func", None):
+            # The library calls it for as long as its handle is kept.
+            handles = [add_listener(gp.GP_LOG_ERROR, lambda _, *entry: logged.append(entry[:2]))]
+            stack.callback(handles.clear)
+        try:
+            yield
+        except gp.GPhoto2Error as error:
+            raise DeviceError(f"{what}: {_explanation(error, logged)}") from error
+
+
+def _explanation(error: Any, logged: list[tuple[str, str]]) -> str:
+    # Messages that are meant for users come through the context. The others name C functions.
+    for_users = [text for origin, text in logged if origin == "gp_context_error"]
+    texts = list(dict.fromkeys(for_users or [text for _, text in logged]))[-_MOST_MESSAGES:]
+    said = "; ".join(" ".join(text.split())[:_MESSAGE_CHARS].rstrip(".") for text in texts)
+    by_words = (cure for words, cure in _CURES_BY_WORDS.items() if re.search(words, said, re.I))
+    cure = next(by_words, _CURES.get(error.code, _USUAL_CURE))
+    return f"{error}{f' ({said})' if said else ''}. {cure}"
+
+
+def despite_busy(call: Callable[..., Any], *arguments: Any) -> Any:
+    """Call the library, and try again while the camera says that it is busy."""
+    busy = library().GP_ERROR_CAMERA_BUSY
+    return Retrying(
+        retry=retry_if_exception(lambda error: getattr(error, "code", None) == busy),
+        stop=stop_after_attempt(_BUSY_TRIES),
+        wait=wait_fixed(_BUSY_PAUSE_S),
+        reraise=True,
+    )(call, *arguments)
 
 
 def detect() -> list[tuple[str, str]]:
@@ -80,7 +115,7 @@ def _leaves(widget: Any) -> Iterator[Any]:
 
 def read_settings(camera: Any, names: tuple[str, ...]) -> dict[str, Value]:
     """Those of the named settings that this camera has; makers name them differently."""
-    tree = camera.get_config()
+    tree = despite_busy(camera.get_config)
     return {w.get_name(): w.get_value() for w in _leaves(tree) if w.get_name() in names}
 
 
@@ -92,7 +127,7 @@ def serial_of(camera: Any) -> str:
 def apply_settings(name: str, camera: Any, wanted: Mapping[str, Value]) -> None:
     """Set one after another, since the exposure mode decides what the others may be."""
     for key, value in wanted.items():
-        tree = camera.get_config()
+        tree = despite_busy(camera.get_config)
         widgets = {widget.get_name(): widget for widget in _leaves(tree)}
         if key not in widgets:
             names = [known for known in widgets if not known[0].isdigit()]
@@ -105,9 +140,23 @@ def apply_settings(name: str, camera: Any, wanted: Mapping[str, Value]) -> None:
             raise SettingsError(f"{name}: {key} is read-only now. Turn the mode dial to M.")
         widget.set_value(accepted)
         camera.set_config(tree)
-        now = read_settings(camera, (key,)).get(key)
+        now = _read_back(camera, key, accepted)
         if not _same(now, accepted):
             raise DeviceError(f"{name}: {key} stays {now!r}, not {accepted!r}. Is the dial on M?")
+
+
+def _read_back(camera: Any, key: str, wanted: Value) -> object:
+    """Return a setting's value once it is the wanted one, or else after some seconds."""
+
+    def read(*_: object) -> object:
+        return read_settings(camera, (key,)).get(key)
+
+    return Retrying(
+        retry=retry_if_result(lambda now: not _same(now, wanted)),
+        stop=stop_after_attempt(_READ_BACK_TRIES),
+        wait=wait_fixed(_READ_BACK_PAUSE_S),
+        retry_error_callback=read,
+    )(read)
 
 
 def _same(one: object, other: Value) -> bool:

@@ -14,6 +14,8 @@ from tests.rigs.desk import Desk, encode, noise, shoot
 
 @pytest.fixture
 def scene(tmp_path, monkeypatch):
+    if sys.platform == "win32":
+        pytest.skip("gphoto2 does not exist for Windows")
     return Scene(tmp_path, monkeypatch, encode(noise(64, 48)))
 
 
@@ -38,7 +40,7 @@ def test_each_scene_arrives_byte_for_byte_until_the_card_is_full(build, scene):
         assert file.data == shown
     assert file.details["settings"]["f-number"] == info.details["settings"]["f-number"] == "f/8"
     assert file.details["settings"]["capturetarget"] == "Memory card"
-    with pytest.raises(DeviceError, match="card or memory is full"):
+    with pytest.raises(DeviceError, match=r"memory \(.*capture.*\)\. .*card or memory is full"):
         camera.trigger()
     camera.close()
     camera.open()

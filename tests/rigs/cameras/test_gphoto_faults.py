@@ -1,6 +1,7 @@
 """What the virtual camera cannot do, against a stand-in for the library."""
 
 import os
+import shutil
 import sys
 import threading
 import time
@@ -8,7 +9,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
+from rigs.cameras import gphoto
 from rigs.cameras.gphoto import GphotoCamera
 from rigs.errors import DeviceError, DeviceTimeout, SettingsError
 from rigs.remote import spawn
@@ -26,7 +30,13 @@ class GPhoto2Error(Exception):
 
 
 def widget(name, value):
-    return SimpleNamespace(get_type=lambda: TEXT, get_name=lambda: name, get_value=lambda: value)
+    return SimpleNamespace(
+        get_type=lambda: TEXT,
+        get_name=lambda: name,
+        get_value=lambda: value,
+        get_readonly=lambda: False,
+        set_value=lambda value: None,
+    )
 
 
 class Body:
@@ -105,11 +115,16 @@ def library(bodies):
         GP_WIDGET_WINDOW=WINDOW,
         GP_WIDGET_SECTION=SECTION,
         GP_WIDGET_BUTTON=BUTTON,
+        GP_WIDGET_TEXT=TEXT,
+        GP_WIDGET_RADIO=None,
+        GP_WIDGET_MENU=None,
         GP_EVENT_TIMEOUT=TIMEOUT,
         GP_EVENT_FILE_ADDED=FILE_ADDED,
         GP_ERROR_CAMERA_BUSY=-110,
         GP_CAPTURE_IMAGE=0,
         GP_FILE_TYPE_NORMAL=1,
+        GP_LOG_ERROR=0,
+        gp_log_add_func=lambda level, func: [setattr(body, "log", func) for body in bodies],
     )
 
 
@@ -139,7 +154,7 @@ def test_a_camera_is_found_by_serial_past_one_that_is_in_use(opened):
     assert not camera.info.simulated
     with pytest.raises(SettingsError, match="3 cameras are connected"):
         opened(*bodies)
-    with pytest.raises(DeviceError, match="gio mount -s gphoto2"):
+    with pytest.raises(DeviceError, match=r"gio mount -s gphoto2.*ptpcamerad"):
         opened(bodies[0])
 
 
@@ -193,6 +208,154 @@ def test_deleting_and_freeing_memory_wait_for_the_next_shot(opened, folder, sett
     assert not body.deleted
     shoot(camera)
     assert body.deleted == ["1.JPG"]
+
+
+@pytest.mark.parametrize(
+    ("message", "advice"),
+    [
+        ("PTP Store Read Only", "Look at the camera's screen"),
+        ("PTP Store Full", "Change the card"),
+        ("Capture failed: No focus.", "Focus by hand"),
+    ],
+)
+def test_an_error_without_a_code_is_explained_by_the_librarys_message(opened, message, advice):
+    camera = opened(body := Body())
+
+    def capture(kind):
+        body.log(0, "camera_capture [library.c:1]", "'ptp_initiatecapture ()' failed")
+        body.log(0, "gp_context_error", message)
+        raise GPhoto2Error(-1)
+
+    body.capture = capture
+    with pytest.raises(DeviceError, match=rf"\({message.rstrip('.')}\)\..*{advice}") as caught:
+        camera.trigger()
+    assert ("focus" in str(caught.value).lower()) == ("focus" in message)
+
+
+def test_a_setting_that_shows_late_is_waited_for(opened, monkeypatch):
+    body, pauses = Body(), []
+    body.values["iso"], body.set_config = "100", lambda tree: None
+    monkeypatch.setattr(time, "sleep", pauses.append)
+    with pytest.raises(DeviceError, match="iso stays '100', not '400'"):
+        opened(body, config={"iso": "400"})
+    assert sum(pauses) >= 2.9
+    values = iter(["100", "100", "400"])
+    monkeypatch.setattr(time, "sleep", lambda seconds: body.values.update(iso=next(values)))
+    assert opened(body, config={"iso": "400"}).info.details["settings"]["iso"] == "400"
+
+
+class Slow(Body):
+    """Set to RAW+JPEG, on its own clock. Each shot's RAW comes after `delays_s`, or never."""
+
+    def __init__(self, monkeypatch, delays_s, names="{shot}.{suffix}", exif=False):
+        super().__init__()
+        self.values["imagequality"] = "RAW+JPEG"
+        self.delays_s, self.names, self.exif = delays_s, names, exif
+        self.now_s, self.coming, self.sent, self.data = 0.0, [], 0, {}
+        monkeypatch.setattr(gphoto, "time", SimpleNamespace(monotonic=lambda: self.now_s))
+
+    def send(self, shot, suffix):
+        self.sent += 1
+        name = self.names.format(shot=shot, file=self.sent, suffix=suffix)
+        taken = f"2024:01:01 12:00:{shot:02}" if self.exif else ""
+        self.data[name] = JPEG + f"{taken} {shot}.{suffix}".encode()
+        return self.path(name)
+
+    def capture(self, kind):
+        self.exposures += 1
+        self.now_s += 1
+        if (delay_s := self.delays_s[self.exposures - 1]) is not None:
+            self.coming = sorted([*self.coming, (self.now_s + delay_s, self.exposures)])
+        return self.send(self.exposures, "JPG")
+
+    def wait_for_event(self, timeout_ms):
+        self.now_s += timeout_ms / 1000
+        if self.coming and self.coming[0][0] <= self.now_s:
+            return FILE_ADDED, self.send(self.coming.pop(0)[1], "ARW")
+        return TIMEOUT, None
+
+    def file_get(self, folder, name, kind):
+        return SimpleNamespace(get_data_and_size=lambda: self.data[name])
+
+
+def content(data):
+    return data.rsplit(b" ", 1)[1].decode()
+
+
+def late_files(desk):
+    return sorted(content(path.read_bytes()) for path in desk.folder.glob("late-photos/*"))
+
+
+@pytest.mark.parametrize(
+    ("delays_s", "settings", "waits"),
+    [
+        ([None] * 5, {}, [True, False, False, False, False]),
+        ([None] * 2, {"files_per_shot": 2}, [True, True]),
+        ([2, None, 2, None, None, None, None], {}, [False, True, False, True, True, True, False]),
+    ],
+)
+def test_a_raw_that_is_never_sent_is_not_waited_for_again(
+    opened, monkeypatch, delays_s, settings, waits
+):
+    camera = opened(body := Slow(monkeypatch, delays_s), **settings)
+    for delay_s, waited in zip(delays_s, waits, strict=True):
+        began_s = body.now_s
+        assert len(shoot(camera)) == (1 if delay_s is None else 2)
+        assert (body.now_s - began_s > 10) == waited
+
+
+@pytest.mark.parametrize(
+    ("names", "exif"),
+    [
+        ("DSC_{shot}.{suffix}", False),
+        ("DSC_{shot}.{suffix}", True),
+        ("capt{file}.{suffix}", True),
+        ("capt0.{suffix}", True),
+    ],
+)
+@given(st.lists(st.none() | st.floats(0, 3) | st.floats(14, 20), min_size=1, max_size=6))
+@settings(max_examples=25, deadline=None, suppress_health_check=list(HealthCheck))
+def test_a_late_raw_is_never_lost_or_given_to_another_shot(
+    opened, desk, monkeypatch, names, exif, delays_s
+):
+    shutil.rmtree(desk.folder / "late-photos", ignore_errors=True)
+    camera, fetched = opened(body := Slow(monkeypatch, delays_s, names, exif)), []
+    for shot in range(1, len(delays_s) + 1):
+        files = [content(file.data) for file in shoot(camera)]
+        assert files in ([f"{shot}.JPG"], [f"{shot}.JPG", f"{shot}.ARW"])
+        fetched += files[1:]
+    body.now_s += 60
+    camera.close()
+    sent = [f"{shot}.ARW" for shot, delay_s in enumerate(delays_s, 1) if delay_s is not None]
+    assert sorted(fetched + late_files(desk)) == sent
+
+
+def test_a_late_raw_makes_later_shots_wait_again(opened, desk, monkeypatch):
+    camera = opened(body := Slow(monkeypatch, [None, 2, 2]))
+    counts = [len(shoot(camera)) for _ in range(2)]
+    body.now_s += 5
+    assert [*counts, len(shoot(camera))] == [1, 1, 2]
+    assert late_files(desk) == ["2.ARW"]
+    assert "2.ARW came too late to be stored with 2.JPG" in desk.told[-1]
+
+
+def test_a_late_raw_in_place_of_the_new_photo_is_set_aside(opened, desk, monkeypatch):
+    camera = opened(body := Slow(monkeypatch, [None]))
+    shoot(camera)
+    body.capture = lambda kind: body.send(1, "ARW")
+    with pytest.raises(DeviceError, match="only a file of an earlier shot"):
+        shoot(camera)
+    assert late_files(desk) == ["1.ARW"]
+
+
+def test_the_raw_is_awaited_although_the_settings_cannot_be_read(opened, monkeypatch):
+    camera = opened(body := Slow(monkeypatch, [2]))
+
+    def busy():
+        raise GPhoto2Error(-110)
+
+    body.get_config = busy
+    assert [file.name for file in shoot(camera)] == ["1.JPG", "1.ARW"]
 
 
 class FreezesOnce(GphotoCamera):
