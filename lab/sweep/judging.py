@@ -30,6 +30,10 @@ _ALREADY_COUNTED = """
 SELECT captures.id FROM captures JOIN shots ON shots.id = shot_id
 WHERE sha256 = :sha256 AND captures.id < :id AND NOT captures.simulated
 """
+_DEVICE_FAULTS = (
+    *("stale frame", "broken file", "unsupported file", "mirrored"),
+    *("wrong pose", "wrong calibration"),
+)
 _STALE = "Raise settle_s for the display or the camera, or run `nimark-lab calibrate`."
 
 
@@ -41,7 +45,7 @@ class Fault:
     @property
     def of_the_device(self) -> bool:
         """A photo in which nothing is found may be a result of the pose. These never are."""
-        return self.reason in ("stale frame", "broken file", "wrong pose", "wrong calibration")
+        return self.reason in _DEVICE_FAULTS
 
 
 def judge(catalog: Catalog, capture_id: int, checks: Checks) -> Fault | None:
