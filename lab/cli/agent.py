@@ -32,7 +32,7 @@ def agent(
     specs = [*loaded.displays.values(), *stages, *loaded.cameras.values()]
     if not specs:
         raise SettingsError(f"{bench} has no device. Add the lines that `devices` prints.")
-    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.basicConfig(format="%(asctime)s %(message)s", force=True)
     server = Agent(listen, keys)
     for spec in specs:
         server.add(spec.kind, spec.name, partial(loaded.build, spec.kind, spec.name))

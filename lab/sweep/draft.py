@@ -16,6 +16,7 @@ from captures.catalog.runs import (
     control,
     find_run,
 )
+from lab.bench.gimbal import gimbal_for_mounts
 from lab.cover_files import CoverFile, plan_covers
 from lab.decoding import marked_by, note_method
 from lab.errors import LabError
@@ -29,6 +30,7 @@ from lab.progress import progress_bar
 from lab.sweep.schedule import Picture, Shot, expand
 from lab.versions import versions
 from rigs.bench import Bench, DeviceSpec
+from rigs.gimbal import Gimbal, mounted_pose
 from rigs.settings import did_you_mean
 
 
@@ -99,6 +101,7 @@ def _method_name(name: str, file: PlanFile, lab: Path) -> str:
 
 def store_run(catalog: Catalog, draft: Draft, kind: str, warn: Callable[[str], None]) -> Run:
     """Keep the covers, the marked pictures and every shot as a pending row."""
+    gimbal = gimbal_for_mounts(draft.bench)
     _make_room(catalog, draft.plan.name)
     messages = _keep_covers(catalog, draft, warn)
     for method in draft.methods.values():
@@ -114,7 +117,7 @@ def store_run(catalog: Catalog, draft: Draft, kind: str, warn: Callable[[str], N
         plan=draft.plan.model_dump(mode="json") | {"methods": list(methods)},
         bench=draft.bench.snapshot(),
         versions=versions() | {"methods": methods},
-        shots=(_row(shot, draft, messages) for shot in draft.shots(list(messages))),
+        shots=(_row(shot, draft, messages, gimbal) for shot in draft.shots(list(messages))),
     )
 
 
@@ -172,9 +175,9 @@ def _keep_weights(catalog: Catalog, name: str, method: Method) -> str:
     return kept
 
 
-def _row(shot: Shot, draft: Draft, messages: Mapping[int, str]) -> dict[str, Any]:
+def _row(shot: Shot, draft: Draft, messages: Mapping[int, str], gimbal: Gimbal) -> dict[str, Any]:
     camera = draft.bench.cameras[shot.camera]
-    lens = shot.stage_pose.shifted(*camera.offset_cm)
+    lens = mounted_pose(shot.stage_pose, camera.offset_cm, gimbal)
     # Rounded only after a shift, and + 0.0 turns -0.0 into 0.0.
     digits = 1 if any(camera.offset_cm) else 9
     return {

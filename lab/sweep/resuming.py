@@ -5,6 +5,7 @@ import json
 from captures.catalog.runs import Run
 from lab.errors import LabError
 from rigs.bench import Bench, describe_snapshot, load_bench
+from rigs.gimbal import DEFAULT_GIMBAL
 
 
 def bench_for(run: Run, path: str | None) -> Bench:
@@ -21,9 +22,11 @@ def bench_for(run: Run, path: str | None) -> Bench:
     ]
     specs += [(bench.spec("camera", name), original.cameras[name]) for name in run.plan["cameras"]]
     for new, old in specs:
+        gimbals = {spec.settings.get("gimbal", DEFAULT_GIMBAL) for spec in (new, old)}
         changed = {
             "driver": new.driver and old.driver and new.driver != old.driver,
             "width_cm": new.width_cm and old.width_cm and new.width_cm != old.width_cm,
+            "gimbal": new.driver and old.driver and len(gimbals) > 1,
             "mount offset": new.offset_cm != old.offset_cm,
         }
         if what := next((key for key, differs in changed.items() if differs), None):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import zmq.auth
+from pathvalidate import is_valid_filename
 from zmq.utils import z85
 
 from rigs.errors import SettingsError
@@ -24,12 +25,15 @@ class Keys:
 
 def create_keys(folder: Path, controller: str = "controller") -> tuple[Path, Path]:
     """Make a controller's folder, and list it in the agent's folder, which is made if missing."""
-    if not re.fullmatch(r"[\w-]{1,64}", controller, re.ASCII) or controller.lower() == "agent":
+    plain = re.fullmatch(r"[\w-]{1,64}", controller, re.ASCII) and controller.lower() != "agent"
+    if not (plain and is_valid_filename(controller, platform="universal")):
         raise SettingsError(
-            f"{controller!r} cannot name a controller. Use letters, digits and -, but not 'agent'."
+            f"{controller!r} cannot name a controller. Use letters, digits and -, but not 'agent' "
+            "or a name that Windows reserves, such as CON."
         )
     agents, ours = folder / "agent", folder / controller
-    if ours.exists():
+    # Names that differ only in case are one file on Windows and macOS.
+    if controller.lower() in {path.name.lower() for path in folder.glob("*")}:
         raise SettingsError(
             f"{ours} exists, and keys are never overwritten. Add another with --controller NAME."
         )

@@ -7,14 +7,15 @@ A message is one ZeroMQ frame, because ZeroMQ limits the size of a frame but not
 import hashlib
 import json
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, TypeAdapter, field_serializer
 
 from rigs import errors
 from rigs.drivers import Kind
 from rigs.errors import DeviceError, RigError
+from rigs.gimbal import DEFAULT_GIMBAL
 from rigs.pose import Pose
 from rigs.protocols import Limits
 
@@ -131,6 +132,14 @@ class Status(_Model):
     sending_bytes: int = 0
     held: int = 0
     events: tuple[Event, ...] = ()
+
+    @field_serializer("limits", mode="wrap")
+    def _without_default_gimbal(self, limits: Limits | None, dump: Callable[[Any], Any]) -> Any:
+        """The first release refuses the key `gimbal`, which is right only for the other gimbal."""
+        data = dump(limits)
+        if limits and limits.gimbal == DEFAULT_GIMBAL:
+            del data["gimbal"]
+        return data
 
 
 class FileHeader(_Model):

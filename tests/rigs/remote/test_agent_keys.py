@@ -66,3 +66,10 @@ def test_a_malformed_address_shows_the_form(address):
 def test_a_port_in_use_is_explained(network):
     with pytest.raises(SettingsError, match="Give a free port"):
         Agent(network.serve("camera", ProbeCamera).address)
+
+
+@pytest.mark.parametrize(("name", "wanted"), [("nul", "reserves"), ("Laptop", "exists")])
+def test_a_controllers_name_must_be_a_file_name_of_its_own_on_every_system(tmp_path, name, wanted):
+    create_keys(tmp_path, "laptop")
+    with pytest.raises(SettingsError, match=wanted):
+        create_keys(tmp_path, name)

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from rigs.errors import SettingsError
 from rigs.pose import Pose
+from rigs.protocols import AxisLimits, Limits
 from rigs.remote import wire
 from tests.rigs.remote.probes import ProbeCamera
 
@@ -67,3 +68,10 @@ def test_a_controller_names_both_versions(network):
     relay.rule = lambda message, data: sealed(b"{}", 7) if message.type == "status" else data
     with pytest.raises(SettingsError, match="version 7, and this computer version 1"):
         network.connect("camera", relay.address).open()
+
+
+def test_only_the_gimbal_that_the_first_release_lacks_is_sent():
+    axes = [AxisLimits(0, 1)] * 3
+    usual, other = Limits(*axes), Limits(*axes, gimbal="cradle-on-turntable")
+    assert b"gimbal" not in wire.pack(wire.Status(boot="b", clock_s=0, limits=usual))
+    assert b"cradle-on-turntable" in wire.pack(wire.Status(boot="b", clock_s=0, limits=other))
