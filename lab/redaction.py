@@ -52,6 +52,8 @@ def _redact_run(db: sqlite3.Connection, run_id: int, stored: str) -> None:
     except (ValueError, TypeError, AttributeError):  # a damaged row; `catalog check` names it
         benches, everyones = [], Secrets()
         redacted = everyones.from_text(str(stored))
+    if benches == [{}]:  # an import, which had no bench file
+        return
     db.execute("UPDATE runs SET bench = ? WHERE id = ?", [redacted, run_id])
 
     @cache

@@ -17,12 +17,18 @@ _SECRET_WORDS = re.compile(
 )
 # These count only as whole words of a key's name: `key` is in "keyboard".
 _SECRET_KEYS = frozenset(
-    {"auth", "env", "header", "headers", "key", "login", "pass", "pin", "psk", "pw", "pwd"}
+    {"auth", "creds", "env", "header", "headers", "jwt", "key", "login"}
+    | {"pass", "pin", "psk", "pw", "pwd"}
 )
+# user:password@host, a query, a command's option, or a long run of letters and digits
+_SECRET_FORMS = re.compile(r":[^\s@:]*@|\?\w+=|\s--?[a-z]|^(?=.*\d)(?=.*[A-Za-z])[\w+=-]{20,}$")
 _COMMAND_KEYS = frozenset({"cmd", "command", "notify", "script", "trigger"})
 _ARGUMENT_KEYS = frozenset({"args", "arguments", "argv", "flags", "options", "params"})
 # Keys of the bench file and of built-in drivers, whose values are names and folders.
-_PUBLIC_KEYS = frozenset({"driver", "mount", "device", "folder", "folders", "keys", "program"})
+_PUBLIC_KEYS = frozenset(
+    {"app", "device", "driver", "folder", "folders", "keys", "lens"}
+    | {"monitor", "mount", "port", "program", "serial"}
+)
 
 _URL = re.compile(r"(?<![a-z0-9])[a-z][a-z0-9+]{0,15}://[^\s'\"<>]*[^\s'\"<>.,;:)]", re.I)
 _URL_PARTS = re.compile(
@@ -75,7 +81,7 @@ def redact_value(key: str, value: Any) -> Any:
         return value
     if _words(key) & _COMMAND_KEYS:
         return value if _is_program(value) else HIDDEN
-    looks_secret = _SECRET_WORDS.search(value) or re.search(r":[^\s@]*@|\?\w+=|\s--?[a-z]", value)
+    looks_secret = _SECRET_WORDS.search(value) or _SECRET_FORMS.search(value)
     return HIDDEN if looks_secret or _words(key) & _ARGUMENT_KEYS else value
 
 

@@ -4,8 +4,11 @@ import json
 import shutil
 import sqlite3
 import sys
+import threading
 import tomllib
 from contextlib import closing
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 from PIL import Image
 
@@ -101,17 +104,24 @@ def test_a_stream_and_a_trigger_keep_their_secrets(tmp_path):
     Image.fromarray(builtin_cover(0, 64)).save(tmp_path / "frame.jpg")
     server = MjpegServer((tmp_path / "frame.jpg").read_bytes())
     live = server.url.replace("//", "//me:s3cr@") + "/s3cr-path?token=s3cr-query"
-    dead = ["http://127.0.0.1:1/s3cr?key=s3cr", "rtmp://127.0.0.1:1/live/s3cr", URL]
+    # FFmpeg prints the whole address of a playlist's missing segment.
+    lines = "#EXTM3U", "#EXT-X-TARGETDURATION:1", "#EXTINF:1,", "missing.ts", "#EXT-X-ENDLIST"
+    (tmp_path / "list.m3u8").write_text("\n".join(lines), "utf-8")
+    files = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
+    threading.Thread(target=files.serve_forever, args=[0.05], daemon=True).start()
+    playlist = f"http://me:s3cr@127.0.0.1:{files.server_port}/list.m3u8"
+    dead = ["http://127.0.0.1:1/s3cr?key=s3cr", playlist, URL]
     trigger = [sys.executable, "-c", "import sys; sys.exit(str(sys.argv))", *COMMAND[1:]]
     tables = [f'driver = "webcam"\nwarmup_s = 0\nsource = "{url}"' for url in (live, *dead)]
     tables.append(f'driver = "folder"\nfolder = "."\ntrigger = {json.dumps(trigger)}')
     bench = "".join(f"[cameras.c{n}]\n{table}\n" for n, table in enumerate(tables))
     (tmp_path / "bench.toml").write_text(bench, "utf-8")
-    with closing(server):
+    with closing(server), files:
         check = spawn(
             "check", "--bench", tmp_path / "bench.toml", "--lab", tmp_path / "lab", "--json"
         )
         out, err = check.communicate()
+        files.shutdown()
     found = {finding["subject"]: finding for finding in json.loads(out)["checks"]}
     assert found["camera c0"]["ok"]
     assert "cannot open http://127.0.0.1:1/[hidden]" in found["camera c1"]["summary"]

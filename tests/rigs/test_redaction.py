@@ -44,6 +44,8 @@ class Strict:
         ("headers", {"X-Own": "abc"}, "[hidden]"),
         ("config", {"iso": 100, "wifipassword": "abc"}, {"iso": 100, "wifipassword": "[hidden]"}),
         ("host", "me:pw@cam", "[hidden]"),
+        ("licence", "sk-4f9Qz81LmPw07XbN5", "[hidden]"),
+        ("serial", "0000000000000000a1b2c3d4", "0000000000000000a1b2c3d4"),
         ("keyboard", "us", "us"),
         ("keys", "secrets/controller", "secrets/controller"),
         ("folders", ["/sdcard/DCIM"], ["/sdcard/DCIM"]),
