@@ -61,8 +61,8 @@ def contradictions(sightings: Sequence[Sighting], tolerance: Tolerance) -> list[
         for start in range(0, len(sightings), _BATCH):
             batch = sightings[start : start + _BATCH]
             # One lens clears nearly every right photo, at a hundredth of the cost.
-            suspects = np.flatnonzero(_Photos(batch).look_wrong(tolerance))
-            if len(suspects):
+            suspects = np.flatnonzero(_Photos(batch).look_wrong(tolerance)).tolist()
+            if suspects:
                 poses = _Photos([batch[n] for n in suspects]).contradictions(tolerance)
                 for n, pose in zip(suspects, poses, strict=True):
                     found[start + n] = pose
@@ -183,20 +183,20 @@ class _Photos:
         xx, yy = _dot(right, right)[..., 0] - x * x, _dot(down, down)[..., 0] - y * y
         squeeze = yy - xx - 2j * (_dot(right, down)[..., 0] - x * y)
         distance = ((xx + yy + abs(squeeze)) / 2) ** -0.5
-        direction = -(x + 1j * y) * distance
+        direction = np.asarray(-(x + 1j * y) * distance, complex)
         # The last terms stand for the lenses between those that are tried.
         off_axis = 1 - centre[..., 2] ** 2
         return _Views(
             direction,
             self._error * distance * np.maximum(self._aspect, 1) / 2 + 0.05 * abs(direction),
-            squeeze * distance**2,
+            np.asarray(squeeze * distance**2, complex),
             2 * self._error + 0.1 * off_axis,
             distance,
         )
 
 
 def _dot(a: Floats, b: Floats) -> Floats:
-    return np.einsum("...i,...i", a, b)[..., None]  # type: ignore[no-any-return]
+    return np.asarray(np.einsum("...i,...i", a, b))[..., None]
 
 
 def _most_misfit(misfit: Floats) -> Floats:

@@ -134,7 +134,7 @@ def _words(place: Place, digits: int) -> str:
 def _advice(run: Run) -> str:
     cure = {
         "import": "Correct the manifest and import it again",
-        "slideshow": "Take them again or `exclude` them",
+        "slideshow": "Repeat `slideshow` with --again to take them again, or `exclude` them",
     }.get(run.kind, "Check the stage and the mount, then `retake` them")
     distance = (
         "" if run.kind == "import" else " A zoom, a crop or a wrong width_cm changes the distance."
