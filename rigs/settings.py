@@ -81,6 +81,10 @@ def _cure(text: str, error: Exception) -> str:
         return "Write paths with / or put them in single quotes."
     if re.search("[\u201c\u201d\u2018\u2019]", line):
         return 'Replace the curly quotes with straight ones (").'
+    if re.search("[\u00a0\u200b\u3000\uff01-\uff5e]", line):
+        return "Type that line again: it has a no-break space or a full-width character."
+    if line.startswith("```"):
+        return "Remove the lines with ```."
     return 'Write key = value, with text in "quotes" and a point in decimal numbers.'
 
 
