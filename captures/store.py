@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import re
+import shutil
 import sys
 import uuid
 from collections.abc import Iterator
@@ -11,6 +13,9 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 import tenacity
+
+SHELVES = ("photos", "covers")
+_STORED_PATH = re.compile(r"(?:photos|covers)/([0-9a-f]{2})/(\1[0-9a-f]{62})(?:\.[a-z0-9]{1,5})?")
 
 # Windows refuses to rename or delete a file that a scanner or a viewer has open. About 10 s in all.
 _WHILE_HELD = tenacity.Retrying(
@@ -39,6 +44,12 @@ def address(data: bytes, shelf: str, name: str) -> StoredFile:
     return StoredFile(digest, f"{shelf}/{digest[:2]}/{digest}{suffix}", len(data))
 
 
+def hash_in(path: str) -> str | None:
+    """The SHA-256 in a path that `address` gave, or None for any other path."""
+    match = _STORED_PATH.fullmatch(path)
+    return match[2] if match else None
+
+
 def put(root: Path, file: StoredFile, data: bytes) -> None:
     """Return once the bytes are on the disk. A damaged copy is replaced by the whole one."""
     path = root / file.path
@@ -52,19 +63,25 @@ def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
         file.write(data)
 
 
+def copy_atomically(source: Path, target: Path) -> None:
+    """Copy a file of any size, without its permissions: a copy of a read-only lab is writable."""
+    with source.open("rb") as original, replacing(target) as file:
+        shutil.copyfileobj(original, file)
+
+
 @contextmanager
 def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     """Open a temporary file that takes the place of `path` if the block succeeds."""
     new_folders = [folder for folder in path.parents if not folder.exists()]
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = partial_path(path.parent)
+    partial = path.with_name(f".{uuid.uuid4().hex}.part")
     try:
         with partial.open("wb") as file:
             yield file
             if durable:
                 file.flush()
                 _sync(file.fileno())
-        rename(partial, path)
+        _rename(partial, path)
     except BaseException:
         remove_leftover(partial)
         raise
@@ -73,12 +90,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
             _sync_folder(entry.parent)
 
 
-def partial_path(folder: Path) -> Path:
-    """A new name for a file that is still being written."""
-    return folder / f".{uuid.uuid4().hex}.part"
-
-
-def rename(source: Path, target: Path) -> None:
+def _rename(source: Path, target: Path) -> None:
     """Rename a file over another, and wait a few seconds for a program that holds either."""
     try:
         _WHILE_HELD.copy()(os.replace, source, target)

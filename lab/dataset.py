@@ -30,7 +30,8 @@ class CaptureDataset(Dataset[dict[str, Any]]):
         cameras: Sequence[str] = (),
     ) -> None:
         self._folder = Path(lab).resolve()
-        with Catalog(self._folder) as catalog:
+        with Catalog(self._folder, create=False) as catalog:
+            self._copy = catalog.copy  # of a read-only lab's database; made once for all items
             chosen = [
                 get_run(catalog, name) for name in ([runs] if isinstance(runs, str) else runs)
             ]
@@ -41,8 +42,9 @@ class CaptureDataset(Dataset[dict[str, Any]]):
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         pair = self._pairs[index]
+        copy = self._copy if self._copy and self._copy.path.exists() else None
         # Opened for each item, since a connection must not cross into a loader's processes.
-        with Catalog(self._folder) as catalog:
+        with Catalog(self._folder, create=False, copy=copy) as catalog:
             pictures = {"photo": pair.photo(catalog), "cover": pair.shown(catalog)}
         pose = pair.pan_deg, pair.tilt_deg, pair.distance_cm
         return {

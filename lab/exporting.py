@@ -7,6 +7,7 @@ from pathlib import Path
 from PIL import ExifTags, Image
 
 from captures.catalog import Catalog
+from captures.errors import CapturesError
 from captures.manifest import Row, write_manifest
 from lab.errors import LabError
 from lab.pairs import Pair
@@ -15,28 +16,33 @@ from rigs.protocols import Pixels
 
 def export_pairs(
     catalog: Catalog, pairs: Sequence[Pair], folder: Path, progress: Callable[[int, int], None]
-) -> Path:
-    """Returns the manifest, which is written last."""
+) -> tuple[Path, list[str]]:
+    """Write the pairs, then their manifest. Returns it, and a line for each unreadable pair."""
     if not pairs:
         raise LabError("none of these shots has a capture that counts, so there is none to export.")
     if folder.exists() and any(folder.iterdir()):
         raise LabError(f"{folder} is not empty. Name a new folder.")
     for part in ("photos", "covers"):
         (folder / part).mkdir(parents=True)
-    rows = []
+    rows, problems = [], []
     for done, pair in enumerate(pairs, 1):
         photo = folder / "photos" / f"{pair.capture_id:06}.png"
         marking = f"{pair.marked_by} {pair.message}".encode()
         mark = f"-marked-{hashlib.sha256(marking).hexdigest()[:12]}" if pair.marked_by else ""
         cover = folder / "covers" / f"{pair.cover_id:06}{mark}.png"
-        _save(pair.photo(catalog), photo, simulated=pair.simulated)
-        if not cover.exists():
-            _save(pair.shown(catalog), cover, simulated=False)
+        progress(done, len(pairs))
+        try:
+            pixels = pair.photo(catalog)
+            if not cover.exists():
+                _save(pair.shown(catalog), cover, simulated=False)
+        except CapturesError as error:
+            problems.append(f"Shot {pair.shot_id} was not exported: {error}")
+            continue
+        _save(pixels, photo, simulated=pair.simulated)
         pose = pair.pan_deg, pair.tilt_deg, pair.distance_cm
         rows.append(Row(0, photo, cover, "whole", pair.camera, pair.display, *pose, pair.simulated))
-        progress(done, len(pairs))
     write_manifest(folder / "pairs.csv", rows)
-    return folder / "pairs.csv"
+    return folder / "pairs.csv", problems
 
 
 def _save(pixels: Pixels, path: Path, *, simulated: bool) -> None:

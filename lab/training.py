@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import nimark
+from captures.store import remove_leftover
 from lab.errors import LabError
 from lab.progress import Bar, progress_bar
 from lab.training_covers import Warn, gather_covers, picture_paths, read_covers
@@ -102,7 +103,7 @@ def train_to_file(
         record = {"seen_covers": tuple(sorted(seen)), "provenance": provenance}
         model.info = model.info.model_copy(update=record)
         nimark.save(model, out)
-        state_path.unlink(missing_ok=True)
+        remove_leftover(state_path)
     return model
 
 

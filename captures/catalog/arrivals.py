@@ -1,8 +1,10 @@
 """Taking a camera's files into the store and the catalog, so that a crash loses neither."""
 
 import json
+import sqlite3
 import uuid
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,7 @@ def add_capture(
     A slip that describes the row is written before the files. If the process dies between the
     files and the row, `recover_arrivals` finishes the job from the slip.
     """
+    catalog.require_writable()
     ordered = sorted(files, key=lambda file: sniff(file[1]) not in _DEVELOPED)
     stored = [catalog.address(data, "photos", name) for name, data in ordered]
     slip: dict[str, Any] = {
@@ -64,11 +67,28 @@ def recover_arrivals(catalog: Catalog, run: Run) -> None:
         store.remove_leftover(path)
 
 
+def waiting_slips(catalog: Catalog) -> list[dict[str, Any]]:
+    """The slips of all runs whose files are stored, and which have no row yet."""
+    paths = sorted((catalog.folder / "arrivals").glob("[!.]*.json"))
+    return [slip for path in paths if (slip := _read_slip(catalog, path))]
+
+
+def adopt_arrivals(copy: Catalog) -> None:
+    """Give rows to all waiting files in a private copy of the catalog. The slips stay."""
+    for slip in waiting_slips(copy):
+        with suppress(sqlite3.IntegrityError):  # Its showing is newer than the copy.
+            _commit(copy, slip)
+
+
 def _read_slip(catalog: Catalog, path: Path) -> dict[str, Any] | None:
+    """None if it needs no row, or if a power cut damaged it: `catalog check` lists its files."""
     try:
-        slip: dict[str, Any] = json.loads(path.read_bytes())
-    except ValueError:  # a power cut; `catalog check` lists the files that it described
+        return _unfinished(catalog, json.loads(path.read_bytes()))
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
         return None
+
+
+def _unfinished(catalog: Catalog, slip: dict[str, Any]) -> dict[str, Any] | None:
     slip["files"] = [file for file in slip["files"] if (catalog.folder / file[1]["path"]).exists()]
     capture = slip["capture"]
     done = catalog.value("SELECT 1 FROM captures WHERE uid = ?", [capture["uid"]])

@@ -1,65 +1,203 @@
-"""Copying a lab folder while it is in use."""
+"""Copying a lab folder while it is in use, without losing what only an earlier backup holds."""
 
+import errno
 import sqlite3
-import uuid
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from captures import store
+from captures.catalog import lab_files
+from captures.catalog.check import describe, listed_files
+from captures.catalog.check_rows import database_problems
 from captures.catalog.database import Catalog
+from captures.catalog.lab_files import BadFile, CheckModel, Progress
+from captures.catalog.losses import losses
+from captures.catalog.outgoing import Redact, outgoing_copy
+from captures.catalog.refusals import UNFINISHED_BACKUP, has_database
 from captures.errors import CapturesError
 
-# Copied by their rows, made again when needed, or only meaningful to a running process.
-_NOT_COPIED_AS_FOLDERS = {"photos", "covers", "rectified", "locks", "arrivals"}
+_MARKER_TEXT = b"This backup is unfinished. Repeat `nimark-lab catalog backup`.\n"
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@dataclass
+class BackedUp:
+    files: int = 0
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def back_up(
-    catalog: Catalog, folder: Path, progress: Callable[[int, int], None] | None = None
-) -> tuple[int, list[str]]:
-    """Make or refresh a backup, itself a lab folder. Returns its files' count and the damaged ones.
+    catalog: Catalog,
+    folder: Path,
+    progress: Progress | None = None,
+    *,
+    check_model: CheckModel | None = None,
+    redact: Redact | None = None,
+) -> BackedUp:
+    """Make or refresh a backup, which is itself a lab folder.
 
     The database is copied first and put in place last, so it never lists a file still to come.
     """
-    _check_destination(catalog, folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    partial = folder / f".{uuid.uuid4().hex}.part"
-    damaged = []
-    try:
-        catalog.copy_database(partial)
-        with closing(sqlite3.connect(partial)) as copy:
-            files = [store.StoredFile(*row) for row in copy.execute("SELECT * FROM files")]
-            for done, file in enumerate(files, 1):
-                try:
-                    store.put(folder, file, catalog.read(file.sha256))
-                except CapturesError:  # An earlier backup's whole copy stays as it is.
-                    damaged.append(file.path)
-                if progress:
-                    progress(done, len(files))
-            _copy_other_folders(catalog.folder, folder)
-            with closing(sqlite3.connect(folder / "catalog.db")) as final:
-                copy.backup(final)
-    finally:
-        partial.unlink(missing_ok=True)
-    return len(files), damaged
-
-
-def _check_destination(catalog: Catalog, folder: Path) -> None:
     if folder.resolve().is_relative_to(catalog.folder.resolve()):
         raise CapturesError(f"{folder} is inside the lab that it should back up. Choose another.")
-    if not (folder / "catalog.db").exists():
-        return
-    with Catalog(folder) as earlier:
-        theirs = {row[0] for row in earlier.rows("SELECT uid FROM captures")}
-    if theirs - {row[0] for row in catalog.rows("SELECT uid FROM captures")}:
+    with ExitStack() as stack:
+        # Opened before the lab is copied, so that another backup cannot slip in between.
+        earlier = _open_earlier(folder)
+        if earlier:
+            stack.enter_context(earlier)
+        version = _data_version(earlier, folder)
+        new = stack.enter_context(outgoing_copy(catalog, redact))
+        backup = _Backup(new, folder, check_model)
+        backup.done.problems += [problem.text for problem in database_problems(new)]
+        corrected = None
+        if earlier:
+            earlier.require_writable()
+            old = stack.enter_context(outgoing_copy(earlier, redact))
+            corrected = old if _compare(new, old, backup.done.problems) else None
+        with _marked_unfinished(folder):
+            backup.copy_files(progress)
+            if _data_version(earlier, folder) != version:
+                raise CapturesError(f"{folder} was changed during the backup. Repeat the backup.")
+            if corrected:
+                backup.keep_version(_closed_file(corrected), "catalog.db")
+            _put_catalog(new, earlier, folder)
+    return backup.done
+
+
+def _open_earlier(folder: Path) -> Catalog | None:
+    try:
+        return Catalog(folder, create=False) if has_database(folder) else None
+    except CapturesError as error:
+        if not has_database(folder):  # SQLite has just rolled back an interrupted first backup.
+            return None
         raise CapturesError(
-            f"{folder} holds captures that {catalog.folder} lacks, and a backup would unlist them. "
-            "Choose another folder, or bring them in first with `catalog merge`."
+            f"{folder} was left as it is, since it may hold rows that this lab lacks. Choose "
+            f"another folder, or move its catalog.db away. {error}"
+        ) from error
+
+
+def _data_version(earlier: Catalog | None, folder: Path) -> int:
+    """A number that changes when another process writes to the backup's catalog."""
+    return int(earlier.value("PRAGMA data_version") if earlier else has_database(folder))
+
+
+def _compare(new: Catalog, old: Catalog, problems: list[str]) -> bool:
+    """Refuse to lose the earlier backup's rows. Returns whether some have since been corrected."""
+    known = {problem.text for problem in database_problems(old)} if problems else set()
+    if damage := [problem for problem in problems if problem not in known]:
+        raise CapturesError(
+            f"{new.path} is damaged ({damage[0]}), so the backup in {old.folder} was left as it "
+            "is. Back up into a new folder to save the newer photos, and run `catalog check`."
         )
+    try:
+        lost, corrected = losses(new, old)
+    except sqlite3.DatabaseError as error:
+        raise CapturesError(
+            f"{old.path} cannot be compared with this lab: {error}. Choose another folder."
+        ) from error
+    if lost:
+        listed = ", ".join(f"{what}: {count}" for what, count in lost.items())
+        raise CapturesError(
+            f"{old.folder} holds rows that {new.folder} lacks ({listed}), and a backup would lose "
+            "them. Choose another folder, or bring them in first with `catalog merge`."
+        )
+    return bool(corrected)
 
 
-def _copy_other_folders(source: Path, target: Path) -> None:
-    for top in source.iterdir():
-        if top.is_dir() and top.name not in _NOT_COPIED_AS_FOLDERS:
-            for path in filter(Path.is_file, top.rglob("[!.]*")):
-                store.write_atomically(target / path.relative_to(source), path.read_bytes())
+@contextmanager
+def _marked_unfinished(folder: Path) -> Iterator[None]:
+    """Keep other backups out, and leave a marker in the folder unless the block succeeds."""
+    try:
+        with FileLock(folder / "locks" / "backup", timeout=0):
+            _remove_leftovers(folder)
+            store.write_atomically(folder / UNFINISHED_BACKUP, _MARKER_TEXT)
+            yield
+            store.remove_leftover(folder / UNFINISHED_BACKUP)
+    except Timeout:
+        raise CapturesError(f"another backup into {folder} is running. Wait for it.") from None
+    except (OSError, sqlite3.OperationalError) as error:
+        raise CapturesError(
+            f"the backup into {folder} is unfinished: {error}. An earlier backup there is still "
+            "usable. Check the folder's free space and rights, then repeat the backup."
+        ) from error
+
+
+def _remove_leftovers(folder: Path) -> None:
+    """Delete what an interrupted backup was writing, in the lab's own folders only."""
+    own = (*store.SHELVES, *lab_files.MODEL_FOLDERS, *lab_files.REPORT_FOLDERS)
+    name = f".{'[0-9a-f]' * 32}.part*"  # with SQLite's -wal and -journal files
+    for pattern in (name, *(f"{top}/**/{name}" for top in (*own, lab_files.OTHER_VERSIONS))):
+        for path in folder.glob(pattern):
+            store.remove_leftover(path)
+
+
+def _closed_file(copy: Catalog) -> Path:
+    """Close a private copy, so that its one file holds all its rows."""
+    assert copy.copy is not None
+    copy.close()
+    return copy.copy.path
+
+
+def _put_catalog(new: Catalog, earlier: Catalog | None, folder: Path) -> None:
+    if earlier:  # Through SQLite, since a viewer may have it open, or it may have a -wal file.
+        earlier.overwrite_with(new)
+        return
+    for suffix in ("-wal", "-shm", "-journal"):  # SQLite would apply them to the new file.
+        store.remove_leftover(folder / f"catalog.db{suffix}")
+    store.copy_atomically(_closed_file(new), folder / "catalog.db")
+
+
+@dataclass
+class _Backup:
+    source: Catalog
+    folder: Path
+    check_model: CheckModel | None
+    done: BackedUp = field(default_factory=BackedUp)
+
+    def copy_files(self, progress: Progress | None) -> None:
+        """A bad file is named and skipped, so the backup's whole copy of it stays."""
+        listing = lab_files.list_files(self.source.folder)
+        self.done.problems += listing.problems
+        stored = {*listed_files(self.source), *listing.stored}
+        settings = [path for path in listing.named if "/" not in path and path.endswith(".toml")]
+        self.done.notes += [f"{path} was not copied: it may hold secrets." for path in settings]
+        paths = [*sorted(stored), *(path for path in listing.named if path not in settings)]
+        for number, path in enumerate(paths, 1):
+            try:
+                (self._copy_stored if path in stored else self._copy_named)(path)
+                self.done.files += 1
+            except BadFile as error:
+                self.done.problems.append(f"Not copied: {describe(self.source, path, error)}")
+            except OSError as error:  # such as a name that this disk refuses, or an open PDF
+                if error.errno in _NO_SPACE or path in stored:
+                    raise
+                self.done.problems.append(f"Not copied: {path}: {error.strerror}")
+            if progress:
+                progress(number, len(paths))
+
+    def _copy_stored(self, path: str) -> None:
+        data = lab_files.read_stored(self.source.folder, path)
+        with suppress(BadFile):
+            lab_files.read_stored(self.folder, path)
+            return
+        store.write_atomically(self.folder / path, data)
+
+    def _copy_named(self, path: str) -> None:
+        digest = lab_files.hash_named(self.source.folder, path, self.check_model)
+        target = self.folder / path
+        if target.is_file():
+            if lab_files.file_hash(target) == digest:
+                return
+            if not lab_files.is_training_state(path):
+                self.keep_version(target, path)
+        store.copy_atomically(self.source.folder / path, target)
+
+    def keep_version(self, file: Path, path: str) -> None:
+        kept = lab_files.other_version(path, lab_files.file_hash(file))
+        store.copy_atomically(file, self.folder / kept)
+        self.done.notes.append(f"The backup's earlier {path} differs, and is kept as {kept}.")

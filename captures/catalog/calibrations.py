@@ -15,6 +15,12 @@ class Calibration:
     data: Mapping[str, Any]
 
 
+def calibration_hash(row: Mapping[str, Any]) -> str:
+    named = {key: row[key] for key in ("kind", "camera", "display", "simulated", "data")}
+    named["simulated"] = bool(row["simulated"])
+    return hashlib.sha256(json.dumps(named).encode()).hexdigest()
+
+
 def add_calibration(
     catalog: Catalog,
     kind: str,
@@ -26,7 +32,7 @@ def add_calibration(
 ) -> Calibration:
     row = {"kind": kind, "camera": camera, "display": display, "simulated": simulated}
     row |= {"data": json.dumps(data)}
-    digest = hashlib.sha256(json.dumps(row).encode()).hexdigest()
+    digest = calibration_hash(row)
     with catalog.transaction():
         catalog.insert("calibrations", row | {"hash": digest, "created_at": now()}, ignore=True)
         renew = "UPDATE calibrations SET created_at = ?, merged = 0 WHERE hash = ?"

@@ -1,70 +1,104 @@
-"""Verifying a lab folder: the database, its rows against each other, and the files."""
+"""Verifying a lab folder: the database and every file. Nothing is changed."""
 
-from collections.abc import Callable, Iterator
+import sqlite3
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+from captures.catalog.arrivals import waiting_slips
+from captures.catalog.check_rows import database_problems
 from captures.catalog.database import Catalog
-from captures.errors import CapturesError
-
-_CONTRADICTIONS = {
-    "shot {} counts a capture that is not its own accepted and rectified one": (
-        "SELECT shots.id FROM shots JOIN captures ON captures.id = capture_id "
-        "WHERE shot_id != shots.id OR verdict != 'accepted' OR rectification_id IS NULL"
-    ),
-    "capture {} is accepted, but its shot does not count it": (
-        "SELECT captures.id FROM captures JOIN shots ON shots.id = shot_id "
-        "WHERE verdict = 'accepted' AND capture_id IS NOT captures.id"
-    ),
-    "capture {} lacks the row for its file": (
-        "SELECT id FROM captures WHERE NOT EXISTS "
-        "(SELECT 1 FROM capture_files WHERE capture_id = id AND sha256 = captures.sha256)"
-    ),
-}
+from captures.catalog.lab_files import (
+    BadFile,
+    CheckModel,
+    Listing,
+    Progress,
+    hash_named,
+    list_files,
+    read_stored,
+)
+from captures.catalog.rectifications import read_cache_file
+from captures.catalog.refusals import UNFINISHED_BACKUP
 
 
 @dataclass(frozen=True)
 class Findings:
-    """`unlisted` are stored files without a row. They are harmless, and are never deleted."""
+    """`unlisted` are stored files without a row; they are never deleted. `notes` are harmless."""
 
     files: int
     problems: list[str]
     unlisted: list[str]
+    notes: list[str]
 
 
-def check_catalog(catalog: Catalog, progress: Callable[[int, int], None] | None = None) -> Findings:
-    problems = list(_database_problems(catalog))
-    stored = {
-        path.relative_to(catalog.folder).as_posix()
-        for shelf in ("photos", "covers")
-        for path in (catalog.folder / shelf).glob("*/[!.]*")
-    }
-    files = catalog.rows("SELECT sha256, path FROM files")
-    for done, (sha256, path) in enumerate(files, 1):
-        stored.discard(path)
+def check_catalog(
+    catalog: Catalog, progress: Progress | None = None, check_model: CheckModel | None = None
+) -> Findings:
+    with catalog.snapshot():
+        problems = [problem.text for problem in database_problems(catalog)]
+        listed = listed_files(catalog)
+    listing = list_files(catalog.folder)
+    unlisted = sorted(set(listing.stored) - set(listed))
+    stored = {*listed, *unlisted}
+    paths = [*listed, *unlisted, *listing.named]
+    for done, path in enumerate(paths, 1):
         try:
-            catalog.read(sha256)
-        except CapturesError:
-            state = "has changed" if (catalog.folder / path).exists() else "is missing"
-            problems.append(f"{path} {state} ({_owner(catalog, sha256)})")
+            if path not in stored:
+                hash_named(catalog.folder, path, check_model)
+            elif (size := len(read_stored(catalog.folder, path))) != listed.get(path, size):
+                problems.append(f"{path} is whole, but its row has another size")
+        except BadFile as error:
+            problems.append(describe(catalog, path, error) if path in listed else f"{path} {error}")
         if progress:
-            progress(done, len(files))
-    return Findings(len(files), problems, sorted(stored))
+            progress(done, len(paths))
+    notes = list(_notes(catalog, listing, unlisted))
+    return Findings(len(paths), problems + listing.problems, unlisted, notes)
 
 
-def _database_problems(catalog: Catalog) -> Iterator[str]:
-    for (line,) in catalog.rows("PRAGMA integrity_check"):
-        if line != "ok":
-            yield f"catalog.db: {line}"
-    for table, row_id, parent, _ in catalog.rows("PRAGMA foreign_key_check"):
-        yield f"row {row_id} of {table} points to a missing row of {parent}"
-    for text, sql in _CONTRADICTIONS.items():
-        yield from (text.format(row[0]) for row in catalog.rows(sql))
+def listed_files(catalog: Catalog) -> dict[str, int]:
+    """The size of each file that has a row, by path. Empty if the table is too damaged to read."""
+    try:
+        return {
+            str(path): size for path, size in catalog.rows("SELECT path, size_bytes FROM files")
+        }
+    except sqlite3.DatabaseError:
+        return {}
 
 
-def _owner(catalog: Catalog, sha256: str) -> str:
-    owner = catalog.value(
-        "SELECT 'cover ' || name FROM covers WHERE sha256 = :sha256 UNION ALL "
-        "SELECT name || ', capture ' || capture_id FROM capture_files WHERE sha256 = :sha256",
-        {"sha256": sha256},
-    )
-    return str(owner or "a marked picture or chart")
+def describe(catalog: Catalog, path: str, error: BadFile) -> str:
+    """Name a bad stored file, with the cover or the capture that it belongs to."""
+    try:
+        owner = catalog.value(
+            "WITH file AS (SELECT sha256 FROM files WHERE path = ?) "
+            "SELECT 'cover ' || name FROM covers WHERE sha256 IN file UNION ALL "
+            "SELECT name || ', capture ' || capture_id FROM capture_files WHERE sha256 IN file "
+            "UNION ALL SELECT 'a marked picture' FROM marks WHERE sha256 IN file "
+            "UNION ALL SELECT 'a photo from checking or calibrating the bench' FROM file",
+            [path],
+        )
+    except sqlite3.DatabaseError:
+        owner = None
+    return f"{path} {error} ({owner})" if owner else f"{path} {error}"
+
+
+def _notes(catalog: Catalog, listing: Listing, unlisted: list[str]) -> Iterator[str]:
+    if (catalog.folder / UNFINISHED_BACKUP).exists():
+        yield (
+            "The last backup into this folder is unfinished, so its catalog may be that of the "
+            "backup before. Repeat `nimark-lab catalog backup`."
+        )
+    try:
+        waiting = {file["path"] for slip in waiting_slips(catalog) for _, file in slip["files"]}
+    except (OSError, sqlite3.DatabaseError):
+        waiting = set()
+    for path in unlisted:
+        if path in waiting:
+            yield f"{path} has no row yet. `resume` or `import` adopts what a crash left."
+        else:
+            yield (
+                f"{path} has no row. A command was interrupted, or catalog.db is older than the "
+                "files. If it was copied by hand, copy it again with `catalog backup`."
+            )
+    for path in listing.leftovers:
+        yield f"{path} is from an unfinished write. Delete it when no command is running."
+    if stale := sum(read_cache_file(catalog.folder / path) is None for path in listing.cached):
+        yield f"{stale} files in rectified/ lack a right checksum, and are made again when needed."

@@ -1,10 +1,12 @@
 """A lab folder: opening its catalog, transactions, and the files that rows point to."""
 
 import hashlib
+import logging
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -13,10 +15,15 @@ from filelock import FileLock
 from sqlite_utils import Database
 
 from captures import store
+from captures.catalog import refusals
 from captures.catalog.migrations import APPLICATION_ID, VERSION, migrations
+from captures.catalog.private_copy import PrivateCopy
 from captures.errors import CapturesError
 
 _BUSY_TIMEOUT_S = 120
+# Rows that any command can compute again, so a read-only lab need not refuse them.
+_DERIVED = ("methods", "keys", "rectifications", "results", "features", "wrong_pairs")
+_CANNOT_WRITE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 
@@ -26,31 +33,77 @@ def now() -> str:
 
 
 class Catalog:
-    """The catalog of one lab folder, which is created on first use. Threads may share it."""
+    """The catalog of one lab folder. Threads may share it.
 
-    def __init__(self, folder: Path | str) -> None:
+    With `create`, a new lab is created on first use. A read-only lab is read through a private
+    copy of its database, where new results last until the command ends. `copy` supplies that copy.
+    """
+
+    def __init__(
+        self, folder: Path | str, *, create: bool = True, copy: PrivateCopy | None = None
+    ) -> None:
         self.folder = Path(folder)
         self.path = self.folder / "catalog.db"
+        self.copy = copy
+        self.read_only = copy is not None
+        self._warned = False
         self._local = threading.local()
         self._connections: dict[threading.Thread, sqlite3.Connection] = {}
         self._guard = threading.Lock()
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            self._migrate()
-        except OSError as error:
-            raise CapturesError(
-                f"{self.folder} cannot be a lab folder: {error.strerror}. Choose another --lab."
-            ) from error
-        except sqlite3.DatabaseError as error:
+            self._open(create)
+        except BaseException as error:
             self.close()
+            if isinstance(error, sqlite3.DatabaseError):
+                raise refusals.does_not_open(self.folder, error) from error
+            if isinstance(error, OSError):
+                raise CapturesError(
+                    f"{self.folder} cannot be a lab folder: {error}. Check the path, its rights "
+                    "and the free space, or choose another --lab."
+                ) from error
+            raise
+
+    def _open(self, create: bool) -> None:
+        # Asked first: another process may be creating the lab, and it stores files last.
+        create = create and not refusals.was_a_lab(self.folder)
+        if refusals.has_database(self.folder):
+            if self.copy is None and not self._can_write():
+                self.close()
+                self.copy, self.read_only = PrivateCopy(), True
+                self.copy.fill_without_writing(self.path)
+        elif create:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            self.read_only = not os.access(self.folder, os.W_OK)
+            self.require_writable()
+        else:
+            raise refusals.no_catalog(self.folder)
+        version = self._version()
+        if version == 0 and not create:
+            raise refusals.no_catalog(self.folder)
+        if version < VERSION:
+            self._migrate()
+
+    def _can_write(self) -> bool:
+        if not (os.access(self.folder, os.W_OK) and os.access(self.path, os.W_OK)):
+            return False
+        try:
+            self._version()  # Access lists on Windows and a full disk show only here.
+        except sqlite3.OperationalError as error:
+            if refusals.primary_code(error) in _CANNOT_WRITE:
+                return False
+            raise
+        return True
+
+    def require_writable(self) -> None:
+        """Refuse a read-only lab. Call it before work whose outcome must be kept."""
+        if self.read_only:
             raise CapturesError(
-                f"{self.path} does not open: {error}. Restore a backup, or choose another --lab."
-            ) from error
+                f"{self.folder} is read-only or its disk is full, and this command must write to "
+                "it. Make it writable, or work on a copy from `nimark-lab catalog backup FOLDER`."
+            )
 
     def _migrate(self) -> None:
-        if self._version() == VERSION:
-            return
-        with FileLock(self.folder / "locks" / "migration"):
+        with FileLock(self._database.parent / "locks" / "migration"):
             if self._version() < VERSION:
                 self._db.enable_wal()
                 with self.transaction():
@@ -70,13 +123,16 @@ class Catalog:
             )
         else:
             return int(version)
-        self.close()
         raise CapturesError(f"{self.path} {problem}")
+
+    @property
+    def _database(self) -> Path:
+        return self.copy.path if self.copy else self.path
 
     @property
     def _db(self) -> Database:
         if not hasattr(self._local, "db"):
-            connection = sqlite3.connect(self.path, _BUSY_TIMEOUT_S, check_same_thread=False)
+            connection = sqlite3.connect(self._database, _BUSY_TIMEOUT_S, check_same_thread=False)
             with self._guard:
                 for thread in [thread for thread in self._connections if not thread.is_alive()]:
                     self._connections.pop(thread).close()
@@ -115,9 +171,16 @@ class Catalog:
         finally:
             conn.rollback()
 
-    def copy_database(self, path: Path) -> None:
-        with closing(sqlite3.connect(path)) as copy:
-            self._db.conn.backup(copy)
+    def private_copy(self) -> PrivateCopy:
+        """Copy the database as it is at this moment into a temporary folder."""
+        copy = PrivateCopy()
+        copy.fill(self._db.conn)
+        return copy
+
+    def overwrite_with(self, source: "Catalog") -> None:
+        """Replace the whole database in one transaction, and leave no old page in the -wal file."""
+        source._db.conn.backup(self._db.conn)
+        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
         cursor = self._db.conn.cursor()
@@ -144,6 +207,8 @@ class Catalog:
 
     def insert(self, table: str, row: Mapping[str, Any], *, ignore: bool = False) -> int:
         """Add a row and return its id. With `ignore`, a duplicate is dropped and gives 0."""
+        if self.read_only:
+            self._insert_into_copy(table)
         columns, marks = ", ".join(row), ", ".join("?" * len(row))
         sql = f"INSERT INTO {table} ({columns}) VALUES ({marks})"
         sql += " ON CONFLICT DO NOTHING" if ignore else ""
@@ -153,6 +218,15 @@ class Catalog:
                 return self.insert(table, row, ignore=ignore)
         cursor = conn.execute(sql, list(row.values()))
         return (cursor.lastrowid or 0) if cursor.rowcount else 0
+
+    def _insert_into_copy(self, table: str) -> None:
+        if table not in _DERIVED:
+            self.require_writable()
+        if table == "results" and not self._warned:
+            self._warned = True
+            logging.getLogger(__name__).warning(
+                "%s is read-only, so the results that are decoded now are not kept.", self.folder
+            )
 
     def update(self, table: str, row_id: int, changes: Mapping[str, Any]) -> None:
         columns = ", ".join(f"{column} = ?" for column in changes)
@@ -166,6 +240,7 @@ class Catalog:
 
     def keep(self, data: bytes, shelf: str, name: str) -> str:
         """Store and list a file, and return its hash."""
+        self.require_writable()
         file = self.address(data, shelf, name)
         store.put(self.folder, file, data)
         self.insert("files", vars(file), ignore=True)
@@ -177,6 +252,10 @@ class Catalog:
         cure = "Restore it from a backup; `nimark-lab catalog check` lists all such files."
         try:
             data: bytes = path.read_bytes()
+        except PermissionError as error:
+            raise CapturesError(
+                f"{path}: {error.strerror}. Check its rights, and close programs that have it open."
+            ) from error
         except OSError as error:
             raise CapturesError(f"{path}: {error.strerror}. {cure}") from error
         if hashlib.sha256(data).hexdigest() != sha256:

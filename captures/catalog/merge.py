@@ -1,57 +1,116 @@
 """Joining another lab into this one. Merging again adds only what is new, and removes nothing."""
 
-import hashlib
 import itertools
 import json
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import sqlite3
+from collections.abc import Mapping
 
-from captures import store
+from captures.catalog.check_rows import database_problems
 from captures.catalog.covers import add_cover
 from captures.catalog.database import Catalog
+from captures.catalog.lab_files import CheckModel, Progress
+from captures.catalog.merge_files import FileMerger, Merged, unavailable
 from captures.catalog.merge_run import RunMerger
+from captures.catalog.outgoing import Redact, outgoing_copy
 from captures.catalog.runs import Run, control, find_run, get_run
 from captures.errors import CapturesError
+from captures.file_names import folded, short_hash
 
 _PHOTOS = "SELECT sha256 FROM captures JOIN shots ON shots.id = shot_id WHERE run_id = ?"
-
-
-@dataclass
-class Merged:
-    runs: int = 0
-    captures: int = 0
-    renamed: list[str] = field(default_factory=list)
+# A damaged row of these can be left out. What rests on it is decoded again.
+_SEPARABLE = ("features", "results", "keys", "wrong_pairs", "frozen_tables")
 
 
 def merge(
-    catalog: Catalog, other: Catalog, progress: Callable[[int, int], None] | None = None
+    catalog: Catalog,
+    other: Catalog,
+    progress: Progress | None = None,
+    *,
+    check_model: CheckModel | None = None,
+    redact: Redact | None = None,
 ) -> Merged:
+    """A bad file is named in the result's `problems`, and a later merge can still bring it."""
     if other.path.samefile(catalog.path):
         raise CapturesError(f"{other.folder} is this lab itself. Name another lab's folder.")
+    catalog.require_writable()
     merged = Merged()
-    with other.snapshot():
-        files = other.rows("SELECT sha256, path FROM files")
-        for done, (sha256, path) in enumerate(files, 1):
-            if not catalog.value("SELECT 1 FROM files WHERE sha256 = ?", [sha256]):
-                shelf = "covers" if path.startswith("covers/") else "photos"
-                catalog.keep(other.read(sha256), shelf, path)
-            if progress:
-                progress(done, len(files))
-        covers = {
-            cover_id: add_cover(catalog, catalog.read(sha256), name)
-            for cover_id, sha256, name in other.rows("SELECT id, sha256, name FROM covers")
-        }
-        _copy_shared_rows(catalog, other, merged)
-        models = _copy_models(catalog, other, merged)
-        for (name,) in other.rows("SELECT name FROM runs ORDER BY id"):
-            theirs = get_run(other, name)
-            with catalog.transaction():
-                ours = _counterpart(catalog, other, theirs) or _adopt(
-                    catalog, theirs, models, merged
-                )
-                with control(catalog, ours):
-                    merged.captures += RunMerger(catalog, ours, other, theirs, covers).merge()
+    with outgoing_copy(other, redact) as source:
+        _drop_damaged_rows(source, merged)
+        files = FileMerger(catalog, source, merged, check_model)
+        files.copy_stored(progress)
+        covers: dict[int, int] = {}
+        for row in source.rows("SELECT * FROM covers ORDER BY id"):
+            covers[row["id"]] = _copy_cover(catalog, row, covers)
+        _copy_shared_rows(catalog, source, merged)
+        models = files.copy_models()
+        same_name = set()
+        names = [row[0] for row in source.rows("SELECT name FROM runs ORDER BY id")]
+        for theirs in (get_run(source, name) for name in names):
+            try:
+                if _merge_run(catalog, source, theirs, covers, models, merged).name == theirs.name:
+                    same_name.add(theirs.name)
+            except CapturesError as error:
+                merged.problems.append(f"Not merged: {error}")
+        files.copy_others(set(names) - same_name)
     return merged
+
+
+def _drop_damaged_rows(source: Catalog, merged: Merged) -> None:
+    """Remove damaged rows from the private copy, or refuse it if other rows rest on them."""
+    problems = database_problems(source)
+    for problem in problems:
+        if problem.table not in _SEPARABLE:
+            raise CapturesError(
+                f"{source.path} is damaged ({problem.text}), so nothing was merged from it. "
+                "Run `nimark-lab catalog check` on it, and merge its backup instead."
+            )
+    source.rows("PRAGMA foreign_keys = OFF")
+    for problem in problems:
+        source.execute(f"DELETE FROM {problem.table} WHERE rowid = ?", [problem.row_id])
+        merged.problems.append(f"Not copied: {problem.text}")
+    source.execute(
+        "DELETE FROM results WHERE (method_hash, message) NOT IN "
+        "(SELECT method_hash, message FROM keys)"
+    )
+
+
+def _copy_cover(catalog: Catalog, row: sqlite3.Row, covers: Mapping[int, int]) -> int:
+    if known := catalog.value("SELECT id FROM covers WHERE sha256 = ?", [row["sha256"]]):
+        return int(known)
+    try:
+        return add_cover(catalog, catalog.read(row["sha256"]), row["name"])
+    except CapturesError:  # Its file is bad or does not open here, so their row serves.
+        with catalog.transaction():
+            cover_id = catalog.value("SELECT coalesce(max(id), 0) + 1 FROM covers")
+            original = covers.get(row["picture_id"])
+            picture_id = catalog.value("SELECT picture_id FROM covers WHERE id = ?", [original])
+            ids = {"id": cover_id, "picture_id": picture_id or cover_id}
+            return catalog.insert("covers", dict(row) | ids)
+
+
+def _merge_run(
+    catalog: Catalog,
+    other: Catalog,
+    theirs: Run,
+    covers: Mapping[int, int],
+    models: Mapping[str, str],
+    merged: Merged,
+) -> Run:
+    with catalog.transaction():
+        ours = _counterpart(catalog, other, theirs) or _adopt(catalog, theirs, models, merged)
+        with control(catalog, ours):
+            merged.captures += RunMerger(catalog, ours, other, theirs, covers).merge()
+        arrived = {unavailable(name): here for name, here in models.items()}
+        if (plan := _renaming_methods(ours, arrived)) != ours.plan:
+            catalog.update("runs", ours.id, {"plan": json.dumps(plan)})
+    return ours
+
+
+def _renaming_methods(run: Run, names: Mapping[str, str]) -> dict[str, object]:
+    plan = dict(run.plan)
+    if "methods" in plan:
+        plan["methods"] = [names.get(method, method) for method in plan["methods"]]
+    return plan
 
 
 def _copy_shared_rows(catalog: Catalog, other: Catalog, merged: Merged) -> None:
@@ -64,23 +123,9 @@ def _copy_shared_rows(catalog: Catalog, other: Catalog, merged: Merged) -> None:
         for row in other.rows("SELECT * FROM frozen_tables"):
             name, sql = row["name"], "SELECT data FROM frozen_tables WHERE name = ?"
             if catalog.value(sql, [name]) not in (None, row["data"]):
-                name = f"{name}-{_short_hash(row['data'].encode())}"
+                name = f"{name[:71]}-{short_hash(row['data'].encode())}"
             if catalog.insert("frozen_tables", dict(row) | {"name": name}, ignore=True):
-                _note_name(merged, "frozen table", row["name"], name)
-
-
-def _copy_models(catalog: Catalog, other: Catalog, merged: Merged) -> dict[str, str]:
-    """Returns each model's name here."""
-    names = {}
-    for path in sorted((other.folder / "models").glob("*.safetensors")):
-        data, target = path.read_bytes(), catalog.folder / "models" / path.name
-        if target.exists() and target.read_bytes() != data:
-            target = target.with_stem(f"{path.stem}-{_short_hash(data)}")
-        if not target.exists():
-            store.write_atomically(target, data)
-            _note_name(merged, "model", path.stem, target.stem)
-        names[path.stem] = target.stem
-    return names
+                merged.note_name("frozen table", row["name"], name)
 
 
 def _counterpart(catalog: Catalog, other: Catalog, theirs: Run) -> Run | None:
@@ -94,24 +139,14 @@ def _counterpart(catalog: Catalog, other: Catalog, theirs: Run) -> Run | None:
     return ours if any(row[0] in photos for row in other.rows(_PHOTOS, [theirs.id])) else None
 
 
-def _adopt(catalog: Catalog, theirs: Run, models: dict[str, str], merged: Merged) -> Run:
+def _adopt(catalog: Catalog, theirs: Run, models: Mapping[str, str], merged: Merged) -> Run:
     numbered = (f"{theirs.name[:70]}-{number}" for number in itertools.count(2))
-    name = next(n for n in itertools.chain([theirs.name], numbered) if not find_run(catalog, n))
-    plan = dict(theirs.plan)
-    if "methods" in plan:
-        plan["methods"] = [models.get(method, method) for method in plan["methods"]]
+    taken = {folded(row[0]) for row in catalog.rows("SELECT name FROM runs")}
+    name = next(n for n in itertools.chain([theirs.name], numbered) if folded(n) not in taken)
+    plan = _renaming_methods(theirs, models)
     snapshots = {"plan": plan, "bench": theirs.bench, "versions": theirs.versions}
     row = vars(theirs) | {key: json.dumps(value) for key, value in snapshots.items()}
     catalog.insert("runs", row | {"id": None, "name": name, "merged": True})
     merged.runs += 1
-    _note_name(merged, "run", theirs.name, name)
+    merged.note_name("run", theirs.name, name)
     return get_run(catalog, name)
-
-
-def _note_name(merged: Merged, kind: str, old: str, new: str) -> None:
-    if old != new:
-        merged.renamed.append(f"The {kind} {old!r} is called {new!r} here, as its name was taken.")
-
-
-def _short_hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:8]

@@ -1,6 +1,7 @@
 """Copying one run's rows from another catalog, under this catalog's ids."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,16 @@ _PLANNED = """
 SELECT shots.id, sha256, marked_by, display, camera, stage_pan_deg, stage_tilt_deg,
     stage_distance_cm, repeat
 FROM shots JOIN covers ON covers.id = cover_id WHERE run_id = ?
+"""
+_LAST_DECISION = """
+SELECT kind FROM events WHERE run_id = ? AND shot_id = ? AND kind IN ('excluded', 'included')
+ORDER BY at DESC, id DESC LIMIT 1
+"""
+_ATTEMPTS = """
+UPDATE shots SET simulated = max(simulated, :simulated), attempts = max(
+    attempts, :attempts,
+    (SELECT count(*) FROM captures WHERE shot_id = :id AND reason IS NOT 'copy')
+) WHERE id = :id
 """
 
 
@@ -38,9 +49,7 @@ class RunMerger:
         for row in self._of_run("showings"):
             changes = {"run_id": self.ours.id, "shot_id": shots.get(row["shot_id"])}
             showings[row["id"]] = self._copy("showings", row, changes, "run_id", "code", "layout")
-        for row in self._of_run("events"):
-            changes = {"run_id": self.ours.id, "shot_id": shots.get(row["shot_id"])}
-            self._copy("events", row, changes, "run_id", "at", "kind", "device", "message")
+        self._events(shots)
         for shot in self._of_run("shots"):
             if shot["id"] in shots:
                 self._captures(shot, shots[shot["id"]], showings)
@@ -50,6 +59,17 @@ class RunMerger:
         return self.other.rows(
             f"SELECT * FROM {table} WHERE run_id = ? ORDER BY id", [self.theirs.id]
         )
+
+    def _events(self, shots: Mapping[int, int]) -> None:
+        """Messages are not compared, since only their copy has had its secrets removed."""
+        sql = "SELECT at, kind, device, shot_id FROM events WHERE run_id = ?"
+        known = Counter(self.catalog.tuples(sql, [self.ours.id]))
+        for row in self._of_run("events"):
+            shot_id = shots.get(row["shot_id"])
+            known[key := (row["at"], row["kind"], row["device"], shot_id)] -= 1
+            if known[key] < 0:
+                place = {"id": None, "run_id": self.ours.id, "shot_id": shot_id}
+                self.catalog.insert("events", dict(row) | place)
 
     def _shots(self) -> dict[int, int]:
         sql = _IMPORTED if self.ours.kind == "import" else _PLANNED
@@ -75,19 +95,42 @@ class RunMerger:
         rows = self.other.rows("SELECT * FROM captures WHERE shot_id = ? ORDER BY id", [shot["id"]])
         before = self.catalog.rows("SELECT * FROM captures WHERE shot_id = ?", [shot_id])
         set_aside = {row["id"] for row in before if row["verdict"] == "replaced"}
+        rejected = {row["id"] for row in before if row["verdict"] == "rejected"}
+        newest = self.catalog.value("SELECT coalesce(max(id), 0) FROM rectifications")
         ids = {row["id"]: self._capture(row, shot_id, showings[row["showing_id"]]) for row in rows}
         counted = self.catalog.value("SELECT capture_id FROM shots WHERE id = ?", [shot_id])
         retaken = {ids[row["id"]] for row in rows if row["verdict"] == "replaced"}
         wanted = ids.get(shot["capture_id"])
-        if wanted and wanted not in set_aside and (counted is None or counted in retaken):
+        wins = wanted not in set_aside and (counted is None or counted in retaken)
+        if wanted and wins and (wanted not in rejected or self._rescue(wanted, shot, newest)):
             accept(self.catalog, wanted)
         elif shot["state"] == "failed":
             fail(self.catalog, shot_id)
-        self.catalog.execute(
-            "UPDATE shots SET simulated = max(simulated, :simulated), attempts = max(attempts, "
-            ":attempts, (SELECT count(*) FROM captures WHERE shot_id = :id)) WHERE id = :id",
-            {"simulated": shot["simulated"], "attempts": shot["attempts"], "id": shot_id},
+        for row in rows:
+            self._exclusion(row, ids[row["id"]], shot_id, row["id"] == shot["capture_id"])
+        counts = {"simulated": shot["simulated"], "attempts": shot["attempts"], "id": shot_id}
+        self.catalog.execute(_ATTEMPTS, counts)
+
+    def _rescue(self, capture_id: int, shot: sqlite3.Row, newest: int) -> bool:
+        """Give a capture that was rejected here their corners, unless it had those before."""
+        digest = self.other.value(
+            "SELECT hash FROM captures JOIN rectifications ON rectifications.id = rectification_id "
+            "WHERE captures.id = ?",
+            [shot["capture_id"]],
         )
+        sql = "SELECT id FROM rectifications WHERE capture_id = ? AND hash = ? AND id > ?"
+        if new := self.catalog.value(sql, [capture_id, digest, newest]):
+            self.catalog.update("captures", capture_id, {"rectification_id": new})
+        return bool(new)
+
+    def _exclusion(self, row: sqlite3.Row, capture_id: int, shot_id: int, counted: bool) -> None:
+        """The later of `exclude` and `exclude --undo` stands, in whichever lab it was given."""
+        ours = self.catalog.value("SELECT excluded FROM captures WHERE id = ?", [capture_id])
+        if (ours is None) == (row["excluded"] is None):
+            return
+        undone = self.catalog.value(_LAST_DECISION, [self.ours.id, shot_id]) == "included"
+        if (undone and counted) if ours else not undone:
+            self.catalog.update("captures", capture_id, {"excluded": row["excluded"]})
 
     def _capture(self, row: sqlite3.Row, shot_id: int, showing_id: int | None) -> int:
         same = "sha256" if self.ours.kind == "import" else "uid"
@@ -100,6 +143,12 @@ class RunMerger:
             blank = {"verdict": verdict, "rectification_id": None}
             capture_id = self.catalog.insert("captures", dict(row) | changes | blank)
             self._added += 1
+        elif row["verdict"] in ("rejected", "replaced"):
+            self.catalog.execute(
+                "UPDATE captures SET verdict = ?, reason = ?, explanation = ? "
+                "WHERE id = ? AND verdict = 'unchecked'",
+                [row["verdict"], row["reason"], row["explanation"], capture_id],
+            )
         for file in self.other.rows(
             "SELECT * FROM capture_files WHERE capture_id = ?", [row["id"]]
         ):
@@ -107,9 +156,10 @@ class RunMerger:
                 "capture_files", dict(file) | {"capture_id": capture_id}, ignore=True
             )
         self.catalog.execute(
-            "UPDATE captures SET simulated = max(simulated, ?), excluded = coalesce(excluded, ?), "
+            "UPDATE captures SET simulated = max(simulated, ?), "
+            "showing_id = coalesce(showing_id, ?), "
             "rectification_id = coalesce(rectification_id, ?) WHERE id = ?",
-            [row["simulated"], row["excluded"], self._rectifications(row, capture_id), capture_id],
+            [row["simulated"], showing_id, self._rectifications(row, capture_id), capture_id],
         )
         return capture_id
 

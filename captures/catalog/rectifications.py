@@ -2,9 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+import zlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -25,6 +28,8 @@ _UNCOMPRESSED = (
     cv2.IMWRITE_PNG_FILTER,
     cv2.IMWRITE_PNG_FILTER_NONE,
 )
+_END_CHUNK_BYTES = 12
+_CHECKSUM_CHUNK_BYTES = 27
 
 
 def add_showing(
@@ -36,6 +41,12 @@ def add_showing(
     known = (*layout.shown_px, *layout.shown_mm) if layout.screen_width_mm else (None,) * 4
     row_sizes = dict(zip(sizes, known, strict=True))
     return catalog.insert("showings", {**row, **row_sizes, "layout": json.dumps(layout.to_json())})
+
+
+def rectification_hash(sha256: str, row: Mapping[str, Any]) -> str:
+    """The hash of a photo and of all that decides how it is rectified."""
+    recipe = {key: row[key] for key in ("corners_from", "corners", "calibration", "version")}
+    return hashlib.sha256(json.dumps([sha256, recipe]).encode()).hexdigest()
 
 
 def add_rectification(
@@ -53,7 +64,7 @@ def add_rectification(
         "calibration": calibration.hash if calibration else None,
         "version": RECTIFIER_VERSION,
     }
-    digest = hashlib.sha256(json.dumps([sha256, recipe]).encode()).hexdigest()
+    digest = rectification_hash(sha256, recipe)
     _cache(catalog, digest, located.picture)
     measured = ("measured_pan_deg", "measured_tilt_deg", "measured_distance_cm")
     row = {
@@ -107,13 +118,31 @@ def _cache_path(catalog: Catalog, digest: str) -> Path:
     return catalog.folder / "rectified" / digest[:2] / f"{digest}.png"
 
 
+def read_cache_file(path: Path) -> bytes | None:
+    """A cached PNG's bytes, or None unless it is the very picture that was stored at this name."""
+    try:
+        data = path.read_bytes()
+    except OSError:
+        return None
+    plain = data[: -_CHECKSUM_CHUNK_BYTES - _END_CHUNK_BYTES] + data[-_END_CHUNK_BYTES:]
+    return data if data == _with_checksum(plain, path.stem) else None
+
+
+def _with_checksum(png: bytes, digest: str) -> bytes:
+    """Add a text chunk with a checksum of the file and its name, before the PNG's last chunk."""
+    chunk = b"tEXtnimark\0%08x" % zlib.crc32(png, zlib.crc32(digest.encode()))
+    framed = (len(chunk) - 4).to_bytes(4) + chunk + zlib.crc32(chunk).to_bytes(4)
+    return png[:-_END_CHUNK_BYTES] + framed + png[-_END_CHUNK_BYTES:]
+
+
 def _cache(catalog: Catalog, digest: str, picture: NDArray[np.uint8]) -> None:
-    data = encode_png(picture, _UNCOMPRESSED)
-    store.write_atomically(_cache_path(catalog, digest), data, durable=False)
+    if not catalog.read_only:
+        data = _with_checksum(encode_png(picture, _UNCOMPRESSED), digest)
+        with suppress(OSError):  # Without the file, the picture is made again next time.
+            store.write_atomically(_cache_path(catalog, digest), data, durable=False)
 
 
 def _cached(catalog: Catalog, digest: str) -> NDArray[np.uint8] | None:
-    path = _cache_path(catalog, digest)
-    data = path.read_bytes() if path.is_file() else b""
+    data = read_cache_file(_cache_path(catalog, digest))
     pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB) if data else None
     return None if pixels is None else np.asarray(pixels, np.uint8)

@@ -113,6 +113,7 @@ def add_run(
 @contextmanager
 def control(catalog: Catalog, run: Run) -> Iterator[None]:
     """Be the run's only controller. The system frees the lock however the process ends."""
+    catalog.require_writable()
     lock = FileLock(catalog.folder / "locks" / run.uid)
     try:
         lock.acquire(timeout=0)

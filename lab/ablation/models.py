@@ -14,6 +14,7 @@ import torch
 from filelock import FileLock, Timeout
 
 import nimark
+from captures.store import remove_leftover
 from lab.ablation.variants import first_stage
 from lab.progress import progress_bar
 from lab.training_covers import TrainingCovers
@@ -93,4 +94,4 @@ class Models:
         seen = tuple(sorted({*model.info.seen_covers, *self._covers.seen}))
         model.info = model.info.model_copy(update={"seen_covers": seen})
         nimark.save(model, path)
-        state_path.unlink(missing_ok=True)
+        remove_leftover(state_path)

@@ -118,6 +118,8 @@ def ablate(
     numbers = [(settings.seed + step) % 2**32 for step in range(seeds)]
     format = "json" if as_json else format
     with Catalog(lab) as catalog:
+        if not dry_run:
+            catalog.require_writable()
         runs = [get_run(catalog, name) for name in dict.fromkeys(run)]
         study = Study(
             catalog, runs, variants, numbers, folder=folder, val=val, device=device, say=say

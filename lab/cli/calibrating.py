@@ -30,7 +30,9 @@ def calibrate(
     names = chosen(loaded, "display", display), chosen(loaded, "camera", camera)
     if not all(names):
         raise LabError(f"{bench} needs a display and a camera. `nimark-lab devices` lists them.")
-    with Catalog(lab) as catalog, open_station(loaded) as station:
+    catalog = Catalog(lab)
+    catalog.require_writable()
+    with catalog, open_station(loaded) as station:
         for outcome in calibrate_bench(catalog, station, *names, by_hand=by_hand):
             outcomes.append(outcome)
             if not json:

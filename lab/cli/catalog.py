@@ -1,5 +1,6 @@
 """Looking after a lab folder."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -12,23 +13,27 @@ catalog = typer.Typer(help="Check, back up and merge lab folders.", no_args_is_h
 
 @catalog.command()
 def check(lab: LabOption = DEFAULT_LAB, json: JsonOption = False) -> None:
-    """Verify the rows against each other, and every file against its hash."""
+    """Verify the catalog's rows, and every photo, cover, model and report."""
     from captures.catalog import Catalog
     from captures.catalog.check import check_catalog
+    from lab.model_checks import check_model, missing_models
     from lab.progress import progress_bar
 
-    with Catalog(lab) as opened, progress_bar("Checking files") as progress:
-        findings = check_catalog(opened, progress)
+    with Catalog(lab, create=False) as opened, progress_bar("Checking files") as progress:
+        findings = check_catalog(opened, progress, check_model)
+        problems, notes = missing_models(opened)
+    findings.problems.extend(problems)
+    findings.notes.extend(notes)
     if json:
         print_json({"ok": not findings.problems, **vars(findings)})
     else:
         for problem in findings.problems:
             print(problem)
-        for path in findings.unlisted:
-            print(f"Note: {path} has no row yet. `resume` or `import` adopts what a crash left.")
+        for note in findings.notes:
+            print(f"Note: {note}")
         print(f"{lab}: {findings.files} files checked, {len(findings.problems)} problems.")
         if findings.problems:
-            print("Restore damaged files from a backup, or import their photos again.")
+            print("To repair the lab, see docs/catalog.md. `catalog merge BACKUP` mends photos.")
     raise typer.Exit(1 if findings.problems else 0)
 
 
@@ -40,14 +45,18 @@ def backup(
     """Copy the lab, safely even during a run."""
     from captures.catalog import Catalog
     from captures.catalog.backup import back_up
+    from lab.model_checks import check_model, missing_models
     from lab.progress import progress_bar
+    from lab.redaction import redact_catalog
 
-    with Catalog(_existing(lab)) as opened, progress_bar("Copying files") as progress:
-        files, damaged = back_up(opened, folder, progress)
-    for path in damaged:
-        say(f"{lab / path} is missing or damaged, and was not copied.")
-    print(f"{folder}: backed up with {files - len(damaged)} files.")
-    raise typer.Exit(1 if damaged else 0)
+    with Catalog(lab, create=False) as opened, progress_bar("Copying files") as progress:
+        done = back_up(opened, folder, progress, check_model=check_model, redact=redact_catalog)
+        done.problems += missing_models(opened)[0]
+    for line in (*done.notes, *done.problems):
+        say(line)
+    trouble = f" {lab} has {len(done.problems)} problems, listed above." if done.problems else ""
+    print(f"{folder}: backed up with {done.files} files.{trouble}")
+    raise typer.Exit(1 if done.problems else 0)
 
 
 @catalog.command()
@@ -55,22 +64,31 @@ def merge(
     others: Annotated[list[Path], typer.Argument(metavar="LAB...", help="Other lab folders.")],
     lab: LabOption = DEFAULT_LAB,
 ) -> None:
-    """Add other labs' runs, photos and models to this one, without duplicates."""
+    """Add other labs' runs, photos, models and reports to this one, without duplicates."""
     from captures.catalog import Catalog
     from captures.catalog.merge import merge as merge_catalogs
+    from lab.model_checks import check_model, missing_models
     from lab.progress import progress_bar
+    from lab.redaction import redact_catalog
 
-    for folder in [_existing(folder) for folder in others]:
-        with Catalog(lab) as ours, Catalog(folder) as theirs, progress_bar("Copying") as progress:
-            merged = merge_catalogs(ours, theirs, progress)
-        print(f"{folder}: {merged.runs} runs and {merged.captures} captures added.")
-        for line in merged.renamed:
-            print(f"  {line}")
-
-
-def _existing(folder: Path) -> Path:
-    from lab.errors import LabError
-
-    if not (folder / "catalog.db").is_file():
-        raise LabError(f"{folder} is not a lab folder: it has no catalog.db. Check the path.")
-    return folder
+    incomplete = False
+    with ExitStack() as stack:
+        sources = [stack.enter_context(Catalog(folder, create=False)) for folder in others]
+        ours = stack.enter_context(Catalog(lab))
+        for theirs in sources:
+            with progress_bar("Copying") as progress:
+                merged = merge_catalogs(
+                    ours, theirs, progress, check_model=check_model, redact=redact_catalog
+                )
+            merged.problems += missing_models(theirs)[0]
+            mended = f" {merged.mended} missing or damaged files mended." if merged.mended else ""
+            counts = f"{merged.runs} runs and {merged.captures} captures added."
+            print(f"{theirs.folder}: {counts}{mended}")
+            for line in merged.renamed:
+                print(f"  {line}")
+            for line in merged.problems:
+                say(f"{theirs.folder}: {line}")
+            incomplete = incomplete or bool(merged.problems)
+    if incomplete:
+        say("The rest was merged. Merge again once these are put right, or merge a backup of it.")
+    raise typer.Exit(1 if incomplete else 0)

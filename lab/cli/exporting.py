@@ -28,11 +28,14 @@ def export(
     from lab.selection import Selection, select_shots
 
     selection = Selection(display=display, camera=camera, pan=pan, tilt=tilt, distance=distance)
-    with Catalog(lab) as catalog, progress_bar("Exporting") as progress:
+    with Catalog(lab, create=False) as catalog, progress_bar("Exporting") as progress:
         runs = [get_run(catalog, name) for name in names]
         pairs = list_pairs(catalog, runs, selection)
-        manifest = export_pairs(catalog, pairs, out, progress)
+        manifest, problems = export_pairs(catalog, pairs, out, progress)
         missing = len(select_shots(catalog, runs, selection)) - len(pairs)
-    print(f"Wrote {len(pairs)} pairs and {manifest}")
+    for problem in problems:
+        say(problem)
+    print(f"Wrote {len(pairs) - len(problems)} pairs and {manifest}")
     if missing:
         say(f"{missing} shots are not in it: failed, pending, excluded or repeated ones.")
+    raise typer.Exit(1 if problems else 0)

@@ -8,8 +8,8 @@ from typing import Any
 
 import nimark
 from captures.catalog import Catalog
-from captures.catalog.runs import Run, check_name
-from captures.store import write_atomically
+from captures.catalog.runs import Run, check_new_name
+from captures.store import remove_leftover, write_atomically
 from lab.assessing import apply_calibrations
 from lab.errors import LabError
 from lab.finetuning.account import Account
@@ -56,7 +56,8 @@ class _Candidate:
 
 def finetune_in_lab(catalog: Catalog, request: Request, device: str, warn: Warn) -> Account | None:
     """Fine-tune, or finish an interrupted fine-tuning. Under `torchrun`, the others return None."""
-    out = model_path(catalog.folder, check_name(request.name))
+    catalog.require_writable()
+    out = model_path(catalog.folder, check_new_name(request.name))
     with join_team(device) as team, ExitStack() as stack:
         warn = warn if team.leads else lambda message: None
         base = _load_base(catalog, request.base, team)
@@ -78,7 +79,7 @@ def finetune_in_lab(catalog: Catalog, request: Request, device: str, warn: Warn)
         # Last, so that a kill before this point leaves a command that can be repeated.
         nimark.save(model, out)
         for state in states:
-            state.unlink(missing_ok=True)
+            remove_leftover(state)
     return account
 
 

@@ -1,7 +1,6 @@
 """Putting the report together."""
 
 import base64
-import hashlib
 from collections.abc import Sequence
 from importlib.metadata import version
 from importlib.resources import files
@@ -14,6 +13,7 @@ from captures import store
 from captures.catalog import Catalog
 from captures.catalog.database import now
 from captures.catalog.runs import Run
+from captures.file_names import folded, portable, short_hash
 from lab.report import gallery, provenance
 from lab.report.binding_plots import histograms, strata
 from lab.report.drawing import Plot, house_style
@@ -25,11 +25,10 @@ from lab.tables.results import Results
 from lab.tables.table import shown
 from lab.tables.words import AXES
 
-_LONGEST_FOLDER_BYTES = 240
-
 
 def write_report(catalog: Catalog, evidence: Evidence) -> Path:
     """Write `reports/RUN/index.html` in the lab, with each plot as a PDF beside it."""
+    catalog.require_writable()
     runs, entrants = evidence.runs, evidence.entrants
     embeds = any(entrant.marks is not None for entrant in entrants)
     by_pose = Results(evidence, Layout("methods" if embeds else "sweep"))
@@ -60,18 +59,23 @@ def write_report(catalog: Catalog, evidence: Evidence) -> Path:
         facts=[(run, provenance.run_facts(run)) for run in runs],
         written=f"{now()[:16].replace('T', ' ')} UTC by nimark-lab {version('nimark-lab')}",
     )
-    folder = catalog.folder / "reports" / _folder_name(runs)
+    folder = catalog.folder / "reports" / _folder_name(catalog, runs)
     for plot in (plot for group in plots.values() for plot in group):
         store.write_atomically(folder / f"{plot.name}.pdf", plot.pdf, durable=False)
     store.write_atomically(folder / "index.html", page.encode(errors="replace"), durable=False)
     return folder / "index.html"
 
 
-def _folder_name(runs: Sequence[Run]) -> str:
+def _folder_name(catalog: Catalog, runs: Sequence[Run]) -> str:
+    """A name that any system takes, and that no other choice of runs gives."""
     name = "+".join(run.name for run in runs)
-    if len(name.encode()) <= _LONGEST_FOLDER_BYTES:
-        return name
-    return f"{name[:50]}+{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    # A run may be called "a+b", and older labs may have runs whose names differ only in case.
+    named = catalog.rows("SELECT id, name FROM runs ORDER BY id")
+    first = {folded(other): run_id for run_id, other in reversed(named)}
+    taken = len(runs) > 1 and folded(name) in first
+    if taken or any(first[folded(run.name)] != run.id for run in runs):
+        name += f"+{short_hash(name.encode())}"
+    return portable(name)
 
 
 def _render(**values: Any) -> str:

@@ -1,0 +1,55 @@
+"""Verifying a lab's models, for `catalog check`, `backup` and `merge`."""
+
+import json
+import sqlite3
+from pathlib import Path
+
+from captures.catalog import Catalog
+from captures.catalog.lab_files import is_training_state
+from lab.methods.registry import method_names
+
+_PLANNED = """
+SELECT name, json_extract(versions, '$.methods'), value FROM runs, json_each(plan, '$.methods')
+"""
+
+
+def check_model(path: Path) -> str | None:
+    """Say what is wrong with a model, a noise layer or a training state. None if it is whole."""
+    import nimark
+    from nimark.noise.fitted import load_fitted
+    from nimark.tensor_files import read_tensors
+
+    def load_state(state: Path) -> object:
+        return read_tensors(state, "training state")
+
+    errors = []
+    for load in [load_state] if is_training_state(path.name) else [nimark.load, load_fitted]:
+        try:
+            load(path)
+        except nimark.NimarkError as error:
+            errors.append(str(error).removeprefix(f"{path}: "))
+        else:
+            return None
+    return f"does not load: {errors[0]}"
+
+
+def missing_models(catalog: Catalog) -> tuple[list[str], list[str]]:
+    """Problems for the lab's own models that are gone, and notes for other unknown methods."""
+    known = set(method_names(catalog.folder))
+    # Fine-tuning leaves a sheet of pictures beside each model.
+    tuned = {sheet.stem for sheet in catalog.folder.glob("reports/finetune/*.png")} - known
+    problems, notes = [], []
+    try:
+        planned = catalog.rows(_PLANNED)
+    except sqlite3.DatabaseError:  # The check of the rows names the damage.
+        planned = []
+    for run, hashes, name in planned:
+        if name in known or any(sign in name for sign in ":/\\"):  # a plug-in or a folder
+            continue
+        copied_in = name.endswith(f"-{json.loads(hashes or '{}').get(name, '?')[:8]}")
+        if copied_in or name in tuned:
+            problems.append(f"models/{name}.safetensors is missing (the run {run} uses it)")
+        else:
+            notes.append(f"The run {run} uses {name}, which is neither in models/ nor installed.")
+    notes += [f"{name} was fine-tuned here, and is not in models/." for name in sorted(tuned)]
+    return problems, notes
