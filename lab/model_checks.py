@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 
 from captures.catalog import Catalog
@@ -22,8 +23,9 @@ def check_model(path: Path) -> str | None:
     def load_state(state: Path) -> object:
         return read_tensors(state, "training state")
 
+    loaders: list[Callable[[Path], object]] = [nimark.load, load_fitted]
     errors = []
-    for load in [load_state] if is_training_state(path.name) else [nimark.load, load_fitted]:
+    for load in [load_state] if is_training_state(path.name) else loaders:
         try:
             load(path)
         except nimark.NimarkError as error:

@@ -193,8 +193,7 @@ class _Backup:
         if target.is_file():
             if lab_files.file_hash(target) == digest:
                 return
-            if not lab_files.is_training_state(path):
-                self.keep_version(target, path)
+            self.keep_version(target, path)
         store.copy_atomically(self.source.folder / path, target)
 
     def keep_version(self, file: Path, path: str) -> None:

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from captures.catalog.arrivals import waiting_slips
 from captures.catalog.check_rows import database_problems
@@ -19,6 +20,12 @@ from captures.catalog.lab_files import (
 from captures.catalog.rectifications import read_cache_file
 from captures.catalog.refusals import UNFINISHED_BACKUP
 
+_OLDER_CATALOG = (
+    "catalog.db is older than the files: photos were stored and rectified that it does not list. "
+    "If it was copied without its -wal file, copy the lab again with `catalog backup`. If it was "
+    "restored, delete rectified/ and import the unlisted photos again."
+)
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -33,10 +40,13 @@ class Findings:
 def check_catalog(
     catalog: Catalog, progress: Progress | None = None, check_model: CheckModel | None = None
 ) -> Findings:
+    listing = list_files(catalog.folder)  # first, since a run may be adding files
     with catalog.snapshot():
         problems = [problem.text for problem in database_problems(catalog)]
         listed = listed_files(catalog)
-    listing = list_files(catalog.folder)
+    waiting, forgotten = _files_without_rows(catalog, listing)
+    if forgotten:
+        problems.append(_OLDER_CATALOG)
     unlisted = sorted(set(listing.stored) - set(listed))
     stored = {*listed, *unlisted}
     paths = [*listed, *unlisted, *listing.named]
@@ -50,7 +60,7 @@ def check_catalog(
             problems.append(describe(catalog, path, error) if path in listed else f"{path} {error}")
         if progress:
             progress(done, len(paths))
-    notes = list(_notes(catalog, listing, unlisted))
+    notes = list(_notes(catalog, listing, unlisted, waiting))
     return Findings(len(paths), problems + listing.problems, unlisted, notes)
 
 
@@ -80,24 +90,31 @@ def describe(catalog: Catalog, path: str, error: BadFile) -> str:
     return f"{path} {error} ({owner})" if owner else f"{path} {error}"
 
 
-def _notes(catalog: Catalog, listing: Listing, unlisted: list[str]) -> Iterator[str]:
+def _files_without_rows(catalog: Catalog, listing: Listing) -> tuple[set[str], bool]:
+    """The photos that wait for their row, and whether others must once have had one."""
+    try:
+        waiting = {file["path"] for slip in waiting_slips(catalog) for _, file in slip["files"]}
+        rectified = {row[0] for row in catalog.rows("SELECT hash FROM rectifications")}
+    except (OSError, sqlite3.DatabaseError):
+        return set(), False
+    strays = set(listing.stored) - waiting - set(listed_files(catalog))
+    cached = {PurePosixPath(path).stem for path in listing.cached}
+    return waiting, any(path.startswith("photos/") for path in strays) and bool(cached - rectified)
+
+
+def _notes(
+    catalog: Catalog, listing: Listing, unlisted: list[str], waiting: set[str]
+) -> Iterator[str]:
     if (catalog.folder / UNFINISHED_BACKUP).exists():
         yield (
             "The last backup into this folder is unfinished, so its catalog may be that of the "
             "backup before. Repeat `nimark-lab catalog backup`."
         )
-    try:
-        waiting = {file["path"] for slip in waiting_slips(catalog) for _, file in slip["files"]}
-    except (OSError, sqlite3.DatabaseError):
-        waiting = set()
     for path in unlisted:
         if path in waiting:
             yield f"{path} has no row yet. `resume` or `import` adopts what a crash left."
         else:
-            yield (
-                f"{path} has no row. A command was interrupted, or catalog.db is older than the "
-                "files. If it was copied by hand, copy it again with `catalog backup`."
-            )
+            yield f"{path} has no row. A command was interrupted, or catalog.db is older than it."
     for path in listing.leftovers:
         yield f"{path} is from an unfinished write. Delete it when no command is running."
     if stale := sum(read_cache_file(catalog.folder / path) is None for path in listing.cached):

@@ -1,5 +1,6 @@
 """A lab folder: opening its catalog, transactions, and the files that rows point to."""
 
+import errno
 import hashlib
 import logging
 import os
@@ -252,11 +253,9 @@ class Catalog:
         cure = "Restore it from a backup; `nimark-lab catalog check` lists all such files."
         try:
             data: bytes = path.read_bytes()
-        except PermissionError as error:
-            raise CapturesError(
-                f"{path}: {error.strerror}. Check its rights, and close programs that have it open."
-            ) from error
         except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.EIO):
+                cure = "Check its rights and its disk, and close programs that have it open."
             raise CapturesError(f"{path}: {error.strerror}. {cure}") from error
         if hashlib.sha256(data).hexdigest() != sha256:
             raise CapturesError(f"{path} has changed since it was stored. {cure}")

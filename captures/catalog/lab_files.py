@@ -95,7 +95,7 @@ def hash_named(folder: Path, path: str, check_model: CheckModel | None) -> str:
         if file.exists() and not file.is_file():
             raise BadFile("is not an ordinary file")
         digest = file_hash(file)
-        if top in MODEL_FOLDERS and is_weights(path) and check_model:
+        if top in MODEL_FOLDERS and _is_weights(path) and check_model:
             damage = check_model(file)
         else:
             damage = _report_damage(file) if top in REPORT_FOLDERS else None
@@ -106,7 +106,7 @@ def hash_named(folder: Path, path: str, check_model: CheckModel | None) -> str:
     return digest
 
 
-def is_weights(path: str) -> bool:
+def _is_weights(path: str) -> bool:
     return path.endswith(".safetensors") or is_training_state(path)
 
 

@@ -32,8 +32,10 @@ def check(lab: LabOption = DEFAULT_LAB, json: JsonOption = False) -> None:
         for note in findings.notes:
             print(f"Note: {note}")
         print(f"{lab}: {findings.files} files checked, {len(findings.problems)} problems.")
-        if findings.problems:
-            print("To repair the lab, see docs/catalog.md. `catalog merge BACKUP` mends photos.")
+        if any(" is missing" in line or " has changed" in line for line in findings.problems):
+            print(
+                "To mend them, run `nimark-lab catalog merge BACKUP`, or import the photos again."
+            )
     raise typer.Exit(1 if findings.problems else 0)
 
 

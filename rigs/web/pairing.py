@@ -83,7 +83,7 @@ def tls_context(address: str) -> ssl.SSLContext:
         if _age_days(path) < _RENEW_AFTER_DAYS:
             context.load_cert_chain(path)
             return context
-    with tempfile.TemporaryDirectory() as spare:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as spare:
         try:
             write_private(path, _key_and_certificate(address))
         except OSError:

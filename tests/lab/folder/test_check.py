@@ -101,6 +101,16 @@ def test_a_lab_without_a_whole_catalog_is_refused_untouched(lab, share, command)
     assert "catalog.db" in done.err
 
 
+def test_a_catalog_that_was_copied_without_its_wal_file_is_a_problem(tmp_path):
+    lab = imported(tmp_path / "lab", n=1)
+    with Catalog(lab):
+        imported(lab, "new", n=1, first=1)
+        shutil.copytree(lab, tmp_path / "copy", ignore=shutil.ignore_patterns("catalog.db-*"))
+    done = check(tmp_path / "copy")
+    assert done.status == 1
+    assert "older than the files" in done.out
+
+
 def test_a_catalog_that_ends_in_zeros_has_problems(lab):
     data = (lab / "catalog.db").read_bytes()
     (lab / "catalog.db").write_bytes(data[:-20_000] + bytes(20_000))
