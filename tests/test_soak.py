@@ -1,9 +1,7 @@
-import sys
-
 import pytest
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the soak limits file sizes as Linux does")
+@pytest.mark.linux("a limit on another process's file sizes")
 def test_a_short_soak_breaks_no_promise(tmp_path):
     from benchmarks.soak import soak
 

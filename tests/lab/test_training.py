@@ -89,6 +89,7 @@ def test_the_same_command_finishes_a_killed_training(folder, trained, tmp_path):
     assert resumed.json["hash"] == trained.json["hash"]
 
 
+@pytest.mark.posix("a torch that is built with libuv, for torchrun")
 def test_two_processes_train_the_model_that_one_does(folder, trained, tmp_path):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
     loopback = [
@@ -100,7 +101,9 @@ def test_two_processes_train_the_model_that_one_does(folder, trained, tmp_path):
     ]
     out = tmp_path / "two.safetensors"
     done = subprocess.run(
-        [*torchrun, *loopback, "-m", "lab", *command(folder, out)], capture_output=True, text=True
+        [*torchrun, *loopback, "-m", "lab", *command(folder, out)],
+        capture_output=True,
+        encoding="utf-8",
     )
     assert done.returncode == 0, done.stderr
     assert done.stdout.count('"key_hash"') == 1
@@ -134,7 +137,7 @@ def test_a_recipe_file_changes_only_what_it_names(tmp_path):
     ],
 )
 def test_a_bad_recipe_is_explained(folder, tmp_path, text, words):
-    (tmp_path / "r.toml").write_text(text)
+    (tmp_path / "r.toml").write_text(text, "utf-8")
     output = cli("train", folder / "covers", "--recipe", tmp_path / "r.toml", "--dry-run")
     assert output.status == 2
     assert words in output.err

@@ -5,6 +5,7 @@ import sys
 import zipfile
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
@@ -54,6 +55,24 @@ def test_a_third_partys_driver_loads_by_entry_point_and_passes_the_contract(tmp_
         cwd=tmp_path,
         env=os.environ | {"PYTHONPATH": "site", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"},
         capture_output=True,
-        text=True,
+        errors="replace",
     )
     assert "2 passed" in result.stdout, result.stdout
+
+
+def test_the_example_camera_names_a_program_beside_its_bench_file_in_full(tmp_path, monkeypatch):
+    """Windows looks for a relative program in our working folder, and not in the child's."""
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples" / "command-camera")
+    (tmp_path / "bench.toml").write_text(
+        '[cameras.c]\ndriver = "command_camera:CommandCamera"\ncommand = ["./shoot.exe"]\n'
+    )
+    started = []
+    monkeypatch.setattr(
+        subprocess,
+        "run",
+        lambda command, **_: started.append(command) or SimpleNamespace(stdout=b""),
+    )
+    camera = load_bench(tmp_path / "bench.toml").build("camera", "c", Context("c", Assistant()))
+    camera.open()
+    camera.trigger()
+    assert started == [[str(tmp_path.resolve() / "shoot.exe")]]

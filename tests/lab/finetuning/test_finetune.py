@@ -50,7 +50,8 @@ def lab(imported, tmp_path):
 
 
 def command(lab, *more, name="new", steps=STEPS):
-    return ["finetune", "r", "--name", name, "--steps", str(steps), "--lab", str(lab), *more]
+    options = "--name", name, "--steps", str(steps), "--lab", str(lab), "--device", "cpu"
+    return ["finetune", "r", *options, *more]
 
 
 def held_out(lab):
@@ -133,6 +134,7 @@ def test_after_a_kill_the_same_command_ends_with_the_same_weights(tuned, lab):
     assert not state.exists()
 
 
+@pytest.mark.posix("a torch that is built with libuv, for torchrun")
 def test_two_processes_train_the_model_that_one_does(tuned, lab):
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2"]
     loopback = [
@@ -143,7 +145,7 @@ def test_two_processes_train_the_model_that_one_does(tuned, lab):
         "--local-addr=127.0.0.1",
     ]
     done = subprocess.run(
-        [*torchrun, *loopback, "-m", "lab", *held_out(lab)], capture_output=True, text=True
+        [*torchrun, *loopback, "-m", "lab", *held_out(lab)], capture_output=True, encoding="utf-8"
     )
     assert done.returncode == 0, done.stderr
     assert done.stdout.count('"key_hash"') == 1
@@ -196,7 +198,7 @@ def test_it_says_when_it_is_no_better_and_when_the_base_has_seen_the_test_covers
     imported, tmp_path
 ):
     rows = [f"{path},{path},whole" for path in sorted(imported.parent.glob("cover-left*"))[:6]]
-    (tmp_path / "clean.csv").write_text("\n".join(["photo,cover,corners", *rows]))
+    (tmp_path / "clean.csv").write_text("\n".join(["photo,cover,corners", *rows]), "utf-8")
     lab = tmp_path / "lab"
     assert cli("import", tmp_path / "clean.csv", "--name", "r", "--lab", lab).status == 0
     base = nimark.load("paper")

@@ -134,6 +134,13 @@ def test_the_hash_follows_the_content_and_not_how_it_was_saved(folder):
     assert load_method(str(folder)).hash != plain
 
 
+def test_a_list_that_is_not_unicode_is_read_with_a_warning(folder, caplog):
+    rows = "cover,marked,message,note\n../covers/0.png,0.png,011,Größe für Büro und Straße\n"
+    (folder / "messages.csv").write_text(rows, "cp1252")
+    assert load_method(str(folder)).message_bits == 3
+    assert "messages.csv" in caplog.text
+
+
 @given(st.text('01a,;"\n /.\0', max_size=30))
 def test_any_decoded_file_loads_or_is_refused(folder, text):
     (folder / "messages.csv").write_text(HEADER + "../covers/0.png,0.png,01")

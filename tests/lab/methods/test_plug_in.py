@@ -104,6 +104,14 @@ def test_a_name_that_is_no_method_is_refused(name, tmp_path):
         load_method(name, tmp_path)
 
 
+def test_the_files_that_macos_leaves_beside_models_are_not_offered(tmp_path):
+    (tmp_path / "models").mkdir()
+    (tmp_path / "models" / "._tuned.safetensors").touch()
+    with pytest.raises(LabError) as refusal:
+        load_method("tuned", tmp_path)
+    assert "._tuned" not in str(refusal.value)
+
+
 @pytest.mark.parametrize(
     ("fault", "words"),
     [
@@ -121,6 +129,14 @@ def test_a_plug_in_that_fails_at_work_is_named_and_scores_nothing(tmp_path, modu
     assert words in done.err
     assert "'mine'" in done.err
     assert query(tmp_path / "lab", "SELECT * FROM results") == []
+
+
+def test_a_plug_in_is_not_blamed_for_a_lack_of_memory(tmp_path, module):
+    lab = "--lab", tmp_path / "lab"
+    cli("import", write_pairs(tmp_path, 2), "--name", "old", *lab)
+    name = module(SOUND + "Mine.features = lambda self, photos: np.empty(2**60, np.uint8)")
+    done = cli("decode", "old", "--method", f"{name}:Mine", *lab)
+    assert (done.status, "not enough memory" in done.err) == (2, True)
 
 
 def test_a_bad_marked_picture_stops_the_run_before_its_first_photo(tmp_path, module):
