@@ -7,6 +7,7 @@ from captures.calibration import Intrinsics
 from captures.catalog import Catalog
 from captures.catalog.calibrations import find_calibration
 from captures.catalog.rectifications import add_rectification
+from captures.catalog.restoring import restore_outcomes
 from captures.catalog.runs import Run
 from captures.errors import CapturesError
 from captures.frame import Layout
@@ -51,6 +52,7 @@ def assess(
 ) -> Scores:
     """Decode what is missing or stale, and gather the scores."""
     for run in runs:
+        restore_outcomes(catalog, run)
         apply_calibrations(catalog, run, warn)
         with progress_bar(f"Decoding {run.name} with {method.name}") as progress:
             for problem in decode_run(catalog, run, method, progress):

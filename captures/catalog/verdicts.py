@@ -1,23 +1,27 @@
 """What becomes of a capture and its shot. No step here deletes anything."""
 
-from collections.abc import Iterable
-
 from captures.catalog.database import Catalog
+from captures.catalog.retakes import end_retake
 
 
 def accept(catalog: Catalog, capture_id: int) -> None:
     """Make a rectified capture the one that counts for its shot."""
     with catalog.transaction():
-        shot_id, corners_from = catalog.rows(
-            "SELECT shot_id, corners_from FROM captures "
+        shot_id, corners_from, before = catalog.rows(
+            "SELECT shot_id, corners_from, verdict FROM captures "
             "JOIN rectifications ON rectifications.id = rectification_id WHERE captures.id = ?",
             [capture_id],
         )[0]
-        _set_aside(catalog, shot_id)
+        catalog.execute(
+            "UPDATE captures SET verdict = 'replaced' WHERE shot_id = ? AND verdict = 'accepted'",
+            [shot_id],
+        )
         verdict = {"verdict": "accepted", "reason": None, "explanation": None}
         catalog.update("captures", capture_id, verdict)
         shot = {"state": "captured", "capture_id": capture_id, "corners_from": corners_from}
         catalog.update("shots", shot_id, shot)
+        if before == "unchecked":  # a new photo
+            end_retake(catalog, shot_id)
 
 
 def reject(catalog: Catalog, capture_id: int, reason: str, explanation: str) -> None:
@@ -32,21 +36,7 @@ def reject(catalog: Catalog, capture_id: int, reason: str, explanation: str) -> 
 
 
 def fail(catalog: Catalog, shot_id: int) -> None:
+    """Mark a pending shot as failed. One that has an outcome keeps it."""
     catalog.execute(
         "UPDATE shots SET state = 'failed' WHERE id = ? AND state = 'pending'", [shot_id]
-    )
-
-
-def reopen(catalog: Catalog, shot_ids: Iterable[int]) -> None:
-    """Make shots pending again. Their captures stay, as replaced."""
-    with catalog.transaction():
-        for shot_id in shot_ids:
-            _set_aside(catalog, shot_id)
-            catalog.update("shots", shot_id, {"state": "pending", "capture_id": None})
-
-
-def _set_aside(catalog: Catalog, shot_id: int) -> None:
-    catalog.execute(
-        "UPDATE captures SET verdict = 'replaced' WHERE shot_id = ? AND verdict = 'accepted'",
-        [shot_id],
     )

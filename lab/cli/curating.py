@@ -23,7 +23,7 @@ def retake(
     device: DeviceOption = "auto",
     json: JsonOption = False,
 ) -> None:
-    """Take chosen shots again. Their earlier photos stay, and tables count the retakes."""
+    """Take chosen shots again. Each keeps its outcome until it has a usable new photo."""
     from captures.catalog import Catalog
     from captures.catalog.runs import get_run
     from lab.assessing import methods_for
@@ -56,7 +56,7 @@ def exclude(
     distance: DistanceOption = None,
     lab: LabOption = DEFAULT_LAB,
 ) -> None:
-    """Set captures aside, with a reason. Tables say how many were."""
+    """Set captures aside, with a reason. Tables say how many, and give the rates with them."""
     from captures.catalog import Catalog
     from captures.catalog.runs import get_run
     from lab.curating import set_excluded

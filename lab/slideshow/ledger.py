@@ -11,8 +11,9 @@ SELECT shot_id FROM events WHERE kind = 'shown' AND id IN (
 """
 _SHOWN = "SELECT count(*), shot_id FROM events WHERE run_id = ? AND kind = 'shown' GROUP BY shot_id"
 _ATTEMPTS = """
-UPDATE shots SET attempts = max(?, (SELECT count(*) FROM captures WHERE shot_id = shots.id))
-WHERE id = ?
+UPDATE shots SET attempts = max(
+    ?, (SELECT count(*) FROM captures WHERE shot_id = shots.id AND reason IS NOT 'copy')
+) WHERE id = ?
 """
 
 

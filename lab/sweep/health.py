@@ -1,6 +1,6 @@
 """When to retake a shot, when to give it up, and when to suspend a device."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 
 from lab.plan import Checks
@@ -16,30 +16,20 @@ class Health:
     checks: Checks
     suspended: dict[Device, str] = field(default_factory=dict)
     _faults_in_a_row: Counter[Device] = field(default_factory=Counter)
-    _failed_meanwhile: dict[Device, list[int]] = field(default_factory=lambda: defaultdict(list))
     _tries: Counter[int] = field(default_factory=Counter)
 
     def worked(self, device: Device) -> None:
         self._faults_in_a_row.pop(device, None)
-        self._failed_meanwhile.pop(device, None)
 
     def faulted(self, device: Device) -> bool:
         """Count a fault, and say whether it is the one that should suspend the device."""
         self._faults_in_a_row[device] += 1
         return self._faults_in_a_row[device] >= self.checks.suspend_after
 
-    def suspend(self, device: Device, reason: str) -> list[int]:
-        """Returns the shots that failed only because the device was failing."""
-        self.suspended[device] = reason
-        return self._failed_meanwhile.pop(device, [])
-
-    def may_retake(self, shot_id: int, blamed: Device | None) -> bool:
+    def may_retake(self, shot_id: int) -> bool:
+        """Count a failed attempt, and say whether the shot gets another."""
         self._tries[shot_id] += 1
-        if self._tries[shot_id] <= self.checks.retakes:
-            return True
-        if blamed:
-            self._failed_meanwhile[blamed].append(shot_id)
-        return False
+        return self._tries[shot_id] <= self.checks.retakes
 
     def wait_s(self, device: Device) -> float:
         """Before reopening a device: nothing after one fault, then twice as long each time."""

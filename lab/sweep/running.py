@@ -1,13 +1,15 @@
 """A controller's whole turn on a run: take the lock, mend what a crash left, sweep, and report."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
 from captures.catalog import Catalog
 from captures.catalog.arrivals import recover_arrivals
+from captures.catalog.restoring import restore_outcomes
+from captures.catalog.retakes import request_retakes, requested_retakes
 from captures.catalog.runs import Run, control, shot_counts
-from captures.catalog.verdicts import reopen
 from lab.bench.station import Station, open_station
 from lab.methods import Method
 from lab.plan import Plan
@@ -27,8 +29,11 @@ from rigs.pose import Pose
 _PENDING = """
 SELECT id, cover_id, marked_by, display, camera, stage_pan_deg, stage_tilt_deg, stage_distance_cm,
     repeat
-FROM shots WHERE run_id = ? AND state = 'pending' ORDER BY id
+FROM shots WHERE run_id = ? AND (state = 'pending' OR id IN (SELECT value FROM json_each(?)))
+ORDER BY id
 """
+_FAILED = "SELECT id FROM shots WHERE run_id = ? AND state = 'failed'"
+_COUNTING = "SELECT id, capture_id FROM shots WHERE id IN (SELECT value FROM json_each(?))"
 _UNCHECKED = """
 SELECT captures.id FROM captures CROSS JOIN shots ON shots.id = shot_id
 WHERE verdict = 'unchecked' AND run_id = ? ORDER BY +captures.id
@@ -41,6 +46,8 @@ class Ending:
 
     stopped: str | None
     suspended: dict[str, str]
+    not_retaken: int = 0
+    """Shots that were to be taken again, and still have their earlier outcome."""
 
 
 def plan_of(run: Run) -> Plan:
@@ -48,10 +55,12 @@ def plan_of(run: Run) -> Plan:
 
 
 def pending_shots(catalog: Catalog, run: Run) -> list[Shot]:
+    """Return the shots that have no outcome yet, and those that await a retake."""
     picture, pose = cache(Picture), cache(Pose)
+    again = json.dumps(list(requested_retakes(catalog, run)))
     return [
         Shot(row[0], picture(*row[1:3]), row[3], row[4], pose(*row[5:8]), row[8])
-        for row in catalog.tuples(_PENDING, [run.id])
+        for row in catalog.tuples(_PENDING, [run.id, again])
     ]
 
 
@@ -63,6 +72,7 @@ def start(catalog: Catalog, draft: Draft) -> tuple[Run, Ending]:
     """Store a new run and take its shots. A plan that is out of reach is refused unstored."""
     with open_station(draft.bench) as station:
         refuse_unsafe(station, setups_of(list(draft.shots([0])), draft.bench), dry=True)
+        station.operator.raise_if_stopped()
     run = store_run(catalog, draft, "sweep", station.operator.tell)
     return run, carry_on(catalog, run, draft.bench, list(draft.methods.values()))
 
@@ -76,14 +86,15 @@ def carry_on(
     retry_failed: bool = False,
     again: Sequence[int] = (),
 ) -> Ending:
-    """Take a run's pending shots and those in `again`, decoding with `methods` meanwhile."""
+    """Take a run's pending shots and those in `again`, decoding with `methods` meanwhile.
+
+    A shot that is taken again keeps its outcome until a new photo of it is accepted.
+    """
     with control(catalog, run):
         _mend(catalog, run)
-        reopen(catalog, again)
-        if retry_failed:
-            failed = "SELECT id FROM shots WHERE run_id = ? AND state = 'failed'"
-            reopen(catalog, [row[0] for row in catalog.rows(failed, [run.id])])
-        if not shot_counts(catalog, run)["pending"]:
+        failed = [row[0] for row in catalog.rows(_FAILED, [run.id])] if retry_failed else []
+        request_retakes(catalog, run, [*again, *failed])
+        if not shot_counts(catalog, run)["pending"] and not requested_retakes(catalog, run):
             return Ending(None, {})
         # The next resume should not need to be told of a changed port again.
         catalog.update("runs", run.id, {"bench": bench_with_history(run, bench)})
@@ -93,6 +104,7 @@ def carry_on(
 
 def _mend(catalog: Catalog, run: Run) -> None:
     """Finish with the photos that the last controller took, so that none is taken twice."""
+    restore_outcomes(catalog, run)
     recover_arrivals(catalog, run)
     for (capture_id,) in catalog.rows(_UNCHECKED, [run.id]):
         judge(catalog, capture_id, plan_of(run).checks)
@@ -101,6 +113,8 @@ def _mend(catalog: Catalog, run: Run) -> None:
 def _sweep(catalog: Catalog, run: Run, station: Station, methods: Sequence[Method]) -> Ending:
     supervisor = Supervisor(catalog, run, plan_of(run).checks, station)
     supervisor.log("started", f"on {station.bench.source}")
+    again = json.dumps(list(requested_retakes(catalog, run)))
+    before = set(catalog.tuples(_COUNTING, [again]))
     stopped = None
     try:
         _take(catalog, run, station, supervisor, methods)
@@ -111,31 +125,34 @@ def _sweep(catalog: Catalog, run: Run, station: Station, methods: Sequence[Metho
         raise
     counts = shot_counts(catalog, run)
     tally = ", ".join(f"{counts[state]} {state}" for state in ("captured", "failed", "pending"))
+    if not_retaken := len(before.intersection(catalog.tuples(_COUNTING, [again]))):
+        tally += f"; {not_retaken} of {len(before)} retakes gave no usable photo"
     outcome = f"{run.name} {'stopped' if stopped else 'ended'} with {tally}. {stopped or ''}"
     supervisor.log("stopped" if stopped else "ended", outcome.strip())
     _announce(station, outcome.strip(), alarm=bool(stopped))
-    return Ending(stopped, {name: why for (_, name), why in supervisor.health.suspended.items()})
+    suspended = {name: why for (_, name), why in supervisor.health.suspended.items()}
+    return Ending(stopped, suspended, not_retaken)
 
 
 def _take(
     catalog: Catalog, run: Run, station: Station, supervisor: Supervisor, methods: Sequence[Method]
 ) -> None:
-    counts = shot_counts(catalog, run)
+    planned, shots = shot_counts(catalog, run)["planned"], pending_shots(catalog, run)
     decoder = LiveDecoder(catalog, methods, station.operator.tell)
     with progress_bar(run.name) as progress:
 
         def report(captured: int | None) -> None:
             if captured:
                 decoder.add(captured)
-            done = counts["planned"] - counts["pending"] + supervisor.finished
-            progress(done, counts["planned"], decoder.remark())
+            progress(planned - len(shots) + supervisor.finished, planned, decoder.remark())
 
         try:
             report(None)
             engine = Engine(catalog, run, plan_of(run), station, supervisor, report)
-            engine.take(setups_of(pending_shots(catalog, run), station.bench))
+            engine.take(setups_of(shots, station.bench))
         finally:
             decoder.close()
+            supervisor.close()
 
 
 def _announce(station: Station, outcome: str, *, alarm: bool) -> None:

@@ -1,14 +1,18 @@
 """Applies the plan's fault policy to the catalog and the devices, and keeps the run's log."""
 
+from collections import defaultdict
+
 from captures.catalog import Catalog
+from captures.catalog.retakes import end_retake
 from captures.catalog.runs import Run, log_event
-from captures.catalog.verdicts import fail, reopen
+from captures.catalog.verdicts import fail
 from lab.bench.devices import CameraHandle, DisplayHandle
 from lab.bench.station import Station
 from lab.plan import Checks
 from lab.sweep.health import Device, Health
 from lab.sweep.judging import Fault
 from lab.sweep.schedule import Shot
+from lab.wrong_poses import PoseWatch
 from rigs.errors import DeviceError
 
 
@@ -16,9 +20,13 @@ class Supervisor:
     def __init__(self, catalog: Catalog, run: Run, checks: Checks, station: Station) -> None:
         self._catalog, self._run, self._station = catalog, run, station
         self._opened: set[Device] = set()
+        self._poses = PoseWatch(catalog, run)
+        # Shots that used up their attempts while their camera was failing, with the last fault.
+        # They fail only if it is not suspended, since a failure is never taken back.
+        self._undecided: dict[Device, list[tuple[Shot, str]]] = defaultdict(list)
         self.health = Health(checks)
         self.finished = 0
-        """Shots that became captured or failed under this controller."""
+        """Shots that got their photo or used up their attempts under this controller."""
 
     def usable(self, kind: str, name: str) -> bool:
         return (kind, name) not in self.health.suspended
@@ -45,17 +53,19 @@ class Supervisor:
     ) -> None:
         self.log("fault", message, device=device[1], shot_id=shot_id)
         if (self.health.faulted(device) or hopeless) and self.usable(*device):
-            innocent = self.health.suspend(device, message)
-            reopen(self._catalog, innocent)
-            self.finished -= len(innocent)
+            self.health.suspended[device] = message
+            self.finished -= len(self._undecided.pop(device, ()))
             self.log("suspended", message, device=device[1])
-            text = f"The {device[0]} {device[1]!r} is suspended; its shots stay pending. {message}"
+            text = f"The {device[0]} {device[1]!r} is suspended, and its shots wait. {message}"
             self._station.operator.tell(text)
             self._station.operator.call(text, wait=False)
 
     def succeeded(self, shot: Shot) -> None:
-        self.health.worked(("camera", shot.camera))
+        self._worked(("camera", shot.camera))
         self.finished += 1
+        if text := self._poses.warning(shot.id):
+            self.log("wrong pose", text, device=shot.camera, shot_id=shot.id)
+            self._station.operator.tell(text)
 
     def faulted(self, shot: Shot, fault: Fault | DeviceError) -> bool:
         """Record a failed attempt, and say whether to take the shot again."""
@@ -70,16 +80,38 @@ class Supervisor:
         if blamed:
             self.blame(camera, message, shot.id)
         else:
-            self.health.worked(camera)
+            self._worked(camera)
         if not self.usable(*camera):
             return False
-        if self.health.may_retake(shot.id, camera if blamed else None):
+        if self.health.may_retake(shot.id):
             return True
-        fail(self._catalog, shot.id)
         self.finished += 1
-        self.log("failed", message, device=shot.camera, shot_id=shot.id)
-        self._station.operator.tell(f"Shot {shot.id} ({shot.stage_pose}) failed. {message}")
+        if blamed:
+            self._undecided[camera].append((shot, message))
+        else:
+            self._give_up(shot, message)
         return False
+
+    def close(self) -> None:
+        """Give up the undecided shots, as their cameras were not suspended."""
+        for camera in list(self._undecided):
+            self._worked(camera)
+
+    def _worked(self, camera: Device) -> None:
+        self.health.worked(camera)
+        for shot, message in self._undecided.pop(camera, ()):
+            self._give_up(shot, message)
+
+    def _give_up(self, shot: Shot, message: str) -> None:
+        catalog = self._catalog
+        with catalog.transaction():
+            kept = catalog.value("SELECT capture_id FROM shots WHERE id = ?", [shot.id])
+            fail(catalog, shot.id)
+            end_retake(catalog, shot.id)
+            kind = "retake failed" if kept else "failed"
+            self.log(kind, message, device=shot.camera, shot_id=shot.id)
+        result = "got no usable new photo, and keeps its earlier one" if kept else "failed"
+        self._station.operator.tell(f"Shot {shot.id} ({shot.stage_pose}) {result}. {message}")
 
     def log(
         self, kind: str, message: str, *, device: str | None = None, shot_id: int | None = None

@@ -1,0 +1,46 @@
+"""Requests to take shots again. They are kept in the run's log, and change no shot's outcome."""
+
+import uuid
+from collections.abc import Iterable
+
+from captures.catalog.database import Catalog, now
+from captures.catalog.runs import Run
+
+# A request and its end have the same message, so the order of the rows does not matter in a merge.
+_OPEN = """
+SELECT shot_id, message FROM events WHERE kind = 'retake requested' AND {which}
+EXCEPT SELECT shot_id, message FROM events WHERE kind = 'retake ended' AND {which}
+"""
+_NOT_PENDING = "SELECT id FROM shots WHERE run_id = ? AND state != 'pending'"
+
+
+def request_retakes(catalog: Catalog, run: Run, shot_ids: Iterable[int]) -> None:
+    """Ask for a new photo of each shot. A pending shot needs no request."""
+    message = f"request {uuid.uuid4().hex[:12]}"
+    with catalog.transaction():
+        wanted = set(shot_ids) & {row[0] for row in catalog.tuples(_NOT_PENDING, [run.id])}
+        for shot_id in sorted(wanted - requested_retakes(catalog, run)):
+            _log(catalog, run.id, shot_id, "retake requested", message)
+
+
+def requested_retakes(catalog: Catalog, run: Run) -> set[int]:
+    """Return the shots that still await their retake."""
+    sql = _OPEN.format(which="run_id = :run")
+    return {row[0] for row in catalog.tuples(sql, {"run": run.id})}
+
+
+def end_retake(catalog: Catalog, shot_id: int) -> None:
+    """Close a shot's request, if it has one: it got its new photo, or all attempts failed."""
+    sql = _OPEN.format(which="run_id = :run AND shot_id = :shot")
+    with catalog.transaction():
+        run_id = catalog.value("SELECT run_id FROM shots WHERE id = ?", [shot_id])
+        for _, message in catalog.tuples(sql, {"run": run_id, "shot": shot_id}):
+            _log(catalog, run_id, shot_id, "retake ended", message)
+
+
+def _log(catalog: Catalog, run_id: int, shot_id: int, kind: str, message: str) -> None:
+    # Not `insert`, which refuses the private copy in which a read-only lab's outcomes are restored.
+    catalog.execute(
+        "INSERT INTO events (run_id, shot_id, kind, message, at) VALUES (?, ?, ?, ?, ?)",
+        [run_id, shot_id, kind, message, now()],
+    )
