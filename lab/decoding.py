@@ -13,6 +13,7 @@ from captures.catalog import Catalog
 from captures.catalog.covers import cover_pixels
 from captures.catalog.rectifications import rectified_picture
 from captures.catalog.results import add_key, add_result, read_keys
+from captures.catalog.routes import AUTOMATIC_RECTIFICATION
 from captures.catalog.runs import Run
 from captures.errors import CapturesError
 from captures.rectify import square
@@ -27,12 +28,19 @@ from lab.read_ahead import read_ahead
 _BATCH = 16
 _GPU_BATCH = 64
 
-_MISSING = """
-SELECT shots.id, cover_id, shots.message, captures.rectification_id FROM shots
-JOIN captures ON captures.id = shots.capture_id
-LEFT JOIN results ON results.rectification_id = captures.rectification_id
+_WITHOUT_RESULT = """
+SELECT shots.id AS id, cover_id, shots.message, rectifications.id AS rectification_id FROM shots
+CROSS JOIN captures ON captures.id = shots.capture_id
+CROSS JOIN rectifications ON rectifications.id = {rectification}
+LEFT JOIN results ON results.rectification_id = rectifications.id
     AND method_hash = :method AND results.message = shots.message
-WHERE {which} AND marked_by IS :marked_by AND results.id IS NULL ORDER BY shots.id
+WHERE {{which}} AND marked_by IS :marked_by AND results.id IS NULL
+"""
+# An automatic rectification still counts in its route's row after corners were given.
+_MISSING = f"""
+{_WITHOUT_RESULT.format(rectification=AUTOMATIC_RECTIFICATION)}
+    AND shots.corners_from IN ('given', 'whole')
+UNION ALL {_WITHOUT_RESULT.format(rectification="captures.rectification_id")} ORDER BY id
 """
 
 Progress = Callable[[int, int], None]
@@ -130,14 +138,16 @@ def _decode(
 
     with one_torch_thread() if in_threads else nullcontext():
         _register(catalog, method, {shot["message"]: shot["cover_id"] for shot in shots})
+        done = 0
         for batch, (troubles, ready) in read_ahead(prepare, shots, size):
             problems += filter(None, troubles)
             if ready is not None:
                 good = [shot for shot, trouble in zip(batch, troubles, strict=True) if not trouble]
                 features = ready if in_threads else np.asarray(method.features(ready))
                 errors |= _store_results(catalog, method, good, features)
+            done += len(batch)
             if progress:
-                progress(len(errors) + len(problems), len(shots))
+                progress(done, len(shots))
     return errors, problems
 
 

@@ -1,13 +1,16 @@
 """Methods under digital attacks: the bench's measures, with an attack in the place of a photo."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from captures.copies import find_copies
 from captures.fingerprint import fingerprint, same_picture
 from captures.photo import read_photo
 from captures.rectify import square
@@ -17,7 +20,8 @@ from lab.errors import LabError
 from lab.marking import embed, psnr_db, ssim
 from lab.messages import message_bits, message_seed
 from lab.methods import EmbeddingMethod, Method, Pictures
-from lab.scores import Condition, Outcome, Scores
+from lab.outcomes import Condition, Outcome
+from lab.scores import Scores
 from lab.summary import Summary, summarise
 from lab.wrong_pairs import measure_wrong_pairs
 from nimark.attacks import Attack
@@ -61,13 +65,29 @@ def evaluate_attacks(
         progress(start, len(files))
         covers = [_read(file, seed) for file in files[start : start + _BATCH]]
         for cover in covers:
-            # A copy of a cover is the same picture, and so no wrong image for it.
             earlier = np.flatnonzero(same_picture(cover.fingerprint, prints))
             pictures.append(pictures[earlier[0]] if len(earlier) else len(prints))
             prints.append(cover.fingerprint)
         for trial in trials:
             trial.add(covers)
-    return [trial.finish(np.array(pictures)) for trial in trials]
+    originals = _originals(files, pictures)
+    return [trial.finish(originals) for trial in trials]
+
+
+def _originals(files: Sequence[CoverFile], pictures: Sequence[int]) -> NDArray[np.int64]:
+    """Give the true copies among look-alike covers one number: they are no wrong images."""
+    alike = defaultdict(list)
+    for index, picture in enumerate(pictures):
+        alike[picture].append(index)
+    originals = np.arange(len(files))
+    for group in (group for group in alike.values() if len(group) > 1):
+        places = find_copies([partial(_pixels, files[index]) for index in group])
+        originals[group] = np.array(group)[places]
+    return originals
+
+
+def _pixels(file: CoverFile) -> Pixels:
+    return read_photo(file.read(), name=file.name).pixels
 
 
 def _read(file: CoverFile, seed: int) -> _Cover:
@@ -133,7 +153,8 @@ class _Trial:
             condition = Condition(str(attack), None, None, None, None, None, "whole", False)
             errors = iter(self._errors[attack])
             outcomes = [
-                _outcome(condition, None if out else next(errors)) for out in self._left_out
+                _outcome(condition, cover, int(pictures[cover]), None if out else next(errors))
+                for cover, out in enumerate(self._left_out)
             ]
             summaries[attack] = summarise(Scores(method, outcomes, {condition: wrong}))
         finite = [psnr for psnr, _ in self._fidelity if psnr is not None]
@@ -141,7 +162,8 @@ class _Trial:
         return Evaluation(method, float(np.mean(finite)) if finite else None, similarity, summaries)
 
 
-def _outcome(condition: Condition, errors: int | None) -> Outcome:
+def _outcome(condition: Condition, cover_id: int, original_id: int, errors: int | None) -> Outcome:
     """An attacked cover as a shot that took one attempt. Without `errors`, it was left out."""
     known = {"condition": condition, "state": "captured", "attempts": 1, "errors": errors}
-    return Outcome._make(map((known | {"left_out": errors is None}).get, Outcome._fields))
+    known |= {"cover_id": cover_id, "original_id": original_id, "left_out": errors is None}
+    return Outcome._make(map((Outcome._field_defaults | known).get, Outcome._fields))

@@ -17,6 +17,8 @@ _RATES = {
     "false rejects": "false_rejects",
 }
 _OF_SHOTS = {"planned", "captured", "failed", "pending", "decoded", "retakes", "excluded"}
+_OF_SHOTS |= {"undecoded", "duplicates", "corners_added", "revised"}
+_OF_SHOTS |= {f"{rate}_with_excluded" for rate in _RATES.values()}
 
 
 def attack_table(evaluations: Sequence[Evaluation]) -> Table:
@@ -70,6 +72,10 @@ def _note(evaluation: Evaluation) -> str:
         parts.append(f"U-BER over only {summary.u_ber_k} wrong pictures")
     if summary.left_out:
         parts.append(f"covers left out as they trained or selected it: {summary.left_out}")
+    if summary.cover_copies:
+        parts.append(
+            f"covers that are copies of another, and no wrong image: {summary.cover_copies}"
+        )
     if evaluation.method.simulated:
         parts.append("trained on simulated captures")
     return f"{evaluation.method.name}: {'; '.join(parts)}."

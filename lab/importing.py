@@ -12,7 +12,8 @@ from captures.catalog import Catalog
 from captures.catalog.arrivals import add_capture, recover_arrivals
 from captures.catalog.covers import add_cover
 from captures.catalog.rectifications import add_rectification, add_showing
-from captures.catalog.runs import Run, add_run, check_name, control, find_run
+from captures.catalog.routes import note_not_located
+from captures.catalog.runs import Run, add_run, check_name, control, find_run, log_event
 from captures.catalog.verdicts import accept, fail, reject
 from captures.errors import CapturesError
 from captures.frame import Layout
@@ -26,12 +27,18 @@ from lab.messages import message_seed
 from lab.progress import progress_bar
 from lab.unmarked import locate_unmarked
 from lab.versions import versions
+from lab.wrong_poses import pose_warnings
 
 _LABELS = ("display", "camera", "pan_deg", "tilt_deg", "distance_cm")
 _COVER = "SELECT sha256, width_px, height_px FROM covers WHERE id = ?"
 _KNOWN = """
 SELECT shots.*, captures.id AS capture, details, verdict FROM captures
 JOIN shots ON shots.id = shot_id WHERE sha256 = ? AND run_id = ?
+"""
+_ROUTE_IS_KNOWN = """
+SELECT 1 FROM rectifications WHERE capture_id = :capture AND corners_from IN ('markers', 'detected')
+UNION ALL SELECT 1 FROM events WHERE run_id = :run AND shot_id = :shot AND kind = 'not located'
+LIMIT 1
 """
 
 
@@ -58,6 +65,7 @@ def import_manifest(catalog: Catalog, path: Path, name: str) -> Imported:
         with control(catalog, run):
             recover_arrivals(catalog, run)
             problems += _import_rows(catalog, run, path, manifest, outcome)
+            outcome.warnings += pose_warnings(catalog, run)
             _drop_leftovers(catalog, run)
     outcome.problems = [f"{path}, line {line}: {text}" for line, text in sorted(problems)]
     return outcome
@@ -130,6 +138,8 @@ def _import_row(
         if settled and all(known[label] == value for label, value in labels.items()):
             return "unchanged", _why_rejected(catalog, capture_id)
     with catalog.transaction():
+        if known and known["verdict"] != "unchecked":
+            _note_changes(catalog, run, known, labels, details["corners"])
         catalog.update("shots", shot_id, labels | ({} if settled else {"corners_from": source}))
         changes = {"simulated": labels["simulated"], "details": json.dumps(details)}
         if layout and isinstance(found, Located):
@@ -138,10 +148,35 @@ def _import_row(
         if isinstance(found, Rejected):
             reject(catalog, capture_id, found.reason, str(found))
             fail(catalog, shot_id)
+            note_not_located(catalog, run, shot_id, source)
         elif found:
             add_rectification(catalog, capture_id, found, source)
             accept(catalog, capture_id)
     return "updated" if known else "added", _why_rejected(catalog, capture_id)
+
+
+def _note_changes(
+    catalog: Catalog, run: Run, known: sqlite3.Row, labels: dict[str, Any], corners: Any
+) -> None:
+    """Log what a row changes in a shot that has an outcome, so that summaries can say so."""
+    named = [label for label in (*_LABELS, "simulated") if known[label] != labels[label]]
+    changes = [f"{label} from {known[label]!r} to {labels[label]!r}" for label in named]
+    if known["cover_id"] != labels["cover_id"]:
+        earlier = catalog.value("SELECT name FROM covers WHERE id = ?", [known["cover_id"]])
+        changes.append(f"cover from {earlier!r}")
+    before = json.loads(known["details"]).get("corners")
+    if before not in (None, corners):
+        changes.append(f"corners from {before!r} to {corners!r}")
+    if changes:
+        log_event(catalog, run, "corrected", ", ".join(changes), shot_id=known["id"])
+    # The first release did not log the failure, and the new corners would erase its last trace.
+    if before is None and corners is not None and _failed_unlogged(catalog, known):
+        note_not_located(catalog, run, known["id"], "detected")
+
+
+def _failed_unlogged(catalog: Catalog, known: sqlite3.Row) -> bool:
+    where = {"run": known["run_id"], "shot": known["id"], "capture": known["capture"]}
+    return not catalog.value(_ROUTE_IS_KNOWN, where)
 
 
 def _locate(

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 from captures.catalog import Catalog
 from captures.catalog.rectifications import rectified_picture
@@ -15,7 +16,8 @@ from rigs.protocols import Pixels
 _PAIRS = """
 SELECT shots.id AS shot_id, captures.id AS capture_id, captures.uid AS capture_uid,
     rectification_id, rectifications.hash AS rectification_hash, cover_id, picture_id, marked_by,
-    shots.message, display, camera, pan_deg, tilt_deg, distance_cm, captures.simulated
+    shots.message, display, camera, pan_deg, tilt_deg, distance_cm, captures.simulated,
+    captures.sha256
 FROM shots
 JOIN captures ON captures.id = shots.capture_id
 JOIN rectifications ON rectifications.id = rectification_id
@@ -54,6 +56,6 @@ def list_pairs(catalog: Catalog, runs: Sequence[Run], selection: Selection) -> l
     """Without excluded captures. A photo that is in several runs is listed once."""
     pairs: dict[str, Pair] = {}
     for row in catalog.rows(_PAIRS, [json.dumps(select_shots(catalog, runs, selection))]):
-        pair = replace(Pair(**dict(row)), simulated=bool(row["simulated"]))
-        pairs.setdefault(pair.rectification_hash, pair)
+        fields: dict[str, Any] = dict(row) | {"simulated": bool(row["simulated"])}
+        pairs.setdefault(fields.pop("sha256"), Pair(**fields))
     return list(pairs.values())

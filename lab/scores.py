@@ -1,73 +1,20 @@
-"""Every shot of some runs as one method scored it: the input of all summaries and tables."""
+"""Outcomes together with their wrong pairs: the input of all summaries and tables."""
 
 import hashlib
-import json
-from collections.abc import Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from captures.catalog import Catalog
-from captures.catalog.results import read_features, read_keys
+from captures.catalog.results import cached, read_features, read_keys
 from captures.catalog.runs import Run
 from captures.fingerprint import same_picture
-from lab.decoding import marked_by
 from lab.methods import Method
+from lab.outcomes import Condition, Outcome, mark_duplicates, read_outcomes
 from lab.wrong_pairs import WrongPairs, measure_wrong_pairs
-
-# The + keeps SQLite from the index, after which it would have to sort the wide rows.
-_OUTCOMES = """
-SELECT runs.name, display, camera, pan_deg, tilt_deg, distance_cm, shots.corners_from,
-    shots.simulated, shots.id, shots.capture_id, cover_id, picture_id, repeat, shots.message,
-    state, attempts, excluded, results.id, errors, route, shown_width_mm
-FROM shots
-CROSS JOIN runs ON runs.id = shots.run_id
-CROSS JOIN covers ON covers.id = cover_id
-LEFT JOIN captures ON captures.id = shots.capture_id
-LEFT JOIN showings ON showings.id = showing_id
-LEFT JOIN results ON results.rectification_id = captures.rectification_id
-    AND method_hash = :method AND results.message = shots.message
-WHERE +shots.run_id = :run AND marked_by IS :marked_by ORDER BY shots.id
-"""
-
-
-class Condition(NamedTuple):
-    """Photos that were taken and treated alike. Wrong pairs are formed only within one."""
-
-    run: str
-    display: str | None
-    camera: str | None
-    pan_deg: float | None
-    tilt_deg: float | None
-    distance_cm: float | None
-    corners_from: str
-    simulated: bool
-
-
-class Outcome(NamedTuple):
-    """One shot. `errors` is None until it is decoded."""
-
-    condition: Condition
-    shot_id: int
-    capture_id: int | None
-    cover_id: int
-    picture_id: int
-    repeat: int
-    message: str
-    state: str
-    attempts: int
-    excluded: str | None
-    result_id: int | None
-    errors: int | None
-    route: str | None
-    shown_width_mm: float | None
-    left_out: bool
-    """Its cover trained or selected the method."""
-
-    @property
-    def counts(self) -> bool:
-        return self.excluded is None and not self.left_out
 
 
 @dataclass(frozen=True)
@@ -75,6 +22,28 @@ class Scores:
     method: Method
     outcomes: Sequence[Outcome]
     wrong_pairs: Mapping[Condition, WrongPairs]
+    catalog: Catalog | None = None
+    """Where the results are stored. Digital attacks have none."""
+
+    def of(self, outcomes: Sequence[Outcome]) -> "Scores":
+        """Score other outcomes of the same results, with wrong pairs among those alone."""
+        assert self.catalog is not None
+        decoded = defaultdict(list)
+        for outcome in outcomes:
+            if outcome.errors is not None and outcome.counts:
+                decoded[outcome.condition].append(outcome)
+        catalog, method = self.catalog, self.method
+        wrong = {key: _wrong_pairs(catalog, method, group) for key, group in decoded.items()}
+        return Scores(method, outcomes, wrong, catalog)
+
+    def pooling(self, pooled: Callable[[Outcome], bool]) -> "Scores":
+        """Count a photo once among the `pooled` outcomes. The others count in their own run."""
+        if not any(outcome.shared_photo for outcome in self.outcomes):
+            return self
+        marked = iter(mark_duplicates([one for one in self.outcomes if pooled(one)]))
+        return self.of(
+            [next(marked) if pooled(o) else o._replace(duplicate=False) for o in self.outcomes]
+        )
 
 
 def score(
@@ -85,19 +54,9 @@ def score(
     `leave_out` lists pictures that must not count: by default, those that the method has seen.
     """
     seen = seen_pictures(catalog, method) if leave_out is None else leave_out
-    conditions: dict[tuple[object, ...], tuple[Condition, list[Outcome]]] = {}
-    outcomes = []
-    for run in runs:
-        where = {"run": run.id, "method": method.hash, "marked_by": marked_by(method)}
-        for row in catalog.tuples(_OUTCOMES, where):
-            if (known := conditions.get(key := row[:8])) is None:
-                known = conditions[key] = Condition._make((*key[:7], bool(key[7]))), []
-            outcomes.append(outcome := Outcome._make((known[0], *row[8:], row[11] in seen)))
-            if outcome.errors is not None and outcome.counts:
-                known[1].append(outcome)
-    decoded = {condition: group for condition, group in conditions.values() if group}
-    wrong = {key: _wrong_pairs(catalog, method, group) for key, group in decoded.items()}
-    return Scores(method, outcomes, wrong)
+    distinct = list({run.id: run for run in runs}.values())
+    outcomes = mark_duplicates(list(read_outcomes(catalog, distinct, method, seen)))
+    return Scores(method, (), {}, catalog).of(outcomes)
 
 
 def seen_pictures(catalog: Catalog, method: Method) -> set[int]:
@@ -110,18 +69,26 @@ def seen_pictures(catalog: Catalog, method: Method) -> set[int]:
 def _wrong_pairs(catalog: Catalog, method: Method, group: Sequence[Outcome]) -> WrongPairs:
     result_ids = [outcome.result_id or 0 for outcome in group]
     digest = hashlib.sha256(method.hash.encode() + np.array(result_ids, "<i8").tobytes())
-    if cached := catalog.value("SELECT data FROM wrong_pairs WHERE hash = ?", [digest.hexdigest()]):
-        data = json.loads(cached)
-        return WrongPairs(**data | {"histogram": {int(k): n for k, n in data["histogram"].items()}})
-    picture_of = {outcome.message: outcome.picture_id for outcome in group}
+    # What the first release cached stays valid unless it took look-alikes for one picture.
+    if any(outcome.original_id != outcome.picture_id for outcome in group):
+        digest.update(repr([outcome.original_id for outcome in group]).encode())
+    return cached(
+        catalog, digest.hexdigest(), lambda: asdict(_measure(catalog, method, group)), _parse
+    )
+
+
+def _parse(data: dict[str, Any]) -> WrongPairs:
+    histogram = {int(errors): int(n) for errors, n in data["histogram"].items()}
+    return WrongPairs(histogram, float(data["u_errors"]), int(data["u_photos"]), data["k"])
+
+
+def _measure(catalog: Catalog, method: Method, group: Sequence[Outcome]) -> WrongPairs:
+    picture_of = {outcome.message: outcome.original_id for outcome in group}
     key_number = {message: number for number, message in enumerate(picture_of)}
-    measured = measure_wrong_pairs(
+    return measure_wrong_pairs(
         method.read,
         *read_keys(catalog, method.hash, picture_of, method.message_bits),
-        read_features(catalog, result_ids),
+        read_features(catalog, [outcome.result_id or 0 for outcome in group]),
         np.array([key_number[outcome.message] for outcome in group]),
         np.array(list(picture_of.values())),
     )
-    row = {"hash": digest.hexdigest(), "data": json.dumps(asdict(measured))}
-    catalog.insert("wrong_pairs", row, ignore=True)
-    return measured

@@ -1,14 +1,18 @@
 """Keys, results and features, stored without pickle."""
 
 import io
+import json
 import zlib
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from captures.catalog.database import Catalog
+
+Value = TypeVar("Value")
 
 
 def pack(array: NDArray[Any]) -> bytes:
@@ -58,3 +62,15 @@ def add_result(
 def read_features(catalog: Catalog, result_ids: Iterable[int]) -> NDArray[Any]:
     sql = "SELECT data FROM features WHERE result_id = ?"
     return np.stack([unpack(catalog.value(sql, [result_id])) for result_id in result_ids])
+
+
+def cached(
+    catalog: Catalog, digest: str, compute: Callable[[], Any], parse: Callable[[Any], Value]
+) -> Value:
+    """Parse a JSON value from the cache of wrong pairs. A missing or damaged one is computed."""
+    if stored := catalog.value("SELECT data FROM wrong_pairs WHERE hash = ?", [digest]):
+        with suppress(ValueError, TypeError, LookupError, AttributeError):
+            return parse(json.loads(stored))
+    data = compute()
+    catalog.execute("REPLACE INTO wrong_pairs VALUES (?, ?)", [digest, json.dumps(data)])
+    return parse(data)

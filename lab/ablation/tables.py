@@ -12,7 +12,8 @@ import numpy as np
 from lab.ablation.figures import BOUND_U_BER, Figures, combine, difference_over_seeds
 from lab.ablation.study import Trial
 from lab.ablation.variants import REFERENCE, Variant
-from lab.scores import Outcome
+from lab.disclosures import disclosures
+from lab.outcomes import Outcome
 from lab.summary import CORNERS_LABELS, Summary, format_percent, summarise
 from lab.tables import Format, Table
 from lab.tables.sheet import Sheet
@@ -208,10 +209,10 @@ def _photo_notes(rows: Sequence[_Row], part: Part) -> Iterator[str]:
         yield f"Pooled over {conditions} conditions of run, display, camera and pose."
     if (first.u_ber_k or K) < K:
         yield f"U-BER rests on as few as {first.u_ber_k} wrong photos, not {K}."
-    if first.left_out:
-        yield f"Left out for all: {first.left_out:,} shots whose covers a model or layer has seen."
-    if first.excluded or first.pending:
-        yield f"In no rate: {first.excluded:,} excluded captures, {first.pending:,} pending shots."
+    if first.pending:
+        yield f"In no rate: {first.pending:,} pending shots."
+    summaries = [summary for row in rows for summary in row.summaries]
+    yield from disclosures(outcomes, summaries, "a model or a noise layer, for all models alike")
     if part[1]:
         yield "The photos are simulated, and say nothing certain about real devices."
     if any(row.trials[0].scores.method.simulated for row in rows):

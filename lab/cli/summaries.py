@@ -7,14 +7,17 @@ from typing import Any
 import typer
 
 from captures.catalog import Catalog
+from captures.catalog.retakes import requested_retakes
 from captures.catalog.runs import Run, shot_counts
 from lab.assessing import assess
 from lab.cli.options import print_json, say
+from lab.disclosures import disclosures
 from lab.methods import Method
 from lab.methods.corrections import corrections_of
 from lab.scores import Scores
-from lab.summary import CORNERS_LABELS, describe, summarise, summarise_by_corners
+from lab.summary import CORNERS_LABELS, by_corners, describe, summarise, summarise_by_corners
 from lab.sweep.running import Ending
+from lab.wrong_poses import pose_warnings
 
 
 def summary_json(run: Run, scores: Scores) -> dict[str, Any]:
@@ -29,11 +32,14 @@ def summary_json(run: Run, scores: Scores) -> dict[str, Any]:
 
 
 def print_summary(run: Run, scores: Scores) -> None:
-    for source, summary in summarise_by_corners(scores).items():
+    for source, outcomes in by_corners(scores).items():
+        summary = summarise(scores, outcomes)
         simulated = ", SIMULATED" if summary.simulated else ""
         print(f"{run.name}: method {scores.method.name}, {CORNERS_LABELS[source]}{simulated}")
-        for line in describe(summary):
+        for line in (*describe(summary), *disclosures(outcomes, [summary])):
             print(f"  {line}")
+    if any(outcome.left_out for outcome in scores.outcomes):
+        print("  --include-seen counts the shots that were left out.")
     if corrected := _corrected(scores):
         print(f"  With photometric correction of {', '.join(corrected)}.")
 
@@ -54,9 +60,15 @@ def finish_run(
     elif counts["captured"]:
         for scores in scored:
             print_summary(run, scores)
+    for line in pose_warnings(catalog, run):
+        say(line)
+    if ending.not_retaken:
+        say(f"{ending.not_retaken} shots got no usable new photo, and keep their earlier outcome.")
+    if waiting := len(requested_retakes(catalog, run)):
+        say(f"To take the {waiting} retakes that are left: nimark-lab resume {run.name}")
     if counts["pending"]:
         say(f"To take the {counts['pending']} pending shots: nimark-lab resume {run.name}")
     if counts["failed"]:
         say(f"To retry the {counts['failed']} failed: nimark-lab resume {run.name} --retry-failed")
-    if counts["pending"] or counts["failed"]:
+    if counts["pending"] or counts["failed"] or ending.not_retaken:
         raise typer.Exit(1)

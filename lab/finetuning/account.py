@@ -100,6 +100,7 @@ class Account:
             f"shots, {summary.retakes} retakes, {summary.wrong_pairs:,} wrong pairs. FA, FR: false "
             "accepts and rejects. Intervals are bootstrapped over covers."
         ]
+        notes += comparison.notes
         if (summary.u_ber_k or K) < K:
             notes.append(f"U-BER rests on as few as {summary.u_ber_k} wrong photos each.")
         if summary.n > FIDELITY_PHOTOS:

@@ -10,14 +10,16 @@ import numpy as np
 from captures.catalog import Catalog
 from captures.catalog.runs import Run
 from lab.decoding import decode_shots
+from lab.disclosures import disclosures
 from lab.errors import LabError
 from lab.finetuning.loading import as_batch
 from lab.finetuning.split import HoldOut, at_most, pictures_of
 from lab.marking import psnr_db
 from lab.methods.tensors import TensorMethod
+from lab.outcomes import Outcome
 from lab.pairs import Pair
 from lab.progress import progress_bar
-from lab.scores import Outcome, Scores, score
+from lab.scores import Scores, score
 from lab.summary import Summary, summarise
 from lab.tables import interval, paired_interval
 from lab.tables.bootstrap import Interval
@@ -26,6 +28,11 @@ from rigs.protocols import Pixels
 
 FIDELITY_PHOTOS = 48
 _BATCH = 256
+_EXCLUDED = """
+SELECT shots.id, picture_id FROM shots JOIN covers ON covers.id = cover_id
+JOIN captures ON captures.id = capture_id
+WHERE excluded IS NOT NULL AND run_id IN (SELECT value FROM json_each(?))
+"""
 
 
 class Group(NamedTuple):
@@ -54,6 +61,7 @@ class Comparison:
     after: Side
     difference: Interval
     """After minus before, in points of BER, on the same photos."""
+    notes: Sequence[str] = ()
 
     @property
     def better(self) -> bool:
@@ -79,7 +87,7 @@ def compare(
     `shot_ids` are all chosen shots, so that failed shots of the test covers count too.
     """
     pictures, chosen = pictures_of(test), set(shot_ids)
-    before, after = (_score(catalog, runs, test, method) for method in methods)
+    before, after = (_score(catalog, runs, test, chosen, method) for method in methods)
     groups = defaultdict(list)
     for old, new in zip(before.outcomes, after.outcomes, strict=True):
         if old.shot_id in chosen and old.picture_id in pictures and not old.left_out:
@@ -109,21 +117,29 @@ def _is_decoded(outcome: Outcome) -> bool:
 
 
 def _score(
-    catalog: Catalog, runs: Sequence[Run], test: Sequence[Pair], method: TensorMethod
+    catalog: Catalog,
+    runs: Sequence[Run],
+    test: Sequence[Pair],
+    chosen: set[int],
+    method: TensorMethod,
 ) -> Scores:
     with progress_bar(f"Testing {method.name}") as progress:
         for start in range(0, len(test), _BATCH):
             decode_shots(catalog, [pair.shot_id for pair in test[start : start + _BATCH]], method)
             progress(min(start + _BATCH, len(test)), len(test))
+    # The summary also gives the rates with the excluded captures.
+    pictures, run_ids = pictures_of(test), str([run.id for run in runs])
+    excluded = catalog.rows(_EXCLUDED, [run_ids])
+    decode_shots(catalog, [shot for shot, picture in excluded if picture in pictures], method)
     # Scoring leaves seen covers out, of the wrong pairs too. So call all but the test covers seen.
-    pictures = pictures_of(test)
     covers = catalog.rows(
         "SELECT DISTINCT fingerprint, picture_id FROM covers JOIN shots ON covers.id = cover_id "
         "WHERE run_id IN (SELECT value FROM json_each(?))",
-        [str([run.id for run in runs])],
+        [run_ids],
     )
     others = [fingerprint for fingerprint, picture in covers if picture not in pictures]
-    return score(catalog, runs, replace(method, seen_covers=others))
+    scores = score(catalog, runs, replace(method, seen_covers=others))
+    return scores.pooling(lambda outcome: outcome.shot_id in chosen)
 
 
 def _comparison(
@@ -147,7 +163,8 @@ def _comparison(
         for side, scores in enumerate(scored)
     )
     difference = paired_interval(bers[1], bers[0], covers)
-    return Comparison(group, len(set(covers)), before, after, difference)
+    notes = list(disclosures([new for _, new in shots], [after.summary]))
+    return Comparison(group, len(set(covers)), before, after, difference, notes)
 
 
 def _fidelity(catalog: Catalog, scores: Scores, pairs: Sequence[Pair]) -> tuple[float, float]:

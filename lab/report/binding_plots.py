@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
+from lab.disclosures import disclosures
 from lab.report.drawing import RIGHT, WRONG, Plot, finish
 from lab.summary import CORNERS_LABELS
 from lab.tables.cells import Cell
@@ -23,6 +24,10 @@ class Stratum:
 
     photos: str
     cell: Cell
+
+    @property
+    def notes(self) -> list[str]:
+        return list(disclosures(self.cell.outcomes, [self.cell.summary]))
 
 
 def strata(evidence: Evidence) -> list[Stratum]:

@@ -27,12 +27,15 @@ _SIDE_PX = 320
 
 _CAPTURE = """
 SELECT captures.id, shot_id, runs.name AS run, display, camera, pan_deg, tilt_deg, distance_cm,
-    captures.sha256, captures.simulated, reason, explanation, rectification_id, corners, quality,
-    covers.name AS cover, covers.sha256 AS cover_sha256,
+    captures.sha256, captures.simulated, reason, explanation, corners, quality,
+    rectifications.id AS rectification_id, covers.name AS cover, covers.sha256 AS cover_sha256,
     covers.width_px AS cover_width_px, covers.height_px AS cover_height_px
 FROM captures JOIN shots ON shots.id = shot_id JOIN runs ON runs.id = shots.run_id
 JOIN covers ON covers.id = cover_id
-LEFT JOIN rectifications ON rectifications.id = rectification_id WHERE captures.id = ?
+LEFT JOIN rectifications ON rectifications.id = coalesce(
+    (SELECT results.rectification_id FROM results WHERE results.id = :result), rectification_id
+)
+WHERE captures.id = :capture
 """
 # The first of each reason, then the second of each, so that a rare reason is not crowded out.
 _REJECTED = """
@@ -60,7 +63,8 @@ def worst(catalog: Catalog, part: Stratum, count: int) -> list[Exhibit]:
     for at in heapq.nlargest(count, highest.values(), key=lambda at: cell.bers[at]):
         ber, threshold = float(cell.bers[at]), cell.summary.threshold
         verdict = "" if threshold is None else ", matches" if ber <= threshold else ", no match"
-        row = catalog.rows(_CAPTURE, [cell.decoded[at].capture_id])[0]
+        shot = cell.decoded[at]
+        row = catalog.rows(_CAPTURE, {"capture": shot.capture_id, "result": shot.result_id})[0]
         headline = f"BER {shown(ber)}%{verdict}"
         exhibits.append(_exhibit(catalog, row, headline, cell.entrant.scores.method))
     return exhibits
@@ -68,7 +72,7 @@ def worst(catalog: Catalog, part: Stratum, count: int) -> list[Exhibit]:
 
 def rejected(catalog: Catalog, runs: Sequence[Run], method: Method) -> list[Exhibit]:
     chosen = catalog.rows(_REJECTED, [json.dumps([run.id for run in runs]), MOST_REJECTED])
-    rows = [catalog.rows(_CAPTURE, [capture_id])[0] for (capture_id,) in chosen]
+    rows = [catalog.rows(_CAPTURE, {"capture": row[0], "result": None})[0] for row in chosen]
     return [_exhibit(catalog, row, f"Rejected: {row['reason']}", method) for row in rows]
 
 

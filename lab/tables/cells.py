@@ -9,13 +9,19 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from lab.scores import Outcome
+from lab.outcomes import Outcome
 from lab.summary import summarise
 from lab.tables.bootstrap import Interval, interval, paired_interval
 from lab.tables.evidence import Evidence, lens_pose
 from lab.tables.layout import Grid, Group, Key
 
-FLAGS = {"c": "covers", "s": "shown size", "r": "camera route", "m": "mount offset"}
+FLAGS = {
+    "c": "covers",
+    "s": "shown size",
+    "r": "camera route",
+    "m": "mount offset",
+    "p": "wrong pose",
+}
 _SIZE_TOLERANCE = 0.02
 
 Value = TypeVar("Value", bound=Hashable)
@@ -29,7 +35,7 @@ class Cell:
         self.decoded = [o for o in self.outcomes if o.errors is not None and o.counts]
         errors = np.array([o.errors for o in self.decoded], np.float64)
         self.bers = 100 * errors / self.entrant.scores.method.message_bits
-        self.pictures = np.array([o.picture_id for o in self.decoded], np.int64)
+        self.pictures = np.array([o.original_id for o in self.decoded], np.int64)
         self.widths_mm = np.array([o.shown_width_mm or 0 for o in self.decoded], np.float64)
         self.covers = frozenset(self.pictures.tolist())
         self.routes = frozenset({o.route for o in self.decoded})
@@ -55,6 +61,7 @@ def flags_of(cells: Mapping[Key, Cell], evidence: Evidence) -> dict[Key, str]:
             (abs(cell.widths_mm - usual) > _SIZE_TOLERANCE * usual).any(),
             cell.routes != routes or len(cell.routes) > 1,
             any(lens_pose(key) != evidence.poses[key].planned for key in cell.conditions),
+            any(outcome.shot_id in evidence.wrong_poses for outcome in cell.decoded),
         )
         return "".join(flag for flag, found in zip(FLAGS, differs, strict=True) if found)
 
@@ -66,7 +73,7 @@ def _commonest(values: Iterable[Value]) -> Value:
 
 
 def _usual_widths_mm(cells: Sequence[Cell]) -> NDArray[np.float64]:
-    """The median by `picture_id`: covers of other shapes rightly show at other widths."""
+    """The median for each picture: covers of other shapes rightly show at other widths."""
     pictures = np.concatenate([cell.pictures for cell in cells])
     widths = np.concatenate([cell.widths_mm for cell in cells])
     ids, counts = np.unique(pictures, return_counts=True)

@@ -1,8 +1,8 @@
 """Everything that tables and reports read from the catalog, gathered once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from captures.catalog import Catalog
@@ -10,7 +10,9 @@ from captures.catalog.runs import Run
 from lab.assessing import assess
 from lab.decoding import marked_by
 from lab.methods import Method
-from lab.scores import Condition, Outcome, Scores, seen_pictures
+from lab.outcomes import Condition, Outcome
+from lab.scores import Scores, seen_pictures
+from lab.wrong_poses import WrongPose, pose_warnings, wrong_poses
 
 Place = tuple[float | None, float | None, float | None]
 """Pan, tilt and distance. An import may lack any of them."""
@@ -46,6 +48,22 @@ class Evidence:
     entrants: Sequence[Entrant]
     poses: Mapping[Condition, Poses]
     include_seen: bool
+    wrong_poses: Mapping[int, WrongPose]
+    """By shot id."""
+
+    @property
+    def shares_photos(self) -> bool:
+        return len(self.runs) > 1 and any(
+            outcome.shared_photo for entrant in self.entrants for outcome in entrant.scores.outcomes
+        )
+
+    def pooling(self, conditions: Collection[Condition]) -> "Evidence":
+        """Count a photo once within these conditions, whatever the other conditions hold."""
+        entrants = []
+        for entrant in self.entrants:
+            scores = entrant.scores.pooling(lambda outcome: outcome.condition in conditions)
+            entrants.append(replace(entrant, scores=scores, shots=_by_condition(scores)))
+        return replace(self, entrants=entrants)
 
 
 def lens_pose(condition: Condition) -> Place:
@@ -71,19 +89,27 @@ def gather(
     poses: dict[Condition, Poses] = {}
     for run in runs:
         poses |= _poses(catalog, run, [key for key in conditions if key.run == run.name])
-    return Evidence(runs, entrants, poses, include_seen)
+    wrong = wrong_poses(catalog, runs)
+    for run in runs if wrong else ():
+        for line in pose_warnings(catalog, run):
+            warn(line)
+    return Evidence(runs, entrants, poses, include_seen, wrong)
+
+
+def _by_condition(scores: Scores) -> dict[Condition, list[Outcome]]:
+    shots = defaultdict(list)
+    for outcome in scores.outcomes:
+        shots[outcome.condition].append(outcome)
+    return dict(shots)
 
 
 def _entrant(catalog: Catalog, scores: Scores, name_is_shared: bool) -> Entrant:
     method = scores.method
-    shots = defaultdict(list)
-    for outcome in scores.outcomes:
-        shots[outcome.condition].append(outcome)
     marks = None
     if marker := marked_by(method):
         marks = {row[0]: (row[1], row[2]) for row in catalog.rows(_MARKS, [marker])}
     label = f"{method.name} {method.hash[:8]}" if name_is_shared else method.name
-    return Entrant(label, scores, dict(shots), marks)
+    return Entrant(label, scores, _by_condition(scores), marks)
 
 
 def _poses(catalog: Catalog, run: Run, conditions: Sequence[Condition]) -> dict[Condition, Poses]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from lab.errors import LabError
-from lab.scores import Condition, Outcome
+from lab.outcomes import Condition, Outcome
 from lab.summary import CORNERS_LABELS
 from lab.tables.evidence import Entrant, Evidence, Place
 from lab.tables.words import AXES, NOWHERE, factor_label, pose_order
@@ -146,7 +146,7 @@ def arrange(evidence: Evidence, layout: Layout) -> Grid:
         fixed={name: levels[name][0] for name in free if name not in varying},
         pooled={name: levels[name] for name in poolable if varies(name)},
         standard=standard,
-        elsewhere=sum(len(shots.get(key, ())) for key in chosen if key not in kept),
+        elsewhere=len({o.shot_id for key in chosen if key not in kept for o in shots.get(key, ())}),
     )
 
 

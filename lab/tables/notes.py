@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from lab.disclosures import disclosures
 from lab.methods.corrections import corrections_of
 from lab.methods.tensors import TensorMethod
 from lab.summary import format_percent
@@ -45,6 +46,7 @@ def overview_notes(
         *_scope(evidence, grid, cells),
         *(note for flag, note in _FLAG_NOTES.items() if flag in "".join(flags.values())),
         *_mounts(evidence, cells),
+        *_wrong_poses(evidence, cells),
     ]
 
 
@@ -126,11 +128,9 @@ def _scope(evidence: Evidence, grid: Grid, cells: Sequence[Cell]) -> Iterator[st
 def _uncounted(evidence: Evidence, cells: Sequence[Cell]) -> Iterator[str]:
     if pending := _total(cells, "pending"):
         yield f"{pending:,} shots are still pending."
-    if excluded := _total(cells, "excluded"):
-        yield f"Captures that were excluded, and are in no rate: {excluded:,}."
-    if left_out := _total(cells, "left_out"):
-        whom = "a method, for all methods alike" if len(evidence.entrants) > 1 else "the method"
-        yield f"Left out: {left_out:,} shots whose covers trained or selected {whom}."
+    whom = "a method, for all methods alike" if len(evidence.entrants) > 1 else "the method"
+    outcomes = [outcome for cell in cells for outcome in cell.outcomes]
+    yield from disclosures(outcomes, [cell.summary for cell in cells], whom)
     if evidence.include_seen:
         yield "Covers that trained or selected a method are included, which may flatter it."
 
@@ -145,3 +145,12 @@ def _mounts(evidence: Evidence, cells: Sequence[Cell]) -> Iterator[str]:
                 f"{key.camera} at {pose_label(lens_pose(key))}."
             )
     yield from examples.values()
+
+
+def _wrong_poses(evidence: Evidence, cells: Sequence[Cell]) -> Iterator[str]:
+    wrong = evidence.wrong_poses
+    if wrong and (shots := {o.shot_id for cell in cells for o in cell.decoded} & wrong.keys()):
+        yield (
+            "(p) has photos that were taken far from the pose that they count under, as their "
+            f"markers show: {len(shots):,} in all. `table --captures` lists them."
+        )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict, fields
+from dataclasses import MISSING, asdict, fields
 from typing import Any
 
 from captures.catalog import Catalog
@@ -17,6 +17,8 @@ from lab.tables.words import AXES
 Record = dict[str, Any]
 
 _POSE = ("pan_deg", "tilt_deg", "distance_cm")
+# These come last, so that a script which reads the CSV by position finds the others in place.
+_LAST_COLUMNS = [item.name for item in fields(Summary) if item.default is not MISSING]
 _SHOTS = """
 SELECT shots.id, captures.uid, captures.sha256, covers.name, covers.sha256 FROM shots
 JOIN covers ON covers.id = cover_id LEFT JOIN captures ON captures.id = capture_id WHERE run_id = ?
@@ -33,6 +35,7 @@ def _record(results: Results, key: Key) -> Record:
     values, cell = results.grid.values(key), results.cells.get(key)
     method = next(e.scores.method for e in results.evidence.entrants if e.label == values["method"])
     counts = {item.name: 0 if item.type is int else None for item in fields(Summary)}
+    summary = asdict(cell.summary) if cell else counts
     low, high = cell.bounds if cell else (None, None)
     runs = dict.fromkeys(condition.run for condition in cell.conditions) if cell else {}
     record: Record = {
@@ -42,7 +45,7 @@ def _record(results: Results, key: Key) -> Record:
         "pooled": ", ".join(results.grid.pooled) or None,
         "corners_from": values["corners"],
         "alignment": CORNERS_LABELS[values["corners"]],
-        **(asdict(cell.summary) if cell else counts),
+        **{name: value for name, value in summary.items() if name not in _LAST_COLUMNS},
         "simulated": values["simulated"] or method.simulated,
         "simulated_photos": values["simulated"],
         "ber_low": low,
@@ -61,7 +64,7 @@ def _record(results: Results, key: Key) -> Record:
         names = ("reference", "pairs", "difference", "difference_low", "difference_high")
         figures = (results.reference, found.n, *found.points) if found else (None,) * len(names)
         record |= dict(zip(names, figures, strict=True))
-    return record
+    return record | {name: summary[name] for name in _LAST_COLUMNS}
 
 
 def capture_records(catalog: Catalog, results: Results) -> list[Record]:
@@ -77,17 +80,19 @@ def _shots(results: Results, cell: Cell, shots: dict[int, Any]) -> Iterator[Reco
     for shot in cell.outcomes:
         condition = shot.condition
         uid, photo_sha256, cover, cover_sha256 = shots[shot.shot_id]
+        wrong = results.evidence.wrong_poses.get(shot.shot_id)
+        lens = wrong.seen if wrong else lens_pose(condition)
         yield {
             "run": condition.run,
             "method": cell.entrant.label,
             "display": condition.display,
             "camera": condition.camera,
             **dict(zip(_POSE, results.evidence.poses[condition].planned, strict=True)),
-            **{f"lens_{n}": value for n, value in zip(_POSE, lens_pose(condition), strict=True)},
+            **{f"lens_{n}": value for n, value in zip(_POSE, lens, strict=True)},
             "corners_from": condition.corners_from,
             "simulated": condition.simulated or method.simulated,
             "cover": cover,
-            "picture": shot.picture_id,
+            "picture": shot.original_id,
             "repeat": shot.repeat,
             "shot": shot.shot_id,
             "capture": shot.capture_id,
@@ -105,4 +110,6 @@ def _shots(results: Results, cell: Cell, shots: dict[int, Any]) -> Iterator[Reco
             "photo_sha256": photo_sha256,
             "cover_sha256": cover_sha256,
             "method_hash": method.hash,
+            "lens_pose_from": "photo" if wrong else "plan",
+            **{name: getattr(shot, name) for name in ("duplicate", "corners_added", "revised")},
         }

@@ -15,12 +15,20 @@ from lab.tables.table import Table, shown
 from lab.tables.words import NOWHERE, UNKNOWN, factor_head, factor_label, pose_head, short_pose
 
 _Column = tuple[tuple[str, ...], Callable[[Cell], Entry]]
+_RARE_COUNTS = ("pending", "undecoded", "excluded", "left_out", "duplicates")
+_WITH_EXCLUDED = {"BER": "ber", "FA": "false_accepts", "FR": "false_rejects"}
 
 
 class Results:
     def __init__(self, evidence: Evidence, layout: Layout) -> None:
-        self.evidence, self.layout = evidence, layout
-        self.grid = arrange(evidence, layout)
+        grid, shared = arrange(evidence, layout), evidence.shares_photos
+        # Runs that are compared side by side each keep the photos that they share.
+        self._repeats_photos = shared and "run" in grid.factors
+        if shared:
+            listed = {key for group in grid.groups.values() for key in group.conditions}
+            evidence = evidence.pooling(() if self._repeats_photos else listed)
+            grid = arrange(evidence, layout)
+        self.evidence, self.layout, self.grid = evidence, layout, grid
         self.cells = {key: Cell(group) for key, group in self.grid.groups.items()}
         self.flags = flags_of(self.cells, evidence)
         self.reference = evidence.entrants[0].label
@@ -96,7 +104,7 @@ class Results:
             return lambda cell: getattr(cell.summary, name)
 
         counts = ["n", "failed", "retakes"]
-        counts += [n for n in ("pending", "excluded", "left_out") if any(map(figure(n), cells))]
+        counts += [name for name in _RARE_COUNTS if any(map(figure(name), cells))]
         columns: list[_Column] = [((name.replace("_", " "),), figure(name)) for name in counts]
         columns += [
             (("BER",), figure("ber")),
@@ -107,6 +115,11 @@ class Results:
             (("FA",), figure("false_accepts")),
             (("FR",), figure("false_rejects")),
         ]
+        if "excluded" in counts:
+            columns += [
+                (("with excluded", head), figure(f"{name}_with_excluded"))
+                for head, name in _WITH_EXCLUDED.items()
+            ]
         extras: dict[str, _Column] = {
             "c": (("covers",), lambda cell: len(cell.covers)),
             "s": (("width (mm)",), _widths),
@@ -142,7 +155,7 @@ class Results:
                 factor_head(factors[n]): self.label(factors[n], value)
                 for n, value in zip(kept, stratum, strict=True)
             }
-            if len(parts) > 1:
+            if len(parts) > 1 and not self._repeats_photos:
                 rows.append(
                     [*(named.get(h, "all") for h in heads), *_difference(difference(parts))]
                 )

@@ -6,6 +6,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from captures.catalog import Catalog
+from captures.catalog.restoring import restore_outcomes
+from captures.catalog.retakes import requested_retakes
+from captures.catalog.routes import automatic_outcomes
 from captures.catalog.runs import Run, shot_counts
 from lab.curating import UNLOCATED
 from lab.methods import Method
@@ -23,12 +26,20 @@ FROM capture_list WHERE capture IN (
 ) ORDER BY capture DESC
 """
 _ERRORS = """
-SELECT shots.corners_from, shots.simulated, picture_id, count(*), sum(errors) FROM shots
-JOIN covers ON covers.id = cover_id
-JOIN captures ON captures.id = shots.capture_id
-JOIN results ON results.rectification_id = captures.rectification_id
-    AND method_hash = ? AND results.message = shots.message
-WHERE run_id = ? AND excluded IS NULL GROUP BY 1, 2, 3
+SELECT rectifications.corners_from, shots.simulated, picture_id, count(*), sum(errors) FROM shots
+CROSS JOIN covers ON covers.id = cover_id
+CROSS JOIN captures ON captures.id = shots.capture_id
+CROSS JOIN rectifications ON rectifications.capture_id = captures.id AND (
+    +rectifications.id = captures.rectification_id
+    OR +rectifications.id IN (SELECT value FROM json_each(:earlier))
+)
+CROSS JOIN results ON results.rectification_id = rectifications.id
+    AND method_hash = :method AND results.message = shots.message
+WHERE run_id = :run AND excluded IS NULL GROUP BY 1, 2, 3
+"""
+_EXCLUDED = """
+SELECT count(*) FROM shots CROSS JOIN captures ON captures.id = capture_id
+WHERE run_id = ? AND excluded IS NOT NULL
 """
 _LAST_PHOTO = """
 SELECT max(taken_at) FROM captures JOIN shots ON shots.id = shot_id
@@ -39,12 +50,22 @@ WHERE run_id = :run AND :device IN (camera, display) AND verdict = 'accepted'
 class Watcher:
     def __init__(self, catalog: Catalog, run: Run, methods: Sequence[Method]) -> None:
         self.catalog, self.run, self.methods = catalog, run, methods
+        restore_outcomes(catalog, run)
         self._seen = [seen_pictures(catalog, method) for method in methods]
 
     def state(self) -> dict[str, Any]:
         catalog, run = self.catalog, self.run
         with catalog.snapshot():
-            counts = shot_counts(catalog, run)
+            counts, retakes = shot_counts(catalog, run), len(requested_retakes(catalog, run))
+            earlier = [one.rectification_id for one in automatic_outcomes(catalog, run).values()]
+            # Given corners do not take back a failure.
+            counts["captured"] -= (rescued := earlier.count(None))
+            counts["failed"] += rescued
+            remarks = {
+                "failed shots have corners given by hand": rescued,
+                "shots await a retake": retakes,
+                "captures are excluded from the BER": catalog.value(_EXCLUDED, [run.id]),
+            }
             recent = [dict(row) for row in catalog.rows(_RECENT, [run.id])]
             unlocated = catalog.rows(f"{UNLOCATED} GROUP BY shots.id", {"run": run.id})
             simulated = "SELECT 1 FROM shots WHERE run_id = ? AND simulated"
@@ -52,8 +73,9 @@ class Watcher:
                 "run": run.name,
                 "simulated": bool(catalog.value(simulated, [run.id])),
                 "counts": counts,
-                "status": self._status(counts["pending"], recent),
-                "ber": self._running_ber(),
+                "remarks": " ".join(f"{n} {words}." for words, n in remarks.items() if n),
+                "status": self._status(counts["pending"] + retakes, recent),
+                "ber": self._running_ber(earlier),
                 "devices": self._devices(),
                 "last": _with_corners(recent[0]) if recent else None,
                 "unlocated_count": len(unlocated),
@@ -83,11 +105,13 @@ class Watcher:
         left = f" About {format_duration(each_s * pending)} left." if going else ""
         return f"The last photo came {format_duration(max(idle_s, 0))} ago.{left}"
 
-    def _running_ber(self) -> list[dict[str, Any]]:
+    def _running_ber(self, earlier: Sequence[int | None]) -> list[dict[str, Any]]:
+        """`earlier` has the automatic rectifications that count beside the given corners."""
+        where = {"run": self.run.id, "earlier": json.dumps(earlier)}
         lines = []
         for method, seen in zip(self.methods, self._seen, strict=True):
             sums: dict[tuple[str, bool], tuple[int, int]] = {}
-            rows = self.catalog.rows(_ERRORS, [method.hash, self.run.id])
+            rows = self.catalog.rows(_ERRORS, where | {"method": method.hash})
             for source, simulated, picture, n, errors in rows:
                 before = sums.get((source, simulated), (0, 0))
                 if picture not in seen:

@@ -40,9 +40,9 @@ def test_the_starter_files_run_and_decode_with_nimark(tmp_path, lab):
 
 
 def test_init_leaves_existing_files_alone(tmp_path):
-    (tmp_path / "plan.toml").write_text("mine")
+    (tmp_path / "plan.toml").write_text("mine", "utf-8")
     assert "left as it is" in cli("init", tmp_path).err
-    assert (tmp_path / "plan.toml").read_text() == "mine"
+    assert (tmp_path / "plan.toml").read_text("utf-8") == "mine"
 
 
 def test_a_run_records_its_snapshots_and_the_shown_size(tmp_path, lab):

@@ -12,6 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 from rigs.virtual.covers import builtin_cover
 from tests.lab.cli_runner import cli, query, spawn, write_bench, write_pairs, write_plan
 
+pytestmark = pytest.mark.posix("SIGINT, which ends `watch`")
 expect.set_options(timeout=60_000)
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
@@ -90,6 +91,8 @@ def test_clicked_corners_rescue_a_photo_and_are_labelled_as_given(tmp_path, brow
         page.click("#undo")
         click((600, 500), (200, 500))
         expect(page.locator("#ber")).to_contain_text("alignment given")
+        expect(page.locator("#counts")).to_have_text("0 of 1 captured, 1 failed, 0 pending")
+        expect(page.locator("#remarks")).to_contain_text("corners given by hand")
 
     assert cli("import", manifest, "--name", "old", "--lab", lab).status == 0
     (capture,) = query(lab, "SELECT * FROM capture_list")

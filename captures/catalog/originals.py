@@ -1,0 +1,64 @@
+"""Which covers are true copies of each other. The stored `picture_id` also joins look-alikes."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+from captures.catalog.covers import cover_pixels
+from captures.catalog.database import Catalog
+from captures.catalog.results import cached
+from captures.copies import find_copies
+from captures.errors import CapturesError
+
+# Raise it when `find_copies` changes, so that cached answers are not used.
+_VERSION = 1
+_ALIKE = """
+SELECT picture_id, id, sha256 FROM covers
+WHERE picture_id IN (SELECT picture_id FROM covers GROUP BY picture_id HAVING count(*) > 1)
+    AND +id IN (SELECT cover_id FROM shots WHERE run_id IN (SELECT value FROM json_each(?)))
+ORDER BY sha256
+"""
+
+
+def original_ids(catalog: Catalog, run_ids: Sequence[int]) -> dict[int, int]:
+    """Return a number for each of the runs' covers that only its true copies share.
+
+    A cover that is not listed has its `picture_id` as that number.
+    """
+    alike: dict[int, dict[int, str]] = defaultdict(dict)
+    for picture_id, cover_id, sha256 in catalog.tuples(_ALIKE, [json.dumps(list(run_ids))]):
+        alike[picture_id][cover_id] = sha256
+    numbers: dict[int, int] = {}
+    for covers in (covers for covers in alike.values() if len(covers) > 1):
+        try:
+            found = _originals(catalog, covers)
+        except CapturesError:
+            # A damaged cover stands alone: that can add wrong pairs, but never hides one.
+            whole = {key: sha256 for key, sha256 in covers.items() if _opens(catalog, key)}
+            found = {key: key for key in covers} | _originals(catalog, whole)
+        if len(set(found.values())) > 1:
+            numbers |= found
+    return numbers
+
+
+def _originals(catalog: Catalog, covers: dict[int, str]) -> dict[int, int]:
+    """Compare covers, given with their hashes. The answer is cached with the wrong pairs."""
+    ids = list(covers)
+    digest = hashlib.sha256(f"copies {_VERSION} {list(covers.values())}".encode()).hexdigest()
+    pictures = [partial(cover_pixels, catalog, cover_id) for cover_id in ids]
+    return cached(
+        catalog,
+        digest,
+        lambda: {"copies": find_copies(pictures)},
+        lambda data: {key: ids[place] for key, place in zip(ids, data["copies"], strict=True)},
+    )
+
+
+def _opens(catalog: Catalog, cover_id: int) -> bool:
+    try:
+        cover_pixels(catalog, cover_id)
+    except CapturesError:
+        return False
+    return True
