@@ -11,12 +11,21 @@ from captures.frame import Layout
 from captures.locate_edges import refine
 from captures.locate_mapping import Mapping
 from captures.locate_markers import gap_cells
-from captures.locate_search import Found, Reason, Rejected, broken_files, cut_off, decode, find
+from captures.locate_search import (
+    UNREADABLE,
+    Found,
+    Reason,
+    Rejected,
+    broken_files,
+    cut_off,
+    decode,
+    find,
+)
 from captures.photo import PhotoFile
 from captures.quality import measure_quality
-from captures.rectify import UNIT_SQUARE, Located, area_px, reduction_for, warp
+from captures.rectify import RECTIFIER_VERSION, UNIT_SQUARE, Located, area_px, reduction_for, warp
 
-__all__ = ["Located", "Reason", "Rejected", "locate"]
+__all__ = ["UNREADABLE", "Located", "Reason", "Rejected", "locate"]
 
 _BORDER = np.concatenate(
     [np.linspace(a, b, 8) for a, b in zip(UNIT_SQUARE, np.roll(UNIT_SQUARE, 1, 0), strict=True)]
@@ -30,6 +39,7 @@ def locate(
     name: str = "",
     intrinsics: Intrinsics | None = None,
     max_reduce: int = 8,
+    version: int = RECTIFIER_VERSION,
 ) -> Located:
     """Raises `Rejected` if the photo is of no use. `max_reduce=1` decodes at full scale.
 
@@ -40,7 +50,7 @@ def locate(
     if not layouts:
         raise CapturesError("A frame without markers cannot be located. Give or detect corners.")
     with broken_files():
-        file = PhotoFile(data, name)
+        file = PhotoFile(data, name, colour_marks=version > 1)
     unknown = Intrinsics.ideal(file.size_px)
     lenses = intrinsics.turns_for(file.size_px, file.name) if intrinsics else [unknown]
     found = find(file, layouts, lenses[0], max_reduce)
@@ -57,7 +67,7 @@ def locate(
         fit = refine(photo, found.layout, found.fit.mapping) or found.fit
         found = Found(photo, found.layout, fit, found.code)
     pose = None
-    if intrinsics:
+    if intrinsics and found.layout.screen_width_mm:  # An inferred layout has no true size.
         found, pose = _with_pose(found, lenses)
     outline = found.to_photo(UNIT_SQUARE)
     picture = warp(found.photo, found.to_photo)

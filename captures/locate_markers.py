@@ -1,5 +1,6 @@
 """Finds ArUco markers, and from them a first, rough mapping."""
 
+import copy
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ _MAX_MARKERS = 24
 _MAX_ERROR_CELLS = 1.0
 _MAX_LAYOUTS = 3
 _MAX_PAIRS = 3
+_MIN_MIRRORED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,25 @@ def search(photo: ScaledPhoto) -> Iterator[list[Marker]]:
         new = _detect(photo, zoom, sigma_px, windows_px)
         found = (found + [m for m in new if not any(_same(m, old) for old in found)])[:_MAX_MARKERS]
         yield found
+
+
+def is_mirrored(photo: ScaledPhoto, unflipped: int | None = None) -> bool:
+    """Whether the flipped photo shows several markers of one frame, and more than the photo does.
+
+    `unflipped` is the number that the photo shows, if that is known.
+    """
+    flipped = copy.copy(photo)
+    flipped.grey = np.asarray(cv2.flip(photo.grey, 1))
+    for markers in itertools.islice(search(flipped), 3):
+        ids = {marker.id for marker in markers}
+        # One or two may be chance: some patterns in a picture read as a marker.
+        most = max(sum(id_ < 6 for id_ in ids), sum(id_ >= 6 for id_ in ids))
+        if most >= _MIN_MIRRORED:
+            if unflipped is None:
+                unflipped = max(map(len, search(photo)))
+            if most > unflipped:
+                return True
+    return False
 
 
 def _detect(

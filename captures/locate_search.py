@@ -12,11 +12,21 @@ from captures.errors import CapturesError
 from captures.frame import Layout, marker_origins
 from captures.locate_code import read_code
 from captures.locate_edges import Refined, refine
-from captures.locate_markers import Marker, rough_fit, search, seeds
+from captures.locate_markers import Marker, is_mirrored, rough_fit, search, seeds
 from captures.photo import MissingDecoder, PhotoFile
+from captures.photo_errors import UnsupportedPhoto
 from captures.photo_scaled import Points, ScaledPhoto
 
-Reason = Literal["broken file", "nothing found", "picture cut off", "code unreadable"]
+Reason = Literal[
+    "broken file",
+    "nothing found",
+    "picture cut off",
+    "code unreadable",
+    "mirrored",
+    "unsupported file",
+]
+UNREADABLE = ("broken file", "unsupported file")
+"""The reasons that mean that the file gave no pixels."""
 
 _FIRST_SIDE_PX = 900
 _MAX_SEARCH_SIDE_PX = 4200
@@ -50,6 +60,8 @@ def broken_files() -> Iterator[None]:
         yield
     except MissingDecoder:
         raise
+    except UnsupportedPhoto as error:
+        raise Rejected("unsupported file", str(error)) from error
     except CapturesError as error:
         raise Rejected("broken file", str(error)) from error
 
@@ -81,7 +93,9 @@ def find(file: PhotoFile, layouts: list[Layout], lens: Intrinsics, max_reduce: i
     """The first fit whose code reads, or else any fit."""
     unread = None
     most: list[Marker] = []
+    scales: dict[int, ScaledPhoto] = {}
     for photo, markers in _searches(file, max_reduce):
+        scales[photo.reduce] = photo
         most = max(most, markers, key=len)
         for layout, mapping in seeds(markers, layouts, lens):
             if fit := refine(photo, layout, mapping):
@@ -89,6 +103,8 @@ def find(file: PhotoFile, layouts: list[Layout], lens: Intrinsics, max_reduce: i
                 if found.code is not None:
                     return found
                 unread = unread or found
+    if any(is_mirrored(photo, len(most)) for photo in scales.values()):
+        raise mirrored(file.name)
     if unread is None:
         raise _why_not(photo, most, layouts, lens, file.name)
     return unread
@@ -123,6 +139,20 @@ def no_markers(name: str) -> Rejected:
         "nothing found",
         f"{name} shows no markers. Check that the display is awake and in view, then focus "
         "and exposure. If the picture fills the photo, step back; if it is tiny, come closer.",
+    )
+
+
+def refuse_mirrored(file: PhotoFile) -> None:
+    """Raises `Rejected` if the photo shows a frame's markers mirrored."""
+    if is_mirrored(decode(file, first_scale(file, 8))):
+        raise mirrored(file.name)
+
+
+def mirrored(name: str) -> Rejected:
+    return Rejected(
+        "mirrored",
+        f"{name} is mirrored: its markers read only when it is flipped. Turn off mirroring in the "
+        "camera or its app (front cameras and webcams often mirror), or flip the photo back.",
     )
 
 

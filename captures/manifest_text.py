@@ -1,23 +1,18 @@
 """Gets the cells out of a CSV file, however a spreadsheet saved it."""
 
-import codecs
 import csv
 import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import chardet
+
 from captures.errors import CapturesError
 
 MAX_BYTES = 100_000_000
 SEPARATORS = ",;\t|"
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # A spreadsheet runs a cell that starts with one of these signs, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@]")
@@ -25,7 +20,7 @@ _INVISIBLE = re.compile("^[\\s\ufeff\u200b]+|[\ufeff\u200b\x1a]")
 
 
 def read_text(path: Path) -> tuple[str, list[str]]:
-    """The file's text, and a warning if its encoding had to be guessed."""
+    """The file's text, and a warning if it is not Unicode."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -37,23 +32,23 @@ def read_text(path: Path) -> tuple[str, list[str]]:
         raise CapturesError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Split it.")
     if data.startswith(_WORKBOOKS):
         raise CapturesError(f'{path} is a workbook or an archive. Save it as "CSV UTF-8".')
-    try:
-        return data.decode(_encoding(data)), []
-    except UnicodeDecodeError:
-        warning = (
-            f"{path} is not UTF-8, so it was read as Western European (Windows-1252). "
-            'If names look wrong, save it as "CSV UTF-8".'
-        )
-        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace"), [warning]
-
-
-def _encoding(data: bytes) -> str:
-    for mark, name in _BOMS:
-        if data.startswith(mark):
-            return name
-    if data[1:8:2] == bytes(4):
-        return "utf-16-le"
-    return "utf-16-be" if data[0:8:2] == bytes(4) else "utf-8-sig"
+    # DOS programs end a file with Ctrl-Z, which chardet would take for a sign of binary data.
+    found = chardet.detect(
+        data.removesuffix(b"\x1a"),
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=MAX_BYTES,
+        prefer_superset=True,
+    )
+    if (encoding := found["encoding"]) is None:
+        raise CapturesError(f'{path} is not a text file. Name a manifest, saved as "CSV UTF-8".')
+    text = data.decode(encoding, "replace")
+    if not (data.isascii() or encoding.lower().startswith("utf")):
+        guessed = f"{path} is not Unicode, so its encoding was guessed: {encoding}."
+        return text, [f'{guessed} If names look wrong, save it as "CSV UTF-8".']
+    if (at := text.find("\ufffd")) >= 0:
+        line = len(split_lines(text[: at + 1]))
+        return text, [f"{path}, line {line}: a character is not valid {encoding}. Type it again."]
+    return text, []
 
 
 def split_lines(text: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,10 +16,24 @@ from PIL import Image
 
 from captures.errors import CapturesError
 from captures.photo_colour import Pixels, to_rgb, to_srgb
+from captures.photo_colour_marks import MarkedSpace, marked_space
+from captures.photo_ends import trimmed_png, whole_jpeg
+from captures.photo_errors import (
+    MissingDecoder,
+    NotEnoughMemory,
+    truncated,
+    unknown_format,
+    why_unreadable,
+)
 from captures.photo_exif import Exif, read_exif, read_tiff_exif
-from captures.photo_formats import jpeg_is_whole, sniff
+from captures.photo_formats import sniff
 
-__all__ = ["MAX_BYTES", "MAX_PIXELS", "Photo", "read_photo", "sniff"]
+__all__ = [
+    "MAX_BYTES", "MAX_PIXELS", "MissingDecoder", "NotEnoughMemory", "Photo", "read_cover",
+    "read_photo", "sniff",
+]  # fmt: skip
+
+_log = logging.getLogger(__name__)
 
 MAX_PIXELS = 250_000_000
 MAX_BYTES = 1_000_000_000
@@ -62,13 +77,23 @@ class Decoded:
 
 def read_photo(source: Path | bytes, *, name: str = "", reduce: int = 1) -> Photo:
     """Reads a file or its bytes. `reduce` (2, 4 or 8) allows a faster, smaller decode."""
+    return _open(source, name, colour_marks=True).read(reduce)
+
+
+def read_cover(source: Path | bytes, name: str = "") -> Pixels:
+    """Reads a cover that a lab shows and keeps keys for.
+
+    A colour space without an ICC profile is named in a warning and not applied: stored keys and
+    photos were made from the cover's pixels without it.
+    """
+    return _open(source, name, colour_marks=False).read().pixels
+
+
+def _open(source: Path | bytes, name: str, *, colour_marks: bool) -> "PhotoFile":
     if not isinstance(source, bytes):
         name = name or str(source)
         source = read_file(Path(source), name)
-    file = PhotoFile(source, name)
-    decoded = file.decode(reduce)
-    pixels = upright(to_srgb(decoded.pixels, decoded.profile), file.orientation)
-    return Photo(pixels, file.size_px, file.format, file.exif)
+    return PhotoFile(source, name, colour_marks=colour_marks)
 
 
 def upright(pixels: Pixels, orientation: int) -> Pixels:
@@ -81,13 +106,16 @@ def upright(pixels: Pixels, orientation: int) -> Pixels:
 class PhotoFile:
     """A photo whose header has been read and checked, and which can be decoded at any scale."""
 
-    def __init__(self, data: bytes, name: str = "") -> None:
+    def __init__(self, data: bytes, name: str = "", *, colour_marks: bool = True) -> None:
+        """Without `colour_marks`, only an ICC profile converts the colours."""
         self.name = name or "The photo"
         self._data = data
         self.format = self._checked_format()
         self.exif: Exif = {}
         self.orientation = 1
+        self.marked_space: MarkedSpace | None = None
         self._finest: Decoded | None = None
+        self._seen_px: tuple[int, int] | None = None
         with self._reading():
             self.stored_px = self._raw_header() if self.format == "raw" else self._header()
         width, height = self.stored_px
@@ -97,19 +125,31 @@ class PhotoFile:
                 f"{MAX_PIXELS // 10**6} megapixels. Save a smaller copy."
             )
         self.size_px = (height, width) if self.orientation > 4 else (width, height)
+        space = self.marked_space
+        self._marked_profile = space.profile if space and colour_marks else None
+        if space and name and not self._marked_profile:
+            _log.warning(
+                "%s is marked as %s without an ICC profile, and is read as sRGB. If its colours "
+                "matter, save it as sRGB or with its profile.",
+                name,
+                space.name,
+            )
 
     def decode(self, reduce: int = 1) -> Decoded:
         """Each decoded pixel stands for `Decoded.reduce` stored ones along each axis."""
         reduce = max(scale for scale in _JPEG_SCALES if scale <= max(reduce, 1))
-        if self._finest is None or self._finest.reduce > reduce:
-            with self._reading():
+        with self._reading():
+            if self._finest is None or self._finest.reduce > reduce:
                 scalable = self.format == "jpeg" and self._image.mode == "RGB"
                 self._finest = self._decode_jpeg(reduce) if scalable else self._decode_full()
-        return Decoded(
-            _shrink(self._finest.pixels, reduce // self._finest.reduce),
-            reduce,
-            self._finest.profile,
-        )
+            pixels = _shrink(self._finest.pixels, reduce // self._finest.reduce)
+        return Decoded(pixels, reduce, self._finest.profile)
+
+    def read(self, reduce: int = 1) -> Photo:
+        decoded = self.decode(reduce)
+        with self._reading():
+            pixels = upright(to_srgb(decoded.pixels, decoded.profile), self.orientation)
+        return Photo(pixels, self.size_px, self.format, self.exif)
 
     def _checked_format(self) -> str:
         if not self._data:
@@ -117,27 +157,29 @@ class PhotoFile:
         _check_length(len(self._data), self.name)
         found = sniff(self._data)
         if found is None:
-            raise CapturesError(
-                f"{self.name} is not a picture in a known format. "
-                "Use JPEG, PNG, WebP, TIFF, BMP, GIF, AVIF, HEIC or a camera's RAW."
-            )
+            raise unknown_format(self._data, self.name)
         return found
 
-    def _header(self) -> tuple[int, int]:
-        stream = io.BytesIO(self._data)
+    def _open_image(self, data: bytes) -> Image.Image:
+        stream = io.BytesIO(trimmed_png(data) if self.format == "png" else data)
         if self.format == "heic":
             self._extra("pillow_heif", "pillow-heif").register_heif_opener()
-            self._image: Image.Image = Image.open(stream, formats=["HEIF"])
-        else:
-            # The plug-in's own class skips Pillow's size check, whose text names no size or cure,
-            # and takes a phone's multi-picture JPEG for the plain one that it starts with.
-            plugin = _PLUGINS[self.format]
-            module = importlib.import_module(f"PIL.{plugin}ImagePlugin")
-            self._image = getattr(module, f"{plugin}ImageFile")(stream)
+            return Image.open(stream, formats=["HEIF"])
+        # The plug-in's own class skips Pillow's size check, whose text names no size or cure,
+        # and takes a phone's multi-picture JPEG for the plain one that it starts with.
+        plugin = _PLUGINS[self.format]
+        module = importlib.import_module(f"PIL.{plugin}ImagePlugin")
+        image: Image.Image = getattr(module, f"{plugin}ImageFile")(stream)
+        return image
+
+    def _header(self) -> tuple[int, int]:
+        self._image = self._open_image(self._data)
+        self._seen_px = self._image.size
         if self._image.width * self._image.height <= MAX_PIXELS:  # A PNG is decoded for its EXIF.
             if self.format == "png":
                 self._image.load()
             self.exif, orientation = read_exif(self._image)
+            self.marked_space = marked_space(self._image, self._data, self.format)
             # These two decoders turn the picture by themselves.
             self.orientation = 1 if self.format in ("heic", "tiff") else orientation
         return self._image.size
@@ -147,6 +189,7 @@ class PhotoFile:
             sizes = raw.sizes
             if sizes.width * sizes.height > MAX_PIXELS:
                 return int(sizes.width), int(sizes.height)
+            self._seen_px = int(sizes.width), int(sizes.height)
             # Only developing tells the final size. Auto brightness would undo the exposure.
             pixels = raw.postprocess(use_camera_wb=True, no_auto_bright=True, gamma=(2.4, 12.92))
         self._finest = Decoded(pixels, 1, None)
@@ -156,18 +199,22 @@ class PhotoFile:
     def _decode_jpeg(self, reduce: int) -> Decoded:
         flags = _JPEG_SCALES[reduce] | cv2.IMREAD_IGNORE_ORIENTATION
         flags = flags & ~cv2.IMREAD_COLOR_BGR | cv2.IMREAD_COLOR_RGB
-
-        pixels = cv2.imdecode(np.frombuffer(self._data, np.uint8), flags)
-        if pixels is None or not jpeg_is_whole(self._data):
-            raise OSError("it ends early or its data is corrupt")
-        return Decoded(np.asarray(pixels), reduce, self._image.info.get("icc_profile"))
+        pixels = cv2.imdecode(np.frombuffer(self._whole_jpeg(), np.uint8), flags)
+        if pixels is None:
+            raise OSError("its data is corrupt")
+        profile = self._image.info.get("icc_profile")
+        return Decoded(np.asarray(pixels), reduce, profile or self._marked_profile)
 
     def _decode_full(self) -> Decoded:
-        if self.format == "jpeg" and not jpeg_is_whole(self._data):
-            raise OSError("it ends early")
-        self._image.load()
-        pixels, profile = to_rgb(self._image)
-        return Decoded(pixels, 1, profile)
+        image = self._open_image(self._whole_jpeg()) if self.format == "jpeg" else self._image
+        image.load()
+        pixels, profile = to_rgb(image)
+        return Decoded(pixels, 1, profile or self._marked_profile)
+
+    def _whole_jpeg(self) -> bytes:
+        if whole := whole_jpeg(self._data):
+            return whole
+        raise truncated(self.name, self.format, "it ends early")
 
     def _extra(self, module: str, library: str) -> Any:
         try:
@@ -181,17 +228,12 @@ class PhotoFile:
     def _reading(self) -> Iterator[None]:
         try:
             yield
-        except (CapturesError, MemoryError):
+        except CapturesError:
             raise
-        except Exception as error:  # Each decoder has its own errors for a damaged file.
-            raise CapturesError(
-                f"{self.name} is a truncated or damaged {self.format.upper()} file "
-                f"({str(error).strip()}). Copy it or take it again."
+        except Exception as error:  # Each decoder has its own errors.
+            raise why_unreadable(
+                error, self._data, self.name, self.format, self._seen_px
             ) from error
-
-
-class MissingDecoder(CapturesError):
-    """The file may be fine, so taking it again would not help."""
 
 
 def _shrink(pixels: Pixels, factor: int) -> Pixels:
@@ -213,6 +255,8 @@ def read_file(path: Path, name: str = "") -> bytes:
             raise CapturesError(f"{name} is not a file. Name one photo.")
         _check_length(path.stat().st_size, name)
         return path.read_bytes()
+    except MemoryError as error:
+        raise NotEnoughMemory(name) from error
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise CapturesError(f"{name} cannot be read: {reason}. Check the path.") from error

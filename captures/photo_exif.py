@@ -11,10 +11,13 @@ from PIL.ExifTags import IFD, Base
 
 Exif = dict[str, str | float]
 
+INTEROPERABILITY = 1
+
 _TEXTS = {"make": Base.Make, "model": Base.Model, "lens": Base.LensModel}
 _NUMBERS = {
     "focal_mm": Base.FocalLength,
     "focal_35mm": Base.FocalLengthIn35mmFilm,
+    "digital_zoom": Base.DigitalZoomRatio,
     "exposure_s": Base.ExposureTime,
     "f_number": Base.FNumber,
     "iso": Base.ISOSpeedRatings,
@@ -23,7 +26,7 @@ _NUMBERS = {
 
 def read_exif(image: Image.Image) -> tuple[Exif, int]:
     """The fields that are present and sane, and the orientation (1 to 8)."""
-    tags = _tags(image.getexif)
+    tags = read_tags(image.getexif)
     orientation = tags.get(Base.Orientation)
     return _fields(tags), orientation if isinstance(orientation, int) and 0 < orientation < 9 else 1
 
@@ -36,15 +39,17 @@ def read_tiff_exif(data: bytes) -> Exif:
         exif.load(data)
         return exif
 
-    return _fields(_tags(load))
+    return _fields(read_tags(load))
 
 
-def _tags(load: Callable[[], Image.Exif]) -> dict[int, Any]:
+def read_tags(load: Callable[[], Image.Exif]) -> dict[int, Any]:
+    """The picture's and the camera's tags, as far as they can be read."""
     tags: dict[int, Any] = {}
     with suppress(Exception):  # Editors damage EXIF in endless ways, and the pixels are still good.
         exif = load()
         tags.update(exif)
         tags.update(exif.get_ifd(IFD.Exif))
+        tags[INTEROPERABILITY] = _text(exif.get_ifd(IFD.Interop).get(INTEROPERABILITY))
     return tags
 
 

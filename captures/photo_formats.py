@@ -1,5 +1,6 @@
 """Tells a photo's format from its bytes: extensions lie, and browsers send none."""
 
+import re
 import struct
 
 _SIGNATURES = {
@@ -22,7 +23,36 @@ _BRANDS = {
     b"avif": "avif",
     **dict.fromkeys((b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1"), "heic"),
 }
-_PHOTOMETRIC, _SUB_IFDS, _DNG_VERSION = 262, 330, 50706
+_OTHER_FORMATS = {
+    "JPEG XL": rb"\xff\x0a|\0\0\0\x0cJXL ",
+    "JPEG 2000": rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  ",
+    "JPEG XR": rb"II\xbc",
+    "PPM or other Netpbm": rb"P[1-7Ff]\s+(#|\d|WIDTH)",
+    "Photoshop": rb"8BPS",
+    "GIMP": rb"gimp xcf",
+    "OpenEXR": rb"\x76\x2f\x31\x01",
+    "Radiance HDR": rb"#\?(RADIANCE|RGBE)",
+    "QOI": rb"qoif",
+    "Sigma RAW": rb"FOVb",
+    "PDF": rb"%PDF-",
+    "vector (SVG)": rb"(?s)(<\?xml.{0,400})?<svg",
+    "video": rb"(?s).{4}(ftyp|moov|mdat|wide)|RIFF.{4}AVI |\x1a\x45\xdf\xa3|\0\0\x01\xba",
+}
+_JPEG_CODINGS = {
+    0xF7: "JPEG-LS",
+    **dict.fromkeys((0xC3, 0xCB), "lossless"),
+    **dict.fromkeys((0xC5, 0xC6, 0xC7, 0xCD, 0xCE, 0xCF, 0xDE), "hierarchical"),
+}
+_TIFF = (b"II*\0", b"MM\0*")
+_COMPRESSION, _PHOTOMETRIC, _SAMPLES, _SUB_IFDS, _SAMPLE_FORMAT = 259, 262, 277, 330, 339
+_DNG_VERSION = 50706
+_FLOAT = 3
+_COMPRESSIONS = {
+    34887: "LERC",
+    50001: "WebP",
+    **dict.fromkeys((33003, 33005, 34712), "JPEG 2000"),
+    **dict.fromkeys((50002, 52546), "JPEG XL"),
+}
 _SENSOR_DATA = (32803, 34892)
 
 
@@ -38,53 +68,69 @@ def sniff(data: bytes) -> str | None:
     if data[4:8] == b"ftyp":
         box = data[8 : min(int.from_bytes(data[:4], "big"), 256)]
         return next((name for brand, name in _BRANDS.items() if brand in box), None)
-    if data[:4] in (b"II*\0", b"MM\0*"):
+    if data[:4] in _TIFF:
         return "raw" if data[8:10] == b"CR" or _holds_sensor_data(data) else "tiff"
+    return None
+
+
+def other_format(data: bytes) -> str | None:
+    """The name of a format of pictures or videos that cannot be read."""
+    return next((name for name, start in _OTHER_FORMATS.items() if re.match(start, data)), None)
+
+
+def unsupported_variant(data: bytes, format_: str) -> str | None:
+    """What the header says of a file that a decoder refused, if that explains the refusal."""
+    if format_ == "jpeg":
+        return _jpeg_variant(data)
+    if format_ == "png":
+        return "Apple's CgBI variant" if data[12:16] == b"CgBI" else None
+    for tags in _directories(data) if data[:4] in _TIFF else []:
+        if compression := _COMPRESSIONS.get(tags.get(_COMPRESSION, 1)):
+            return f"{compression} compression"
+        if tags.get(_SAMPLE_FORMAT) == _FLOAT and tags.get(_SAMPLES, 1) > 1:
+            return "floating-point colour"
+    return None
+
+
+def _jpeg_variant(data: bytes) -> str | None:
+    at = 2
+    while at + 4 < len(data) and data[at] == 0xFF:
+        marker = data[at + 1]
+        if marker in _JPEG_CODINGS:
+            return f"{_JPEG_CODINGS[marker]} coding"
+        if marker in (0xC0, 0xC1, 0xC2):
+            return "12 bits per channel" if data[at + 4] == 12 else None
+        at += 2 + int.from_bytes(data[at + 2 : at + 4], "big")
     return None
 
 
 def _holds_sensor_data(tiff: bytes) -> bool:
     """Most RAW files are TIFFs whose first picture is only a thumbnail."""
-    order = "<" if tiff.startswith(b"II") else ">"
-    try:
-        first = _directory(tiff, order, struct.unpack_from(order + "I", tiff, 4)[0])
-        directories = [first]
-        if _SUB_IFDS in first:
-            count, value = first[_SUB_IFDS]
-            many = f"{order}{min(count, 16)}I"
-            offsets = (value,) if count == 1 else struct.unpack_from(many, tiff, value)
-            directories += [_directory(tiff, order, offset) for offset in offsets]
-    except struct.error:
-        return False
-    return _DNG_VERSION in first or any(
-        tags.get(_PHOTOMETRIC, (0, 0))[1] in _SENSOR_DATA for tags in directories
+    return any(
+        _DNG_VERSION in tags or tags.get(_PHOTOMETRIC) in _SENSOR_DATA
+        for tags in _directories(tiff)
     )
 
 
-def _directory(tiff: bytes, order: str, offset: int) -> dict[int, tuple[int, int]]:
-    """Each tag's count and its value or offset."""
+def _directories(tiff: bytes) -> list[dict[int, int]]:
+    """The first directory and those below it, with the first value of each tag."""
+    order = "<" if tiff.startswith(b"II") else ">"
+    try:
+        first = _directory(tiff, order, struct.unpack_from(order + "I", tiff, 4)[0])
+        below = [_directory(tiff, order, offset) for offset in first.get(_SUB_IFDS, ())]
+    except struct.error:
+        return []
+    return [{tag: values[0] for tag, values in tags.items() if values} for tags in (first, *below)]
+
+
+def _directory(tiff: bytes, order: str, offset: int) -> dict[int, tuple[int, ...]]:
+    """Up to 16 values of each tag that this module uses."""
     tags = {}
     for index in range(struct.unpack_from(order + "H", tiff, offset)[0]):
         at = offset + 2 + 12 * index
-        tag, kind, count = struct.unpack_from(order + "HHI", tiff, at)
-        (value,) = struct.unpack_from(order + ("H" if kind == 3 else "I"), tiff, at + 8)
-        tags[tag] = (count, value)
+        tag, kind, count, elsewhere = struct.unpack_from(order + "HHII", tiff, at)
+        if tag in (_COMPRESSION, _PHOTOMETRIC, _SAMPLES, _SUB_IFDS, _SAMPLE_FORMAT, _DNG_VERSION):
+            unit = {1: "B", 3: "H"}.get(kind, "I")
+            start = at + 8 if count * struct.calcsize(order + unit) <= 4 else elsewhere
+            tags[tag] = struct.unpack_from(f"{order}{min(count, 16)}{unit}", tiff, start)
     return tags
-
-
-def jpeg_is_whole(data: bytes) -> bool:
-    """Whether the main picture has its end marker. Decoders paint over a missing half.
-
-    The header is skipped because its thumbnail has an end marker too. Whatever follows the
-    marker (padding, a depth map, a motion photo's video) does not matter.
-    """
-    at = 2
-    while 0 <= at < len(data) - 3:
-        marker = data[at + 1]
-        if data[at] != 0xFF or marker == 0xFF:
-            at = data.find(b"\xff", at + 1)
-        elif marker == 0xDA:
-            return data.rfind(b"\xff\xd9", at) >= 0
-        else:
-            at += 2 + int.from_bytes(data[at + 2 : at + 4], "big")
-    return False

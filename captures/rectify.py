@@ -16,8 +16,11 @@ from captures.photo_exif import Exif
 from captures.photo_scaled import Points, ScaledPhoto
 from captures.quality import Quality, measure_quality
 
-RECTIFIER_VERSION = 1
-"""Goes up whenever the same photo and corners would give another picture."""
+RECTIFIER_VERSION = 2
+"""Goes up whenever the same photo and corners would give another picture.
+
+Version 1 ignores a colour space that is marked without an ICC profile.
+"""
 PICTURE_PX = 512
 
 # A reduced decode must leave the picture this many pixels a side.
@@ -55,9 +58,15 @@ def square(pixels: Pixels) -> Pixels:
     return pixels
 
 
-def rectify(data: bytes, corners: Corners | Literal["whole"], *, name: str = "") -> Located:
-    """Cuts the cover out of a photo without markers."""
-    file = PhotoFile(data, name)
+def rectify(
+    data: bytes,
+    corners: Corners | Literal["whole"],
+    *,
+    name: str = "",
+    version: int = RECTIFIER_VERSION,
+) -> Located:
+    """Cuts the cover out of a photo without markers, as that version of the rectifier does."""
+    file = PhotoFile(data, name, colour_marks=version > 1)
     if isinstance(corners, str):
         # At full scale, so that a cover read as a photo is exactly the registered cover.
         photo = ScaledPhoto(file, 1)

@@ -1,20 +1,19 @@
 """The covers that a plan or a command names: a folder's pictures, or generated ones."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from captures.catalog.rectifications import encode_png
-from captures.photo import read_file, sniff
+from captures.photo import read_file
 from lab.errors import LabError
+from lab.exposures import list_exposures, raw_twins
 from lab.plan import BUILTIN, MAX_BUILTIN_COVERS, PlanFile
 
 _DEFAULT_BUILTIN_COUNT = 20
 # Training takes its generated covers from the seeds above these.
 _BUILTIN_SEEDS = 1_000_000
-_PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".dng"}
 
 
 @dataclass(frozen=True)
@@ -24,26 +23,11 @@ class CoverFile:
 
 
 def list_pictures(folder: Path) -> list[Path]:
-    """The pictures in a folder and below it, in natural order: 2.jpg comes before 10.jpg.
+    """The pictures in a folder and below it, in natural order. It logs what it skips.
 
-    A file counts by its content, or by its extension, so that a broken picture is refused by name
-    later instead of being dropped silently.
+    A RAW file beside its JPEG is the same picture, and is left out.
     """
-
-    def is_picture(path: Path) -> bool:
-        hidden = any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-        if hidden or not path.is_file():
-            return False
-        if path.suffix.lower() in _PICTURE_SUFFIXES:
-            return True
-        with path.open("rb") as file:
-            return sniff(file.read(4096)) is not None
-
-    def natural(path: Path) -> tuple[list[str | int], str]:
-        parts = re.split(r"([0-9]+)", path.relative_to(folder).as_posix().casefold())
-        return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(path)
-
-    return sorted(filter(is_picture, folder.rglob("*")), key=natural)
+    return list_exposures(folder, raw_twins)
 
 
 def plan_covers(file: PlanFile) -> list[CoverFile]:

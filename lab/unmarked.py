@@ -2,19 +2,19 @@
 
 from captures.errors import CapturesError
 from captures.locate import Located, Rejected
+from captures.locate_search import broken_files, refuse_mirrored
 from captures.outline import detect_outline
-from captures.photo import MissingDecoder, read_photo
+from captures.photo import PhotoFile
 from captures.rectify import rectify
 
 
 def locate_unmarked(data: bytes, name: str) -> Located:
     """Uses the photo alone. The picture is taken to be upright in it."""
-    try:
-        pixels = read_photo(data, name=name).pixels
-    except MissingDecoder:
-        raise
-    except CapturesError as error:
-        raise Rejected("broken file", str(error)) from error
+    with broken_files():
+        file = PhotoFile(data, name)
+        pixels = file.read().pixels
+    # A mirrored frame has a clear outline too, and would decode as noise.
+    refuse_mirrored(file)
     corners = detect_outline(pixels)
     try:
         if corners is not None:

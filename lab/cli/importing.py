@@ -43,7 +43,7 @@ def _import_folder(folder: Path, name: str, lab: Path, json: bool) -> int:
 
     with Catalog(lab) as catalog:
         outcome = import_folder(catalog, folder, name)
-    for line in (*outcome.strays, *outcome.unusable, *outcome.problems):
+    for line in (*outcome.warnings, *outcome.strays, *outcome.unusable, *outcome.problems):
         say(line)
     shots = outcome.shots
     if json:

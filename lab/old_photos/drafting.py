@@ -1,5 +1,6 @@
 """From a folder of photos and a folder of covers to a manifest's rows."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -10,10 +11,18 @@ from captures.errors import CapturesError
 from captures.manifest import Row
 from captures.photo import read_file
 from captures.photo_exif import Exif
-from lab.cover_files import list_pictures
 from lab.errors import LabError
+from lab.exposures import (
+    Link,
+    group_exposures,
+    list_exposures,
+    log_left_out,
+    named_alike,
+    raw_twins,
+)
 from lab.old_photos.matching import PHOTO_PX, Cover, Guess, Matcher
 from lab.old_photos.pattern import PathPattern
+from lab.photo_facts import PhotoFacts
 from lab.progress import progress_bar
 from lab.read_ahead import thread_count
 from lab.reduced import read_reduced
@@ -33,7 +42,7 @@ class Doubt:
 
 @dataclass
 class Drafted:
-    """Every photo has a row. Leaving out the hard ones would flatter each figure made from it."""
+    """Every exposure has a row. Leaving out the hard ones would flatter the results."""
 
     rows: list[Row] = field(default_factory=list)
     doubtful: list[Doubt] = field(default_factory=list)
@@ -42,8 +51,8 @@ class Drafted:
 def draft_manifest(
     folder: Path, covers_folder: Path, pattern: PathPattern | None, *, cropped: bool
 ) -> Drafted:
-    covers = _pictures(covers_folder, unless_in=folder)
-    photos = _pictures(folder, unless_in=covers_folder)
+    covers = _pictures(covers_folder, raw_twins, unless_in=folder)
+    photos = _pictures(folder, named_alike, unless_in=covers_folder)
     if len(covers) > MAX_COVERS:
         raise LabError(f"{covers_folder} has over {MAX_COVERS:,} covers, the limit. Split it.")
     names = [photo.relative_to(folder).as_posix() for photo in photos]
@@ -59,9 +68,20 @@ def draft_manifest(
         return matcher.guess(read.pixels), read.exif
 
     drafted = Drafted()
-    seen = zip(photos, names, _each("Matching photos", look_at, photos), strict=True)
-    for line, (photo, name, (guess, exif)) in enumerate(seen, 2):
-        labels = pattern.labels(name) if pattern else {}
+    seen = dict(zip(photos, _each("Matching photos", look_at, photos), strict=True))
+    labels_of = {
+        photo: pattern.labels(name) if pattern else {}
+        for photo, name in zip(photos, names, strict=True)
+    }
+    by_cover = defaultdict(list)
+    for photo, (guess, _) in seen.items():
+        if guess.covers:
+            by_cover[guess.covers[0]].append(PhotoFacts.of(photo, labels_of[photo]))
+    exposures = [exposure for alike in by_cover.values() for exposure in group_exposures(alike)]
+    log_left_out(folder, exposures)
+    copies = {other.path for _, *others in exposures for other in others}
+    for line, photo in enumerate((photo for photo in photos if photo not in copies), 2):
+        (guess, exif), labels = seen[photo], labels_of[photo]
         cells: dict[str, Any] = {"camera": _camera(exif), **(labels or {})}
         # `import` refuses a row without a cover by its line, so a guess is never taken for a fact.
         cells["cover"] = None if guess.doubt else covers[guess.covers[0]]
@@ -73,18 +93,13 @@ def draft_manifest(
     return drafted
 
 
-def _pictures(folder: Path, unless_in: Path) -> list[Path]:
+def _pictures(folder: Path, link: Link, unless_in: Path) -> list[Path]:
     """One folder may lie within the other."""
     if not folder.is_dir():
         raise LabError(f"{folder} is not a folder. Check the path.")
-    outer, inner = folder.resolve(), unless_in.resolve()
-    if outer == inner:
+    if folder.resolve() == unless_in.resolve():
         raise LabError(f"{folder} is named for both photos and covers. Give each its own folder.")
-    paths = list_pictures(folder)
-    if inner.is_relative_to(outer):
-        paths = [
-            path for path in paths if not path.is_relative_to(folder / inner.relative_to(outer))
-        ]
+    paths = list_exposures(folder, link, without=unless_in)
     if not paths:
         raise LabError(f"{folder} holds no pictures. Name another folder.")
     return paths

@@ -1,8 +1,9 @@
 """Matching a folder of photos to a slideshow's shots, by the code in each frame."""
 
-import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,32 +13,40 @@ from captures.catalog.runs import Run, control, find_run, shot_counts
 from captures.catalog.verdicts import accept, fail
 from captures.errors import CapturesError
 from captures.frame import Layout
-from captures.locate import Rejected, locate
-from captures.photo import read_file, sniff
+from captures.locate import UNREADABLE, Rejected, locate
 from lab.errors import LabError
+from lab.exposure_captures import COPY, add_files, size_warnings, stored_photo
+from lab.exposures import Exposure, group_by_name, group_exposures, raw_or_edit
 from lab.importing import says_simulated
+from lab.photo_facts import PhotoFacts
+from lab.picture_folders import list_folder, some
 from lab.progress import progress_bar
 from lab.slideshow.ledger import close_books
 from lab.sweep.judging import judge
 from lab.sweep.running import plan_of
+from lab.wrong_poses import pose_warnings
 
-_HEAD_BYTES = 65_536
-# A file of such a name that is no photo is a failed copy, and is reported.
-_SUFFIXES = (".jpg", ".jpeg", ".png", ".heic", ".heif", ".webp")
 _RUNS_CAPTURES = "FROM captures JOIN shots ON shots.id = shot_id WHERE run_id = ?"
-_KNOWN = f"SELECT 1 {_RUNS_CAPTURES} AND sha256 = ?"
+_KNOWN = """
+SELECT capture_files.sha256, showing_id FROM shots
+JOIN captures ON captures.shot_id = shots.id
+JOIN capture_files ON capture_files.capture_id = captures.id WHERE run_id = ?
+"""
+_TRIES = f"SELECT showing_id, captures.id {_RUNS_CAPTURES} AND reason IS NOT '{COPY}' ORDER BY 2"
 _NAME = "SELECT name FROM capture_files WHERE capture_id = ? AND position = 0"
-_SHOWING = """
-SELECT showings.id, shot_id, display, simulated FROM showings JOIN shots ON shots.id = shot_id
-WHERE showings.run_id = ? AND code = ?
+_SHOWING_OF_CODE = "SELECT id FROM showings WHERE run_id = ? AND code = ? AND shot_id IS NOT NULL"
+_SHOT = """
+SELECT shot_id, display, simulated FROM showings JOIN shots ON shots.id = shot_id
+WHERE showings.id = ?
 """
 # The last try counts, whatever the order of importing. How well it decodes plays no part.
-_LAST_TRY = """
+_LAST_TRY = f"""
 SELECT captures.id FROM captures
 JOIN rectifications ON rectifications.id = rectification_id
 JOIN capture_files ON capture_files.capture_id = captures.id AND position = 0
-WHERE shot_id = ? AND verdict IN ('accepted', 'replaced')
-ORDER BY showing_id DESC, json_extract(exif, '$.taken_at') DESC, name DESC, captures.sha256 LIMIT 1
+WHERE shot_id = ? AND verdict IN ('accepted', 'replaced') AND reason IS NOT '{COPY}'
+ORDER BY showing_id DESC, json_extract(exif, '$.taken_at') DESC, width_px * height_px DESC,
+    name DESC, captures.sha256 LIMIT 1
 """
 
 
@@ -51,6 +60,7 @@ class Matched:
     unusable: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     shots: dict[str, int] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
 
 def import_folder(catalog: Catalog, folder: Path, name: str) -> Matched:
@@ -61,48 +71,26 @@ def import_folder(catalog: Catalog, folder: Path, name: str) -> Matched:
             f"{folder} is a folder, and {catalog.folder} has no slideshow {name!r} to match it to. "
             "`nimark-lab runs` lists the names. Photos of anything else need a manifest."
         )
-    outcome = Matched()
-    photos = list(_photos(folder, catalog.folder, outcome.problems))
-    if not photos:
-        raise LabError(f"{folder} holds no photo. Copy the camera's original files there.")
-    with control(catalog, run), progress_bar(f"Importing {folder.name}") as progress:
+    listing = list_folder(folder, without=catalog.folder)
+    if not listing.paths or folder.resolve().is_relative_to(catalog.folder.resolve()):
+        cause = f"{folder} holds no photo outside the lab. Copy the camera's original files there."
+        raise LabError("\n".join([cause, *listing.problems, *listing.warnings]))
+    outcome = Matched(problems=listing.problems, warnings=listing.warnings)
+    with control(catalog, run):
         matcher = _Matcher(catalog, run, outcome)
-        for done, paths in enumerate(photos, 1):
-            try:
-                matcher.take(paths)
-            except CapturesError as error:
-                outcome.problems.append(str(error))
-            progress(done, len(photos))
+        matcher.match(group_by_name(map(PhotoFacts.of, listing.paths), raw_or_edit))
+        matcher.store()
+        if matcher.no_memory:  # Before shots are failed: their photos may be among the unread.
+            raise matcher.no_memory
         close_books(catalog, run)
+    outcome.warnings += size_warnings(catalog, run) + pose_warnings(catalog, run)
     outcome.shots = shot_counts(catalog, run)
     return outcome
 
 
-def _photos(folder: Path, lab: Path, problems: list[str]) -> Iterator[list[Path]]:
-    """The files of each exposure: a RAW file goes with the developed one of the same name."""
-    formats = {}
-    for path in sorted(folder.rglob("*")):
-        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if path.is_file() and not hidden and not path.resolve().is_relative_to(lab.resolve()):
-            try:
-                with path.open("rb") as file:
-                    formats[path] = sniff(file.read(_HEAD_BYTES))
-            except OSError as error:
-                problems.append(f"{path}: {error.strerror}. Check its rights.")
-    raws = {path.with_suffix(""): path for path, kind in formats.items() if _is_raw(path, kind)}
-    for path, kind in formats.items():
-        if not _is_raw(path, kind) and (kind or path.suffix.lower() in _SUFFIXES):
-            raw = raws.pop(path.with_suffix(""), None)
-            yield [path, raw] if raw else [path]
-    yield from ([path] for path in raws.values())
-
-
-def _is_raw(path: Path, kind: str | None) -> bool:
-    """Most RAW files begin as a TIFF does."""
-    return kind == "raw" or (kind == "tiff" and path.suffix.lower() not in (".tif", ".tiff"))
-
-
 class _Matcher:
+    """All photos are matched before any is stored, since a copy may come before its original."""
+
     def __init__(self, catalog: Catalog, run: Run, outcome: Matched) -> None:
         self._catalog, self._run, self._outcome = catalog, run, outcome
         self._checks = plan_of(run).checks
@@ -110,44 +98,112 @@ class _Matcher:
         if not stored:
             raise LabError(f"the slideshow {run.name!r} has shown nothing yet. Check --name.")
         self._layouts = [Layout.from_json(json.loads(row[0])) for row in stored]
+        self._new: dict[int, list[PhotoFacts]] = defaultdict(list)
+        self.no_memory: MemoryError | None = None
         # What a killed import left half done.
         recover_arrivals(catalog, run)
         unchecked = f"SELECT captures.id, shot_id {_RUNS_CAPTURES} AND verdict = 'unchecked'"
         for capture_id, shot_id in catalog.rows(unchecked, [run.id]):
             self._judge(capture_id, shot_id)
+        self._showing_of_file: dict[str | None, int] = dict(catalog.tuples(_KNOWN, [run.id]))
 
-    def take(self, paths: list[Path]) -> None:
-        catalog, run, path = self._catalog, self._run, paths[0]
-        files = [(each.name, read_file(each)) for each in paths]
-        data = files[0][1]
-        for name, content in files:
-            catalog.keep(content, "photos", name)
-        if catalog.value(_KNOWN, [run.id, hashlib.sha256(data).hexdigest()]):
-            self._outcome.unchanged += 1
-            return
+    def match(self, exposures: list[Exposure]) -> None:
+        """Keep each file, and find the showing that its exposure belongs to."""
+        with progress_bar("Matching photos") as progress:
+            for done, files in enumerate(exposures, 1):
+                with self._noting_problems():
+                    self._match(files)
+                progress(done, len(exposures))
+
+    def store(self) -> None:
+        """Make one capture of each new exposure."""
+        catalog, joined = self._catalog, []
+        tries = defaultdict(list)
+        for showing_id, capture_id in catalog.rows(_TRIES, [self._run.id]):
+            tries[showing_id].append(stored_photo(catalog, capture_id))
+        showings = sorted({*tries, *self._new})
+        with progress_bar("Importing photos") as progress:
+            for done, showing_id in enumerate(showings, 1):
+                with self._noting_problems():
+                    for original, *others in group_exposures(
+                        tries[showing_id] + self._new[showing_id]
+                    ):
+                        self._store(showing_id, original, others)
+                        joined += [
+                            f"{other.path.name} (of {original.path.name})"
+                            for other in others
+                            if not other.is_raw
+                        ]
+                progress(done, len(showings))
+        if joined:
+            self._outcome.warnings.append(
+                f"Copies and edits are kept with their originals, and not decoded: {some(joined)}."
+            )
+
+    @contextmanager
+    def _noting_problems(self) -> Iterator[None]:
         try:
-            code = locate(data, self._layouts, name=str(path)).code
+            yield
+        except CapturesError as error:
+            self._outcome.problems.append(str(error))
+        except MemoryError as error:
+            self.no_memory = self.no_memory or error.with_traceback(None)
+
+    def _match(self, files: Exposure) -> None:
+        for file in files:
+            file.sha256 = self._catalog.keep(file.read(), "photos", file.path.name)
+        known = self._showing_of_file
+        new = [file for file in files if file.sha256 not in known]
+        self._outcome.unchanged += files[0] not in new
+        # If a file does not open, the next one of the exposure takes its place.
+        for file in files if new else []:
+            try:
+                showing_id = known.get(file.sha256) or self._find_showing(file)
+            except Rejected as error:
+                outcome, unsupported = self._outcome, error.reason == "unsupported file"
+                (outcome.problems if unsupported else outcome.strays).append(str(error))
+                if error.reason not in UNREADABLE:
+                    return
+                new = [other for other in new if other is not file]
+            else:
+                for other in new:
+                    other.goes_with, known[other.sha256] = file.sha256, showing_id
+                self._new[showing_id] += new
+                return
+
+    def _find_showing(self, file: PhotoFacts) -> int:
+        try:
+            code = locate(file.read(), self._layouts, name=str(file.path)).code
         except Rejected as error:
             if (code := error.code) is None:
-                self._outcome.strays.append(str(error))
-                return
-        if (showing := catalog.row(_SHOWING, [run.id, code])) is None:
-            self._outcome.strays.append(f"{path} shows a frame that is not from {run.name!r}.")
-            return
-        bench = run.bench["data"]
-        note = bench["displays"][showing["display"]].get("note", "")
-        capture_id = add_capture(
-            catalog,
-            run,
-            showing["shot_id"],
-            files,
-            simulated=bool(showing["simulated"]) or says_simulated(data, str(path)),
-            route="slideshow",
-            showing_id=showing["id"],
-            details={"display": {"note": note}, "note": bench.get("note", "")},
-        )
-        self._outcome.added += 1
-        self._judge(capture_id, showing["shot_id"])
+                raise
+        if showing_id := self._catalog.value(_SHOWING_OF_CODE, [self._run.id, code]):
+            return int(showing_id)
+        other_run = f"{file.path} shows a frame that is not from {self._run.name!r}."
+        raise Rejected("nothing found", other_run)
+
+    def _store(self, showing_id: int, original: PhotoFacts, others: list[PhotoFacts]) -> None:
+        catalog, bench = self._catalog, self._run.bench["data"]
+        shot_id, display, simulated = catalog.rows(_SHOT, [showing_id])[0]
+        if (capture_id := original.capture_id) is None:
+            data, note = original.read(), bench["displays"][display].get("note", "")
+            capture_id = add_capture(
+                catalog,
+                self._run,
+                shot_id,
+                [(original.path.name, data)],
+                simulated=bool(simulated) or says_simulated(data, str(original.path)),
+                route="slideshow",
+                showing_id=showing_id,
+                details={"display": {"note": note}, "note": bench.get("note", "")},
+            )
+            self._outcome.added += 1
+            self._judge(capture_id, shot_id)
+        with catalog.transaction():
+            add_files(catalog, capture_id, others)
+            copy_was_capture = any(other.capture_id for other in others)
+            if copy_was_capture and (last_try := catalog.value(_LAST_TRY, [shot_id])):
+                accept(catalog, last_try)
 
     def _judge(self, capture_id: int, shot_id: int) -> None:
         catalog = self._catalog

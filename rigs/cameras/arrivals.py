@@ -7,7 +7,8 @@ from typing import Protocol
 
 from pydantic import Field
 
-from rigs.cameras.files import MAX_FILE_BYTES, exposure_of, is_whole, jpeg_first, size_of
+from rigs.cameras.files import MAX_FILE_BYTES, is_whole, jpeg_first, size_of
+from rigs.cameras.naming import exposure_of
 from rigs.errors import DeviceError, DeviceTimeout
 from rigs.protocols import PhotoFile
 from rigs.settings import Settings
@@ -45,6 +46,7 @@ class Arrivals:
         self._before: Mapping[str, object] = {}
         self._exposure: str | None = None
         self._last_paths: list[str] = []
+        self._collected: dict[str, set[str]] = {}
 
     def forget(self) -> None:
         self._exposure = None
@@ -100,18 +102,25 @@ class Arrivals:
         if not files:
             raise DeviceError(f"{self._name}: the new photo vanished, or cannot be read.")
         self._last_paths = list(sizes)
+        self._collected[self._exposure] = {file.name for file in files}
         return jpeg_first(files)
 
     def _new_paths(self) -> list[str]:
         now = self._shelf.photos()
-        # The previous shot's RAW may come late, and must not pass for this shot.
-        late = {exposure_of(path) for path in self._last_paths}
-        added = [p for p in now if p not in self._before and exposure_of(p) not in late]
+        added = [path for path in now if path not in self._before and not self._is_late(path)]
         if added:
             return sorted(added)
         # Some programs write every photo under one name, or remove and write it again.
         again = [p for p in now if p in self._before or p in self._last_paths]
         return sorted(p for p in again if p not in self._before or now[p] != self._before[p])
+
+    def _is_late(self, path: str) -> bool:
+        """An earlier shot's RAW, edit or copy must not pass for this shot."""
+        exposure, name = exposure_of(path), PurePosixPath(path).name
+        if any(exposure == exposure_of(last) for last in self._last_paths):
+            return True
+        # The very same name in another folder is a new photo: the camera's counter began again.
+        return name not in self._collected.get(exposure, [name])
 
     def _read(self, sizes: Mapping[str, int]) -> list[PhotoFile]:
         files = []

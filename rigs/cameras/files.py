@@ -2,49 +2,66 @@
 
 import io
 import re
+import struct
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from PIL import Image
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+from PIL.WebPImagePlugin import WebPImageFile
 
+from rigs.cameras.naming import (
+    DEVELOPED_SUFFIXES,
+    JPEG_SUFFIXES,
+    RAW_SUFFIXES,
+    is_edit,
+    is_housekeeping,
+    suffix_of,
+)
 from rigs.protocols import PhotoFile
 
 MAX_FILE_BYTES = 250_000_000
 
-_JPEG = (".jpg", ".jpeg")
-_DEVELOPED = (".png", ".heic", ".heif", ".hif", ".webp", ".avif", ".tif", ".tiff", ".bmp")
-_RAW = (
-    *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".iiq", ".nef", ".nrw", ".orf"),
-    *(".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srw", ".x3f"),
-)
-_UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
-
-
-def _suffix(name: str) -> str:
-    return PurePosixPath(name).suffix.lower()
+_MAX_PIXELS = 250_000_000
+_UNREADABLE = (OSError, ValueError, SyntaxError)
+_HEIF_SIZE = re.compile(rb"ispe\0{4}(.{8})", re.DOTALL)
 
 
 def is_photo(name: str) -> bool:
-    """Hidden names are files in the making, such as Android's `.pending-...jpg`."""
-    hidden = PurePosixPath(name).name.startswith((".", "~"))
-    return not hidden and _suffix(name) in (*_JPEG, *_DEVELOPED, *_RAW)
-
-
-def exposure_of(name: str) -> str:
-    """What the RAW and the JPEG of one exposure have in common. Pixel phones number the two."""
-    return re.sub(r"\.RAW-\d+.*", "", PurePosixPath(name).stem)
+    name = PurePosixPath(name).name
+    # Programs give a file a name with ~ while they write it.
+    skipped = name.startswith("~") or is_housekeeping(name)
+    return not skipped and suffix_of(name) in (*DEVELOPED_SUFFIXES, *RAW_SUFFIXES)
 
 
 def jpeg_first(files: Iterable[PhotoFile]) -> list[PhotoFile]:
-    return sorted(files, key=lambda f: (_suffix(f.name) not in _JPEG, _suffix(f.name) in _RAW))
+    """Puts the file to decode first: developed, not edited, the largest, and then a JPEG."""
+
+    def rank(file: PhotoFile) -> tuple[bool, bool, int, bool]:
+        suffix = suffix_of(file.name)
+        raw = suffix in RAW_SUFFIXES
+        return raw, is_edit(file.name), -_pixel_count(file.data), suffix not in JPEG_SUFFIXES
+
+    return sorted(files, key=rank)
+
+
+def _pixel_count(data: bytes) -> int:
+    if data[4:8] == b"ftyp":  # A HEIC lists the sizes of its picture, tiles and thumbnail.
+        sizes = (struct.unpack(">II", size) for size in _HEIF_SIZE.findall(data[:65_536]))
+        return max((width * height for width, height in sizes), default=0)
+    size = size_of(data)
+    return size["width_px"] * size["height_px"] if size else 0
 
 
 def is_whole(name: str, data: bytes) -> bool:
     """Decode it if it is a JPEG or PNG: half a JPEG passes every lighter test."""
-    if _suffix(name) not in (*_JPEG, ".png"):
+    if suffix_of(name) not in (*JPEG_SUFFIXES, ".png"):
         return bool(data)
     try:
-        with Image.open(io.BytesIO(data), formats=["JPEG", "PNG"]) as image:
+        with _open(data) as image:
+            if image.width * image.height > _MAX_PIXELS:
+                return False
             image.draft("L", (1, 1))
             image.load()
     except _UNREADABLE:
@@ -55,10 +72,17 @@ def is_whole(name: str, data: bytes) -> bool:
 def size_of(data: bytes) -> dict[str, int]:
     """`width_px` and `height_px` as stored, or nothing if the header cannot be read."""
     try:
-        with Image.open(io.BytesIO(data), formats=["JPEG", "PNG", "WEBP"]) as image:
+        with _open(data) as image:
             return {"width_px": image.width, "height_px": image.height}
     except _UNREADABLE:
         return {}
+
+
+def _open(data: bytes) -> Image.Image:
+    """`Image.open` would refuse a phone's 200 megapixels."""
+    kind = {".png": PngImageFile, ".webp": WebPImageFile}.get(suffix_for(data), JpegImageFile)
+    image: Image.Image = kind(io.BytesIO(data))
+    return image
 
 
 def suffix_for(data: bytes) -> str:

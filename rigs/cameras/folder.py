@@ -10,8 +10,10 @@ from pydantic import field_validator
 
 from rigs.cameras.arrivals import Arrivals, ArrivalSettings
 from rigs.cameras.files import is_photo
+from rigs.cameras.naming import holds_previews, is_housekeeping
 from rigs.drivers import Context
 from rigs.errors import DeviceError, DeviceTimeout, SettingsError
+from rigs.programs import find_program
 from rigs.protocols import DeviceInfo, PhotoFile
 from rigs.stopping import raise_if_stopped
 
@@ -32,7 +34,7 @@ class _Folder:
         found: dict[str, object] = {}
         entries = 0
         for parent, folders, names in os.walk(self.root):
-            folders[:] = [name for name in folders if not _is_cache(name)]
+            folders[:] = [n for n in folders if not (is_housekeeping(n) or holds_previews(n))]
             entries += len(folders) + len(names)
             if entries > _MAX_ENTRIES:
                 raise SettingsError(
@@ -56,10 +58,6 @@ class _Folder:
             return (self.root / path).read_bytes()
         except OSError:  # Windows locks a file while it is written.
             return None
-
-
-def _is_cache(folder: str) -> bool:
-    return folder.startswith(".") or folder.lower() in ("cache", "captureone", "thumbnails")
 
 
 class FolderCamera:
@@ -122,7 +120,7 @@ class FolderCamera:
         with tempfile.TemporaryFile() as output:
             try:
                 status = subprocess.run(
-                    command,
+                    [find_program(command[0], self._context.folder), *command[1:]],
                     cwd=self._context.folder,
                     stdin=subprocess.DEVNULL,
                     stdout=output,

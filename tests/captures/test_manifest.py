@@ -131,6 +131,10 @@ def test_written_text_is_no_formula(tmp_path):
 
 @given(st.binary(max_size=60) | st.text('ab,;"\n\r\0 1.-é', max_size=60).map(str.encode))
 def test_any_rows_give_rows_or_a_clear_error(tmp_path, rows):
-    manifest = read(tmp_path, b"photo,cover,corners,pan_deg\nx,y\n" + rows)
+    try:
+        manifest = read(tmp_path, b"photo,cover,corners,pan_deg\nx,y\n" + rows)
+    except CapturesError:
+        assert min(rows) < 32, "only control characters make it something other than text"
+        return
     assert manifest.rows[0].photo.name == "x"
     assert all(problem.line > 2 for problem in manifest.problems)

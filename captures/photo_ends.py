@@ -1,0 +1,82 @@
+"""Finds where a picture ends in its file. An end marker may be missing, and anything may follow."""
+
+import io
+import re
+import zlib
+
+from PIL.JpegImagePlugin import JpegImageFile
+
+_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
+_START, _END, _SCAN = 0xD8, 0xD9, 0xDA
+_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_PROGRESSIVE = (0xC2, 0xCA)
+_END_MARKER = b"\xff\xd9"
+# Arbitrary data, with each restart marker, so that a decoder that lacks data takes some.
+_FILLER = b"".join(bytes(range(1, 255)) + bytes([0xFF, restart]) for restart in range(0xD0, 0xD8))
+_PADDING = bytes(1024)
+
+
+def whole_jpeg(data: bytes) -> bytes | None:
+    """The file in a form that decoders take, or None if pixels are missing.
+
+    Decoders cannot be asked, since they paint a missing part grey.
+    """
+    lacking: set[tuple[int, int]] = set()  # (component, coefficient)
+    at, scanned, progressive = 2, False, False
+    while found := _MARKER.search(data, at):
+        marker, start = data[found.start() + 1], found.end()
+        if marker == _END:
+            return data
+        if marker == _START or (scanned and not lacking):
+            break
+        at = start + int.from_bytes(data[start : start + 2], "big")
+        segment = data[start + 2 : at]
+        if marker in _FRAMES:
+            progressive = marker in _PROGRESSIVE
+            lacking = {(component, n) for component in segment[6::3] for n in range(64)}
+        elif marker == _SCAN and len(segment) > 3:
+            scanned = True
+            first, last, precision = segment[-3:] if progressive else (0, 63, 0)
+            if precision & 0xF == 0:
+                lacking -= {(c, n) for c in segment[1:-3:2] for n in range(first, last + 1)}
+    if lacking or not scanned:
+        return None
+    return _closed(data[:at], data[at : found.start() if found else None])
+
+
+def _closed(start: bytes, last_scan: bytes) -> bytes | None:
+    """Adds the end marker if the last scan is complete: then more data changes no pixel."""
+    # A failed copy may be padded with zeros, which decode too. A few may be the scan's own.
+    written = len(last_scan.partition(_PADDING)[0].rstrip(b"\0"))
+    picture = start + last_scan[: written + 2].rstrip(b"\xff")
+    try:
+        same = _checksum(picture + _END_MARKER) == _checksum(picture + 2 * _FILLER + _END_MARKER)
+    except OSError:
+        return None
+    return picture + _END_MARKER if same else None
+
+
+def _checksum(jpeg: bytes) -> int:
+    return zlib.crc32(JpegImageFile(io.BytesIO(jpeg)).tobytes())
+
+
+def png_chunks(data: bytes) -> dict[bytes, slice]:
+    """Where the content of the last whole chunk of each kind is, up to the end marker."""
+    chunks: dict[bytes, slice] = {}
+    at = 8
+    while b"IEND" not in chunks:
+        kind, end = data[at + 4 : at + 8], at + 8 + int.from_bytes(data[at : at + 4], "big")
+        if end > len(data) or not kind.isalpha():
+            break
+        chunks[kind] = slice(at + 8, end)
+        at = end + 4
+    return chunks
+
+
+def trimmed_png(data: bytes) -> bytes:
+    """Drops what follows the last whole chunk. The decoder notices if pixels are missing."""
+    chunks = png_chunks(data)
+    if b"IEND" in chunks or b"IDAT" not in chunks:
+        return data
+    end = max(chunk.stop for chunk in chunks.values()) + 4
+    return data if data[end + 4 : end + 8] == b"IDAT" else data[:end]
