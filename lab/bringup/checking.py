@@ -10,11 +10,13 @@ from captures.errors import CapturesError
 from captures.locate import Located
 from captures.photo import read_photo
 from lab.bench.aiming import aim, lens_calibration
+from lab.bench.clearance import check_homing
 from lab.bench.devices import CameraHandle, DisplayHandle
 from lab.bench.station import Station
 from lab.bench.worker import result_of
 from lab.bringup.advice import advise, describe, mark_up
 from lab.bringup.tour import let_aim, tour
+from lab.errors import LabError
 from rigs.errors import RigError, Stopped
 from rigs.pose import Pose
 from rigs.protocols import AxisLimits, DeviceInfo
@@ -82,6 +84,8 @@ class _Checker:
             yield from self.once(f"camera {name}", self._camera, station.cameras[name])
         if display is not None:
             yield from self.once(f"display {display}", self._display, station.displays[display])
+            if self._works["stage"] and self._works[f"display {display}"]:
+                yield from self._homing(display)
         working = [station.cameras[name] for name in cameras if self._works[f"camera {name}"]]
         if display is None or not self._works[f"display {display}"]:
             for camera in working:
@@ -95,12 +99,26 @@ class _Checker:
     def stage(self, subject: str) -> Finding:
         stage = self._station.stage
         limits, info = stage.limits(), stage.open()
+        if problem := info.details.get("not_ready"):
+            return Finding(subject, False, str(problem))
         axes = [
             _axis("pan", limits.pan_deg, "°"),
             _axis("tilt", limits.tilt_deg, "°"),
             _axis("distance", limits.distance_cm, " cm"),
         ]
         return Finding(subject, True, ", ".join([_route(info), *axes]))
+
+    def _homing(self, display: str) -> Iterator[Finding]:
+        """Yields a finding only if homing and this display are a risk to each other."""
+        subject = f"homing with {display}"
+        if subject in self._works:
+            return
+        self._works[subject] = True
+        try:
+            if question := check_homing(self._station, [display]):
+                yield Finding(subject, True, "a person is asked each time", [question])
+        except (LabError, RigError) as error:
+            yield Finding(subject, False, str(error))
 
     def _camera(self, subject: str, camera: CameraHandle) -> Finding:
         info = camera.open()

@@ -2,23 +2,25 @@
 
 import re
 import time
-from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from rigs.errors import DeviceError, DeviceTimeout, PositionLost, SettingsError, Stopped
+from rigs.errors import DeviceError, PositionLost, RigError, SettingsError
 from rigs.protocols import Operator
 from rigs.stages.axes import MotorSettings
-from rigs.stages.grbl_replies import Status, explain, is_banner, parse_setting, parse_status
+from rigs.stages.board import RELEASED, Board, Coordinates, move_words
+from rigs.stages.grbl_checks import HomingChecks, pressed_switches
+from rigs.stages.grbl_homing import Homing, from_config, from_settings, homes_first
+from rigs.stages.grbl_link import POLL_S, Link
+from rigs.stages.grbl_replies import MEANINGS, Status, parse_offset, parse_setting
+from rigs.stages.grbl_startup import is_harmless, refusal
 from rigs.stages.line import Line
-from rigs.stages.motors import Board, Coordinates, MotorStage, move_words
+from rigs.stages.motors import MotorStage
 
-_POLL_S = 0.2  # faster polling starves GRBL's planner
-_QUIET_S = 0.05
-_RESET = "\x18"
 _MM_PER_INCH = 25.4
-_IDLE_DELAY, _INCHES, _SOFT_LIMITS, _HOMING, _PULL_OFF = 1, 13, 20, 22, 27
-_STEPS, _TRAVEL = 100, 130  # of X; the other axes follow
-_ALWAYS_HOLD, _OWN_ORIGIN_BIT = 255, 8
+_IDLE_DELAY, _INCHES, _TRINAMIC = 1, 13, 338
+_STEPS = 100  # of X; the other axes follow
+_ALWAYS_HOLD = 255
 
 
 class GrblStage(MotorStage):
@@ -31,28 +33,146 @@ class GrblStage(MotorStage):
 
 class _Grbl:
     def __init__(self, line: Line, settings: MotorSettings, operator: Operator) -> None:
-        self._line, self._settings, self._operator = line, settings, operator
+        self._link, self._settings, self._operator = Link(line, settings), settings, operator
         self._label = line.label
+        self._motors = "".join(str(axis.letter) for axis in settings.motors().values())
         self._values: dict[int, float] = {}
-        self._letters, self._banner, self._build = "XYZABC", "", ""
-        self._work_offset: tuple[float, ...] | None = None
-        self._homing = self._alarmed = False
+        self._checks: HomingChecks
+        self._letters, self._build, self._firmware = "XYZABC", "", "GRBL"
 
     def connect(self) -> dict[str, Any]:
-        # Opening the port reboots an Arduino, and its bootloader must not be spoken to.
-        booted = any(is_banner(line) for line in self._listen(self._settings.boot_s))
-        self._line.drain(_QUIET_S)
-        self._await_report()
-        if not booted:
-            # Its last controller may have left it moving, or with half a line in its buffer.
-            self._stop_and_reset()
-        self._build = " ".join(self._command("$I", may_fail=True))
-        self._values = dict(filter(None, map(parse_setting, self._command("$$", may_fail=True))))
+        self._bring_to_rest()
+        self._values = dict(filter(None, map(parse_setting, self._link.command("$$"))))
         if named := re.search(r"\[AXS:\d+:([A-Z]+)", self._build):
             self._letters = named[1]
-        status = self._status()
+        status = self._link.status()
         self._letters = self._letters[: len(status.position)]
         self._values.setdefault(_INCHES, float(status.decimals == 4))
+        self._check_letters()
+        self._warn_if_limp()
+        settings = {f"${number}": value for number, value in sorted(self._values.items())}
+        details: dict[str, Any]
+        details = {"firmware": self._link.banner, "build": self._build, "settings": settings}
+        axes = self._read_homing() if self._settings.homing == "switches" else {}
+        self._checks = HomingChecks(
+            self._label, self._settings, self._firmware, self._letters, self._values, axes
+        )
+        if cause := self._checks.why_no_switch():
+            self._link.meanings = self._link.meanings | {"ALARM:9": cause}
+        if (rail := self._settings.distance_cm.letter) in axes:
+            details["homes_distance_first"] = homes_first(str(rail), axes)
+        try:
+            self._checks.check_ready(status)
+        except RigError as error:
+            details["not_ready"] = str(error)
+        return details
+
+    def release(self) -> str:
+        self._checks.check_ready(self._link.recover())
+        if self._firmware == "FluidNC" and self._link.ask("$MD")[1] is None:
+            return RELEASED
+        if self._firmware == "FluidNC" or self._values.get(_TRINAMIC):
+            return "Leave the motors' supply on, or their drivers forget their settings."
+        return "If the motors resist, switch their supply off meanwhile."
+
+    def engage(self) -> None:
+        status = self._link.recover()  # switching the supply may have rebooted the board
+        self._checks.check_ready(status)
+        if self._firmware == "FluidNC":
+            self._link.command("$ME", optional=True)  # without it, the first move does that
+        if pressed := pressed_switches(status, self._motors):
+            self._operator.tell(f"{self._label}: {pressed} Until then it cannot stop a move.")
+
+    def home(self) -> None:
+        self._checks.check_ready(self._link.recover())
+        self._link.home()
+        if self._firmware == "grblHAL":
+            self._link.command("$G", optional=True)  # makes the next report say what is homed
+
+    def check_room(self, letter: str, homed: float, low: float, high: float) -> None:
+        self._checks.check_homed(letter, homed, self.resolution(letter) or 0.05, self._link.homed)
+        self._checks.check_room(letter, homed, low, high)
+
+    def where(self) -> Coordinates:
+        # A report that was asked for during a move may come after its end.
+        for attempt in range(3):
+            self._link.wait(POLL_S if attempt else 0)
+            status = self._link.status()
+            if status.state == "Idle":
+                return self._machine(status)
+        raise PositionLost(f"{self._label} is in the state {status.state}, not Idle.")
+
+    def go(self, goal: Coordinates, feed_per_min: float, duration_s: float) -> None:
+        self._link.cancel_feed_override()
+        # G53 makes the move immune to work offsets and G92; a startup line may have set any mode.
+        if len(goal) > 1 and set(goal) - set("XYZ"):
+            # grblHAL may apply F to the linear axes alone ($701). In G93 it gives the duration.
+            moves_per_min = max(60 / max(duration_s, 0.01), 1e-6)
+            self._link.command(f"G21 G90 G93 G53 G1 {move_words(goal, moves_per_min, 6)}")
+            self._link.command("G94")
+        else:
+            self._link.command(f"G21 G90 G94 G53 G1 {move_words(goal, feed_per_min)}")
+        self._link.finish_motion()
+
+    def halt(self) -> bool:
+        return self._link.halt()
+
+    def resolution(self, letter: str) -> float | None:
+        steps = self._values.get(_STEPS + self._letters.index(letter), 0)
+        return 1 / steps + (0.003 if self._values[_INCHES] else 0.001) if steps > 0 else None
+
+    def _bring_to_rest(self) -> None:
+        """Stop the board and clear its modes, unless that would run a startup line that moves."""
+        link = self._link
+        booted, status = link.await_boot(), link.await_report()
+        if not booted or not (status.is_listening or status.is_moving):
+            # A board that is moving or held answers no question, so it is reset unread.
+            with suppress(DeviceError):
+                if status.is_listening:
+                    # The first answer is an error if a controller left half a line in its buffer.
+                    link.ask("$I", min(self._settings.timeout_s, 3))
+                    link.drain()
+                    self._check_startup_lines()
+            link.stop_and_reset()
+            status = link.status()
+        try:
+            if status.is_moving:
+                raise refusal(self._label, None)
+            if not status.is_listening:
+                raise DeviceError(
+                    f"{self._label} stays in the state {status.state}. Release its hold button, "
+                    "and close its door switch."
+                )
+            self._check_startup_lines()
+        except RigError:
+            link.stop_startup_motion()
+            raise
+
+    def _check_startup_lines(self) -> None:
+        link = self._link
+        self._build = " ".join(link.command("$I", optional=True))
+        said = (link.banner + self._build).lower()
+        self._firmware = next((n for n in ("FluidNC", "grblHAL") if n.lower() in said), "GRBL")
+        link.meanings = MEANINGS[self._firmware]
+        lines: dict[str, str | None] = {}
+        if self._firmware == "FluidNC":
+            macros = ["startup_line0", "startup_line1", "after_reset"]
+            macros += ["after_homing"] * (self._settings.homing == "switches")
+            lines = {f"macros/{name}": self._config(f"macros/{name}") for name in macros}
+        if lines.get("macros/startup_line0") is None:
+            found = (re.fullmatch(r"(\$N\d+)=(.*)", n) for n in link.command("$N", optional=True))
+            lines |= {match[1]: match[2] for match in found if match}
+        for name, line in lines.items():
+            if line and not is_harmless(line):
+                raise refusal(self._label, line, name)
+
+    def _config(self, item: str) -> str | None:
+        """Read an item of FluidNC's configuration. None if it has no such item."""
+        start = f"$/{item}="
+        said = self._link.command(f"$/{item}", optional=True)
+        return next((n[len(start) :] for n in said if n.lower().startswith(start)), None)
+
+    def _check_letters(self) -> None:
         for name, axis in self._settings.motors().items():
             if str(axis.letter) not in self._letters:
                 raise SettingsError(
@@ -63,197 +183,43 @@ class _Grbl:
                 raise SettingsError(
                     f"{self._label} reports in inches. Set $13=0 for {axis.letter}."
                 )
-        if self._values.get(_IDLE_DELAY, _ALWAYS_HOLD) != _ALWAYS_HOLD:
+
+    def _warn_if_limp(self) -> None:
+        limp, cure = self._values.get(_IDLE_DELAY, _ALWAYS_HOLD) != _ALWAYS_HOLD, "$1=255"
+        if self._firmware == "FluidNC":
+            limp, cure = self._config("stepping/idle_ms") not in (None, "255"), "idle_ms: 255"
+        if limp:
             self._operator.tell(
                 f"{self._label} lets its motors go limp between moves, so an axis can slip "
-                "unnoticed. $1=255 keeps them holding."
-            )
-        settings = {f"${number}": value for number, value in sorted(self._values.items())}
-        return {"firmware": self._banner, "build": self._build, "settings": settings}
-
-    def prepare_zero(self) -> None:
-        self._recover()
-        if self._status().state.startswith("Alarm"):
-            cure = "Find the cause, then switch the board off and on."
-            if self._values.get(_HOMING):
-                cure = 'Write homing = "switches", or turn its homing off with $22=0.'
-            raise PositionLost(f"{self._label} is locked, and is never unlocked for you. {cure}")
-
-    def home(self) -> None:
-        self._recover()
-        self._homing = True
-        self._command("$H", timeout_s=self._settings.homing_timeout_s)
-        self._homing = False
-        self._finish_motion()
-
-    def check_room(self, letter: str, homed: float, low: float, high: float) -> None:
-        travel = self._values.get(_TRAVEL + self._letters.index(letter))
-        own_origin = re.search(r"FluidNC|\[OPT:[^,\]]*Z", self._banner + self._build)
-        if not travel or own_origin or int(self._values.get(_HOMING, 0)) & _OWN_ORIGIN_BIT:
-            return
-        # The machine's space is from -travel to 0, and homing ends a pull-off inside one end.
-        if homed == 0 and self._values.get(_PULL_OFF):
-            raise SettingsError(
-                f'{self._label} did not home {letter}. Add it to the cycle, or homing = "confirm".'
-            )
-        soft, at_top = self._values.get(_SOFT_LIMITS), homed > -travel / 2
-        if (high > 0.001 and (soft or at_top)) or (low < -travel - 0.001 and (soft or not at_top)):
-            raise SettingsError(
-                f"{self._label}: the limits reach from {letter}{low:g} to {letter}{high:g}, but "
-                f"homing ended at {letter}{homed:g} and the axis runs from {-travel:g} to 0. "
-                "Check that axis's direction, home and limits."
+                f"unnoticed. {cure} keeps them holding."
             )
 
-    def where(self) -> Coordinates:
-        # A report that was asked for during a move may come after its end.
-        for attempt in range(3):
-            for _ in self._watch(_POLL_S if attempt else 0):
-                pass
-            status = self._status()
-            if status.state == "Idle":
-                return self._machine(status)
-        raise PositionLost(f"{self._label} is in the state {status.state}, not Idle.")
-
-    def go(self, goal: Coordinates, feed_per_min: float, duration_s: float) -> None:
-        # G53 makes the move immune to work offsets and G92; a startup line may have set G20 or G91.
-        self._command(f"G21 G90 G94 G53 G1 {move_words(goal, feed_per_min)}")
-        self._finish_motion()
-
-    def halt(self) -> bool:
-        if self._homing:
-            self._homing = False
-            self._reset()  # homing ignores a feed hold
-            return False
-        return not self._alarmed and self._stop_and_reset()
-
-    def resolution(self, letter: str) -> float | None:
-        steps = self._values.get(_STEPS + self._letters.index(letter), 0)
-        return 1 / steps + (0.003 if self._values[_INCHES] else 0.001) if steps > 0 else None
-
-    def _listen(self, wait_s: float) -> Iterator[str]:
-        for line in self._line.lines(wait_s):
-            if is_banner(line):
-                self._banner, self._work_offset = line[line.index("Grbl") :], None
-            elif (status := parse_status(line)) and status.work_offset:
-                self._work_offset = status.work_offset
-            yield line
-
-    def _watch(self, wait_s: float) -> Iterator[str]:
-        for line in self._listen(wait_s):
-            if line.startswith("ALARM"):
-                self._alarmed, self._homing = True, False
-                raise PositionLost(f"{self._label} raised {explain(line)}.")
-            if is_banner(line):
-                raise PositionLost(f"{self._label} rebooted. Check its supply and USB cable.")
-            yield line
-
-    def _command(self, text: str, timeout_s: float = 0, *, may_fail: bool = False) -> list[str]:
-        """One line in flight, ended by LF alone: GRBL answers CR LF twice."""
-        for _ in self._watch(0):
-            pass
-        self._line.write(text + "\n")
-        timeout_s = timeout_s or self._settings.timeout_s
-        said: list[str] = []
-        for line in self._watch(timeout_s):
-            if line == "ok":
-                return said
-            if line.startswith("error"):
-                self._homing = False
-                if text:
-                    self._command("", may_fail=True)  # or grblHAL repeats the error from now on
-                if may_fail:
-                    return said
-                raise DeviceError(f"{self._label} refused `{text}`: {explain(line)}.")
-            said.append(line)
-        raise DeviceTimeout(f"{self._label} did not answer `{text}` within {timeout_s:g} s.")
-
-    def _finish_motion(self) -> None:
-        """`ok` to a move only means queued. A dwell on a line of its own is answered at its end."""
-        self._line.write("G4 P0.01\n")
-        position, moved_s = None, time.monotonic()
-        while time.monotonic() - moved_s < self._settings.timeout_s:
-            for line in self._watch(_POLL_S):
-                if line == "ok":
-                    return
-                if line.startswith("error"):
-                    raise DeviceError(f"{self._label} refused a dwell: {explain(line)}.")
-                if status := parse_status(line):
-                    if status.state.startswith(("Hold", "Door")):
-                        raise Stopped(f"{self._label} was held by its own button or door switch.")
-                    if status.position != position:
-                        position, moved_s = status.position, time.monotonic()
-            self._line.write("?")
-        raise DeviceTimeout(
-            f"{self._label} made no progress for {self._settings.timeout_s:g} s. Check its cable."
-        )
-
-    def _status(self) -> Status:
-        until_s = time.monotonic() + self._settings.timeout_s
-        while time.monotonic() < until_s:
-            self._line.write("?")
-            for status in filter(None, map(parse_status, self._watch(_POLL_S))):
-                # With $10=0 the offset to the machine's coordinates is only in some reports.
-                offset = self._work_offset or ()
-                if not status.is_work_position or len(offset) == len(status.position):
-                    return status
-        raise DeviceTimeout(f"{self._label} does not report its position. Check its cable.")
+    def _read_homing(self) -> dict[str, Homing]:
+        if self._firmware == "FluidNC":
+            return {letter: from_config(letter, self._config) for letter in self._motors}
+        origin = re.search(r"\[OPT:[^,\]]*Z", self._build) is not None
+        return {
+            letter: from_settings(letter, self._letters.index(letter), self._values, origin)
+            for letter in self._motors
+        }
 
     def _machine(self, status: Status) -> Coordinates:
         if len(status.position) < len(self._letters):
             raise DeviceError(f"{self._label} sent a broken report. Check its cable.")
         unit = _MM_PER_INCH if self._values[_INCHES] else 1.0
-        offset = self._work_offset if status.is_work_position else None
-        values = zip(self._letters, status.position, offset or [0.0] * 9, strict=False)
+        offset = self._work_offset() if status.is_work_position else [0.0] * len(self._letters)
+        values = zip(self._letters, status.position, offset, strict=False)
         return {letter: (value + shift) * unit for letter, value, shift in values}
 
-    def _await_report(self) -> None:
-        began_s, was_reset = time.monotonic(), False
-        while (waited_s := time.monotonic() - began_s) < self._settings.timeout_s:
-            # After a limit alarm GRBL is deaf until it is reset. That does not unlock it.
-            if not was_reset and waited_s > self._settings.timeout_s / 3:
-                self._line.write(_RESET)
-                was_reset = True
-            self._line.write("?")
-            for line in self._listen(_POLL_S):
-                if parse_status(line):
-                    return
-                if re.match(r"<\w+,[MW]Pos", line):
-                    raise SettingsError(f"{self._label} runs a GRBL older than 1.1. Update it.")
-        raise DeviceTimeout(
-            f"{self._label} does not answer as GRBL at {self._settings.baud} baud. "
-            "Check the port, the baud rate and the firmware."
-        )
-
-    def _recover(self) -> None:
-        """Before homing, what happened earlier no longer matters."""
-        earlier = any(line.startswith("ALARM") or is_banner(line) for line in self._listen(0))
-        if earlier or self._alarmed or not self._status().state.startswith(("Idle", "Alarm")):
-            self._stop_and_reset()
-
-    def _stop_and_reset(self) -> bool:
-        """A reset loses steps unless the feed hold has run out. True if it had, with no alarm."""
-        last, moved_s, at_rest = None, time.monotonic(), False
-        while not at_rest and time.monotonic() - moved_s < min(self._settings.timeout_s, 2):
-            self._line.write("!?")
-            for line in self._listen(_POLL_S):
-                if status := parse_status(line):
-                    still = last is not None and last.position == status.position
-                    stopped = status.state in ("Hold:0", "Door:0", "Door:1", "Sleep", "Check")
-                    at_rest = (
-                        stopped or "Alarm" in status.state or (still and status.state == "Idle")
-                    )
-                    last, moved_s = status, moved_s if still else time.monotonic()
-                    if at_rest:
-                        break
-        return self._reset() and at_rest
-
-    def _reset(self) -> bool:
-        self._line.write(_RESET)
-        heard = []
-        for line in self._listen(min(self._settings.timeout_s, 3)):
-            heard.append(line)
-            if is_banner(line):
-                break
-        self._line.drain(_QUIET_S)
-        self._alarmed = False
-        return not any(line.startswith("ALARM") for line in heard)
+    def _work_offset(self) -> tuple[float, ...]:
+        """With $10=0, GRBL sends the offset in some reports only, and grblHAL in none."""
+        link, until_s = self._link, time.monotonic() + self._settings.timeout_s
+        if link.work_offset is None:
+            said = link.command("$G", optional=True) + link.command("$#", optional=True)
+            link.work_offset = parse_offset(said, self._letters)
+        while link.work_offset is None or len(link.work_offset) < len(self._letters):
+            if time.monotonic() > until_s:
+                raise DeviceError(f"{self._label} reports no machine position. Set $10=1.")
+            link.wait(POLL_S)
+            link.status()
+        return link.work_offset

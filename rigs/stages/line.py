@@ -2,7 +2,7 @@
 
 import errno
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import serial
 
@@ -24,6 +24,8 @@ class Line:
     def __init__(self, port: str, baud: int, name: str) -> None:
         self.label = f"{name} on {port}"
         self.held = self.deaf_to_holds = False
+        self.on_line: Callable[[str], None] = lambda text: None
+        """Sees every line that arrives, whoever reads it."""
         self._buffer = b""
         try:
             self._port = serial.Serial(port, baud, timeout=_POLL_S, write_timeout=2, exclusive=True)
@@ -34,7 +36,7 @@ class Line:
     def write(self, text: str) -> None:
         self._stop_if_held()
         try:
-            self._port.write(text.encode("ascii"))
+            self._port.write(text.encode("latin-1"))
         except OSError as error:
             raise self._gone(error) from error
 
@@ -47,6 +49,7 @@ class Line:
                 raw, _, self._buffer = self._buffer.partition(b"\n")
                 # Boards send noise while they boot.
                 if text := bytes(byte for byte in raw if 32 <= byte < 127).decode().strip():
+                    self.on_line(text)
                     yield text
             self._buffer = self._buffer[-_LONGEST_LINE:]
             if time.monotonic() >= until_s:

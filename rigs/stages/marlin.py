@@ -1,19 +1,25 @@
 """Marlin, the firmware of many 3D printers."""
 
+import math
 import re
 import time
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-from rigs.errors import DeviceError, DeviceTimeout, PositionLost
+from rigs.errors import DeviceError, DeviceTimeout, PositionLost, SettingsError
 from rigs.protocols import Operator
 from rigs.stages.axes import MotorSettings
+from rigs.stages.board import RELEASED, Board, Coordinates, move_words
 from rigs.stages.line import Line
-from rigs.stages.motors import Board, Coordinates, MotorStage, move_words
+from rigs.stages.motors import MotorStage
 
 _QUIET_S = 0.05
 _NUMBER = r"\s*(-?\d{1,9}\.\d{1,9})\s*"
-_POSITION = re.compile(rf"(?:ok )?X:{_NUMBER}Y:{_NUMBER}Z:{_NUMBER}", re.ASCII)
+_POSITION = re.compile(rf"(?:ok )?X:{_NUMBER}(?:Y:{_NUMBER}(?:Z:{_NUMBER})?)?", re.ASCII)
+_SWITCH = re.compile(r"([xyz]\d?_m(?:in|ax)): ?(.+)", re.ASCII)
+_BACK_OFF = 5.0  # as far as Marlin itself backs off a switch
+_OPTIONAL = ("G21", "M220 S100", "M420 S0")  # a build that lacks one lacks what it undoes
+_ERASE_LINE = "\b" * 96
 _FAULT = re.compile(r"Error:|!!|Resend|echo:\s*(endstops hit|Home \w+ First)", re.IGNORECASE)
 
 
@@ -30,9 +36,11 @@ class MarlinStage(MotorStage):
 
 
 def parse_position(line: str) -> Coordinates | None:
-    """The start of an M114 report. The step counts after it use the same letters."""
+    """Read the axes that start an M114 report. The step counts after them use the same letters."""
     match = _POSITION.match(line)
-    return dict(zip("XYZ", map(float, match.groups()), strict=True)) if match else None
+    if not match:
+        return None
+    return {letter: float(text) for letter, text in zip("XYZ", match.groups(), strict=True) if text}
 
 
 def _is_ok(line: str) -> bool:
@@ -47,12 +55,16 @@ class _Marlin:
     def __init__(self, line: Line, settings: MotorSettings, operator: Operator) -> None:
         self._line, self._settings, self._operator = line, settings, operator
         self._label = line.label
+        motors = settings.motors()
+        order = [name for name in ("distance_cm", "tilt_deg", "pan_deg") if name in motors]
+        self._motors = {str(motors[name].letter): motors[name] for name in order}
         self._stops_at_once = self._homing = self._halted = False
 
     def connect(self) -> dict[str, Any]:
         if not any(map(_is_boot, self._line.lines(self._settings.boot_s))):
-            # Its last controller may have left it moving. The ; ends any half line in its buffer.
-            self._line.write(";\nM410\n")
+            # Its last controller may have left it moving, or half a move in its buffer, which the
+            # end of a line would start. The ; is for a Marlin too old to know backspaces.
+            self._line.write(f"{_ERASE_LINE};\nM410\n")
         said = self._greet()
         self._stops_at_once = "Cap:EMERGENCY_PARSER:1" in said
         if not self._stops_at_once:
@@ -62,31 +74,64 @@ class _Marlin:
             )
         name = next(line for line in said if "FIRMWARE_NAME:" in line)
         firmware = re.split(r" [A-Z_]+:", name.partition("FIRMWARE_NAME:")[2])[0]
-        return {"firmware": firmware, "emergency_parser": self._stops_at_once}
+        axes = self._position()
+        for name, axis in self._settings.motors().items():
+            if axis.letter not in axes:
+                raise SettingsError(
+                    f"{self._label} has the axes {''.join(axes)}, but {name} uses {axis.letter}. "
+                    "Change its letter."
+                )
+        return {
+            "firmware": firmware,
+            "emergency_parser": self._stops_at_once,
+            "homes_distance_first": True,
+        }
 
-    def prepare_zero(self) -> None:
-        self._line.drain(_QUIET_S)
-        self._halted = False
-        # Millimetres, absolute moves, and motors that do not go limp after two idle minutes.
-        for command in ("G21", "G90", "M84 S0"):
-            self._command(command)
+    def release(self) -> str:
+        self._set_modes()
+        self._command("M18")
+        return RELEASED
+
+    def engage(self) -> None:
+        self._set_modes()
+        self._command("M17")  # or an axis is limp until its first move
+        # Unhomed, Marlin has no soft limits, and it watches its switches only when told to.
+        if pressed := [name for name, is_pressed in self._switches().items() if is_pressed]:
+            self._operator.tell(
+                f"{self._label}: {' and '.join(pressed)} reads as pressed, so the limit switches "
+                "are not turned on. Zero the stage away from its switches, and wire or invert each "
+                "input so that M119 shows it as open."
+            )
+        else:  # with an input that has no switch, M120 would block that direction
+            self._command("M120")
 
     def home(self) -> None:
-        self.prepare_zero()
-        letters = sorted(str(axis.letter) for axis in self._settings.motors().values())
-        self._homing = True
-        self._command(f"G28 {' '.join(letters)}", self._settings.homing_timeout_s)
-        self._homing = False
+        self._set_modes()
+        self._command("M17")
+        homed: Coordinates = {}
+        for letter in self._motors:  # in one G28, X would go first
+            was_pressed = self._is_on_switch(letter)
+            self._home_axis(letter)
+            if was_pressed:
+                self._check_release(letter)
+                self._home_axis(letter)
+            now = self.where()
+            if moved := [other for other, value in homed.items() if now[other] != value]:
+                raise SettingsError(
+                    f"{self._label} moved {' and '.join(moved)} while it homed {letter}. Build "
+                    "Marlin without Z_SAFE_HOMING and CODEPENDENT_XY_HOMING."
+                )
+            homed[letter] = now[letter]
 
     def check_room(self, letter: str, homed: float, low: float, high: float) -> None:
         """Marlin cuts a move short at its own limits, which the position then shows."""
 
     def where(self) -> Coordinates:
         self._command("M400")  # M114 tells the planned position, not the one reached
-        found = list(filter(None, map(parse_position, self._command("M114"))))
-        if not found:
-            raise DeviceError(f"{self._label} did not report its position. Check its cable.")
-        return found[-1]
+        position = self._position()
+        if not set(self._motors) <= set(position):
+            raise DeviceError(f"{self._label} sent a broken report. Check its cable.")
+        return position
 
     def go(self, goal: Coordinates, feed_per_min: float, duration_s: float) -> None:
         self._command(f"G1 {move_words(goal, feed_per_min)}")
@@ -110,6 +155,50 @@ class _Marlin:
     def resolution(self, letter: str) -> float:
         return 0.011  # M114 prints two decimals
 
+    def _home_axis(self, letter: str) -> None:
+        self._homing = True
+        # Without R0, Z is raised first.
+        self._command(f"G28 R0 {letter}", self._settings.homing_timeout_s)
+        self._homing = False
+        self._command("M420 S0")  # homing may switch the levelling on again
+
+    def _check_release(self, letter: str) -> None:
+        """Back off a switch. If it is stuck, Marlin has taken this place for the home."""
+        axis = self._motors[letter]
+        inwards = axis.gain * (sum(axis.limits) / 2 - axis.home)
+        step = math.copysign(min(_BACK_OFF, abs(inwards)), inwards)
+        goal = {letter: self.where()[letter] + step}
+        self.go(goal, axis.feed_per_min, 60 * abs(step) / axis.feed_per_min)
+        if self._is_on_switch(letter):
+            raise PositionLost(
+                f"{self._label}: the limit switch of {letter} stays pressed. It is stuck, or "
+                "wrongly wired or inverted: check it with M119."
+            )
+
+    def _switches(self, letters: str = "") -> dict[str, bool]:
+        """Return whether each switch is pressed, for these axes or else for all motors."""
+        found = filter(None, map(_SWITCH.fullmatch, self._command("M119")))
+        wanted = tuple(letter.lower() for letter in letters or self._motors)
+        return {match[1]: match[2] == "TRIGGERED" for match in found if match[1].startswith(wanted)}
+
+    def _is_on_switch(self, letter: str) -> bool:
+        pressed = self._switches(letter).values()
+        return bool(pressed) and all(pressed)
+
+    def _position(self) -> Coordinates:
+        found = list(filter(None, map(parse_position, self._command("M114"))))
+        if not found:
+            raise DeviceError(f"{self._label} did not report its position. Check its cable.")
+        return found[-1]
+
+    def _set_modes(self) -> None:
+        self._line.drain(_QUIET_S)
+        self._halted = False
+        # Millimetres, absolute moves, no speed override, no levelling (which adds moves of Z), and
+        # motors that do not go limp after two idle minutes.
+        for command in ("G21", "G90", "M220 S100", "M420 S0", "M84 S0"):
+            self._command(command)
+
     def _greet(self) -> list[str]:
         until_s = time.monotonic() + self._settings.timeout_s
         while time.monotonic() < until_s:
@@ -131,7 +220,10 @@ class _Marlin:
                 raise PositionLost(f"{self._label} rebooted. Check its supply and USB cable.")
             if _FAULT.match(line):
                 self._halted = "Printer halted" in line
-                raise PositionLost(f"{self._label} said `{line}`. Find the cause, and reset it.")
+                cure = "Find the cause, and reset it."
+                if "endstops hit" in line:
+                    cure = "A limit switch stopped the move. Check the zero and the limits."
+                raise PositionLost(f"{self._label} said `{line}`. {cure}")
             yield line
 
     def _command(self, text: str, timeout_s: float = 0) -> list[str]:
@@ -144,9 +236,9 @@ class _Marlin:
         while time.monotonic() < until_s:
             for line in self._watch(min(timeout_s, 0.5)):
                 said.append(line)
-                # An unknown command gets its ok too. Builds without inches lack G21, harmlessly.
+                # An unknown command gets its ok too.
                 if _is_ok(line):
-                    if text != "G21" and any("Unknown command" in each for each in said):
+                    if text not in _OPTIONAL and any("Unknown command" in each for each in said):
                         raise DeviceError(f"{self._label} does not know `{text}`. Update Marlin.")
                     return said
                 if "busy: processing" in line:

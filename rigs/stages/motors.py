@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import ClassVar
 
 from rigs.drivers import Context
 from rigs.errors import DeviceError, PositionLost, RigError, SettingsError, Stopped
@@ -16,40 +16,12 @@ from rigs.motion import beyond_limits
 from rigs.pose import Pose
 from rigs.protocols import DeviceInfo, Limits
 from rigs.stages.axes import Axis, MotorSettings
+from rigs.stages.board import Board, Coordinates
 from rigs.stages.line import Line
 from rigs.stages.manual import Guide, describe
 
-Coordinates = dict[str, float]
-"""Machine units by axis letter."""
-
 _HOME_TOLERANCE = 0.5
 _ROUNDING = 1e-6
-
-
-class Board(Protocol):
-    """One firmware's dialect. An alarm or a reboot raises `PositionLost` from any call."""
-
-    def connect(self) -> dict[str, Any]:
-        """Leave the board at rest and listening, and return what it says of itself."""
-
-    def prepare_zero(self) -> None:
-        """Raise if the board would not move from a zero that the operator confirms."""
-
-    def home(self) -> None: ...
-
-    def check_room(self, letter: str, homed: float, low: float, high: float) -> None:
-        """Raise if this span of machine coordinates cannot be right after homing."""
-
-    def where(self) -> Coordinates:
-        """The position of a board at rest."""
-
-    def go(self, goal: Coordinates, feed_per_min: float, duration_s: float) -> None:
-        """Return once the motion has ended."""
-
-    def halt(self) -> bool:
-        """Stop and forget all motion. True if no step was lost in that."""
-
-    def resolution(self, letter: str) -> float | None: ...
 
 
 class MotorStage:
@@ -107,12 +79,11 @@ class MotorStage:
             self._pose = None
             self._seated.clear()
             if self._settings.homing == "confirm":
-                board.prepare_zero()
+                advice = board.release()
                 self._context.operator.confirm(
-                    f"Bring the stage to its home by hand: {describe(home)}. "
-                    "If the motors resist, switch their supply off meanwhile."
+                    f"Bring the stage to its home by hand: {describe(home)}. {advice}"
                 )
-                board.prepare_zero()  # that may have rebooted the board
+                board.engage()
             else:
                 if self._by_hand:
                     self._context.operator.confirm(f"Set {describe(home, self._by_hand)} by hand.")
@@ -291,11 +262,6 @@ class MotorStage:
         # The feed is along the whole path; the slowest axis decides it.
         board.go(goal, max(math.hypot(*lengths) / minutes, 0.1), minutes * 60)
         self._pose = replace(start, **leg)
-
-
-def move_words(goal: Coordinates, feed_per_min: float) -> str:
-    """In fixed point: firmware takes the e of 1e-05 for a word of its own."""
-    return " ".join([*(f"{k}{v:.4f}" for k, v in sorted(goal.items())), f"F{feed_per_min:.2f}"])
 
 
 def _lost(error: DeviceError) -> PositionLost:

@@ -12,6 +12,7 @@ import pytest
 class FakeBoard:
     """`port` is for the driver. `true` is where the axes really are, whatever the board believes.
 
+    `path` has `true` at the end of each move, and `fastest` each axis's top speed per minute.
     Motion runs `speed` times as fast as its feed says. Use it as a context manager.
     """
 
@@ -26,7 +27,8 @@ class FakeBoard:
         self.machine = dict.fromkeys(letters, 0.0)
         self.lines = []
         self.received = b""
-        self.goals = []
+        self.goals, self.path = [], []
+        self.fastest = dict.fromkeys(letters, 0.0)
         self.mute = False
         self.lock = threading.RLock()
         self._queue, self._buffer, self._paused = [], b"", False
@@ -83,10 +85,14 @@ class FakeBoard:
         share = min(elapsed_s * feed_per_min / 60 / length, 1) if length else 1
         for letter, value in goal.items():
             change = (value - self.machine[letter]) * share
+            if change:
+                speed = abs(value - self.machine[letter]) / length * feed_per_min
+                self.fastest[letter] = max(self.fastest[letter], speed)
             self.true[letter] += change
             self.machine[letter] = value if share == 1 else self.machine[letter] + change
         if share == 1:
             self._queue.pop(0)
+            self.path.append(dict(self.true))
 
     def _busy(self):
         return self.moving

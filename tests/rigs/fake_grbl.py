@@ -6,6 +6,7 @@
 A pty has no DTR, so connecting does not reboot it: give the driver `boot_s = 0`, or call `reboot`.
 """
 
+import math
 import re
 
 from tests.rigs.fake_board import FakeBoard
@@ -19,7 +20,11 @@ UNLOCK_HINT = "[MSG:'$H'|'$X' to unlock]"
 
 
 class FakeGrbl(FakeBoard):
-    """With homing on, the switches lie `switch_at` from where the axes start."""
+    """With homing on, the switches lie `switch_at` from where the axes start.
+
+    `passes` is the homing cycle, `pressed` the axes whose switch stays pressed, and `config` holds
+    further items of FluidNC's configuration.
+    """
 
     def __init__(self, flavour="grbl", *, speed=1000.0, settings=None, switch_at=5.0):
         super().__init__("XYZA" if flavour == "grblhal" else "XYZ", speed)
@@ -29,8 +34,9 @@ class FakeGrbl(FakeBoard):
             self.settings |= {100 + index: 250.0, 110 + index: 500.0, 130 + index: 200.0}
         self.settings |= settings or {}
         self.work_offset = dict.fromkeys(self.letters, 0.0)
-        self.homed_letters = "XYZ"
-        self.startup_line = ""
+        self.passes, self.pressed = ["Z", "XY"], ""
+        self.startup_line, self.second_startup_line, self.config = "", "", {}
+        self.feed_percent, self.holding, self._homed = 100, True, None
         self.locked = bool(self.settings[22])
         self._clear()
 
@@ -54,6 +60,7 @@ class FakeGrbl(FakeBoard):
         with self.lock:
             self._queue.clear()
             self.locked = self._deaf = True
+            self.holding = self.holding and alarm != 1  # whatever $1 says
             self.say(f"ALARM:{alarm}", "[MSG:Reset to continue]")
 
     def press_hold(self):
@@ -64,19 +71,33 @@ class FakeGrbl(FakeBoard):
         self._queue.clear()
         self._buffer, self._waiting, self._paused, self._deaf = b"", None, False, False
         self._feed, self._unit, self._relative, self._error = None, 1.0, False, None
+        self._inverse_time = False
         self._reports = self._braking = 0
         self._owes_ok = False
 
     def _greet(self):
-        self.say("", BANNERS[self.flavour], *[UNLOCK_HINT] * self.locked)
-        if self.startup_line and not self.locked:
-            self._gcode(self.startup_line)
-            self.say(f">{self.startup_line}:ok")
+        if self.flavour != "grblhal":  # which can be set to keep it
+            self.feed_percent = 100
+        self.say("", BANNERS[self.flavour])
+        if self.pressed and self.settings[21]:
+            self.locked = True
+            self.say("[MSG:Check Limits]")
+        self.say(*[UNLOCK_HINT] * self.locked)
+        if not self.locked:
+            self._run_stored("after_reset")
+
+    def _run_stored(self, macro):
+        """The startup lines run after a reset and after homing. FluidNC echoes none of them."""
+        lines = self.startup_line, self.second_startup_line, self.config.get(f"macros/{macro}", "")
+        for line in filter(None, re.split(r"[|&]", "|".join(lines))):
+            reply = self._gcode(line.replace(" ", "").upper())
+            if self.flavour != "fluidnc":
+                self.say(f">{line}:{reply}")
 
     def _step(self, data):
         # Real-time bytes jump the queue, so a ? right behind a move reports Idle at the old place.
         for byte in (data[i : i + 1] for i in range(len(data))):
-            if byte in b"?!~\x18":
+            if byte in b"?!~\x18\x90":
                 self._realtime(byte)
             else:
                 self._buffer += byte
@@ -94,14 +115,18 @@ class FakeGrbl(FakeBoard):
     def _end_wait(self):
         waiting, self._waiting = self._waiting, None
         if waiting == "homing":
-            for letter in self.homed_letters:
+            for letter in "".join(self.passes):
                 index, pull_off = self.letters.index(letter), self.settings[27]
                 downwards = int(self.settings[23]) >> index & 1
                 self.machine[letter] = (
                     pull_off - self.settings[130 + index] if downwards else -pull_off
                 )
-            self.locked = False
+            self.locked, self._homed = False, self._mask("".join(self.passes))
+            self._run_stored("after_homing")
         self.say("ok")
+
+    def _mask(self, letters):
+        return sum(1 << self.letters.index(letter) for letter in letters)
 
     def _realtime(self, byte):
         if byte == b"\x18":
@@ -112,6 +137,8 @@ class FakeGrbl(FakeBoard):
             self.say(self._report())
         elif byte == b"!" and not self.locked and not self._paused:
             self._braking, self._paused = int(self.moving), True
+        elif byte == b"\x90":
+            self.feed_percent = 100
         elif byte == b"~":
             self._paused = False
 
@@ -135,10 +162,16 @@ class FakeGrbl(FakeBoard):
         ]
         fields = [state, f"{'MPos' if in_machine else 'WPos'}:{self._numbers(position)}"]
         fields += ["Bf:100,1023"] * (self.flavour == "grblhal") + ["FS:0,0"]
-        if self._reports % 10 == 0:
+        fields += [f"Pn:{self.pressed}"] * bool(self.pressed)
+        if self.flavour == "grblhal" and self._homed is not None:
+            fields.append("H:1" + f",{self._homed}" * bool(int(self.settings[22]) & 2))
+        # grblHAL's $10 has a bit for each field.
+        sends_offset = self.flavour != "grblhal" or int(self.settings[10]) & 32
+        if self._reports % 10 == 0 and sends_offset:
             fields.append(f"WCO:{self._numbers(self.work_offset.values())}")
-        elif self._reports % 10 == 1:
-            fields += ["Ov:100,100,100"] + ["A:", "TLR:0"] * (self.flavour == "grblhal")
+        elif self._reports % 10 == 1 or self.feed_percent != 100:
+            fields += [f"Ov:{self.feed_percent},100,100"]
+            fields += ["A:", "TLR:0"] * (self.flavour == "grblhal")
         self._reports += 1
         return f"<{'|'.join(fields)}>"
 
@@ -150,8 +183,42 @@ class FakeGrbl(FakeBoard):
         return round(value * steps) / steps
 
     def _settings_dump(self):
-        shown = [10, 22] if self.flavour == "fluidnc" else sorted(self.settings)
-        return [f"${number}={self.settings[number]}" for number in shown]
+        settings = self.settings
+        if self.flavour == "grblhal":
+            passes = enumerate([*self.passes, "", "", "", ""][:4])
+            settings = {44 + index: self._mask(letters) for index, letters in passes} | settings
+        shown = [10, 22] if self.flavour == "fluidnc" else sorted(settings)
+        return [f"${number}={settings[number]}" for number in shown]
+
+    def _configuration(self):
+        items = {
+            "macros/startup_line0": self.startup_line,
+            "macros/startup_line1": self.second_startup_line,
+            "macros/after_reset": "",
+            "macros/after_homing": "",
+            "stepping/idle_ms": self.settings[1],
+        }
+        for index, letter in enumerate(self.letters):
+            items[f"axes/{letter.lower()}/max_travel_mm"] = self.settings[130 + index]
+        for cycle, letters in enumerate(self.passes, 1):
+            for letter in letters:
+                axis, downwards = f"axes/{letter.lower()}", self.settings[23] & self._mask(letter)
+                items[f"{axis}/homing/cycle"] = cycle
+                items[f"{axis}/homing/positive_direction"] = "false" if downwards else "true"
+                items[f"{axis}/motor0/pulloff_mm"] = self.settings[27]
+        return items | self.config
+
+    def _fluidnc(self, line):
+        item = line[2:].lower()
+        if line in ("$MD", "$ME"):
+            self.holding = line == "$ME"
+        elif line == "$I":
+            self.say("[VER:3.7 FluidNC v3.7.8:]", "[OPT:PHS]")
+        elif item in self._configuration():
+            self.say(f"$/{item}={self._configuration()[item]}")
+        else:
+            return "error:3"
+        return "ok"
 
     def _execute(self, line):
         if not line:
@@ -172,12 +239,10 @@ class FakeGrbl(FakeBoard):
             self.locked = False
         elif self._queue:
             return "error:8"
-        elif line == "$$":
-            self.say(*self._settings_dump())
-        elif line == "$I" and self.flavour == "grblhal":
-            self.say("[VER:1.1f.20260817:]", "[OPT:VNML+,100,1024,4,0]", "[AXS:4:XYZA]")
-        elif line == "$I":
-            self.say("[VER:1.1h.20190830:]", "[OPT:V,15,128]")
+        elif self.flavour == "fluidnc" and line.startswith(("$/", "$M", "$I")):
+            return self._fluidnc(line)
+        elif line in ("$$", "$N", "$G", "$#", "$I"):
+            self._list(line)
         elif line == "$H":
             return self._home()
         elif setting := re.fullmatch(r"\$(\d+)=([\d.]+)", line):
@@ -188,19 +253,44 @@ class FakeGrbl(FakeBoard):
             return "error:3"
         return "ok"
 
+    def _list(self, line):
+        if line == "$$":
+            self.say(*self._settings_dump())
+        elif line == "$N":
+            self.say(f"$N0={self.startup_line}", f"$N1={self.second_startup_line}")
+        elif line == "$G":
+            self.say("[GC:G0 G54 G17 G21 G90 G94 M5 M9 T0 F0 S0]")
+        elif line == "$#":
+            half = self._numbers(value / 2 for value in self.work_offset.values())
+            zeros = self._numbers(0 for _ in self.letters)
+            self.say(f"[G54:{half}]", f"[G55:{zeros}]", f"[G92:{half}]", "[TLO:0.000]")
+        elif line == "$I" and self.flavour == "grblhal":
+            self.say("[VER:1.1f.20260817:]", "[OPT:VNML+,100,1024,4,0]", "[AXS:4:XYZA]")
+            self.say("[FIRMWARE:grblHAL]")
+        elif line == "$I":
+            self.say("[VER:1.1h.20190830:]", "[OPT:V,15,128]")
+
     def _home(self):
         if not self.settings[22]:
             return "error:5"
-        if self.switch_at is None:
-            self.locked = True
-            self.say("ALARM:9", "ok")
-            self._clear()
-            return self._greet()
+        for letter in "".join(self.passes):
+            if letter in self.pressed:
+                self.true[letter] -= self.settings[27]  # it backs off, into a far end too
+                return self._fail_homing(8)
+            search = 1.5 * self.settings[130 + self.letters.index(letter)]
+            if self.switch_at is None or self.switch_at - self.true[letter] > search:
+                return self._fail_homing(9)
         rest = self.switch_at - self.settings[27]
-        goal = {k: self.machine[k] + rest - self.true[k] for k in self.homed_letters}
-        self._queue.append((goal, 500))
+        for letters in self.passes:
+            self._queue.append(({k: self.machine[k] + rest - self.true[k] for k in letters}, 500))
         self._waiting = "homing"
         return None
+
+    def _fail_homing(self, alarm):
+        self.locked = True
+        self.say(f"ALARM:{alarm}", "ok")
+        self._clear()
+        self._greet()
 
     def _gcode(self, line):
         if not re.fullmatch(r"([A-Z][-+]?(\d+\.?\d*|\.\d+))+", line):
@@ -210,13 +300,14 @@ class FakeGrbl(FakeBoard):
         values = {letter: value for letter, value in words if letter != "G"}
         if "M" in values and self.flavour == "grbl":
             return "error:23"
-        if codes - {0, 1, 4, 20, 21, 53, 90, 91, 92, 92.1, 94} or set(values) - {
+        if codes - {0, 1, 4, 20, 21, 53, 90, 91, 92, 92.1, 93, 94} or set(values) - {
             *self.letters,
             *"FP",
         }:
             return "error:20"
         self._unit = 25.4 if 20 in codes else 1.0 if 21 in codes else self._unit
         self._relative = 91 in codes or (self._relative and 90 not in codes)
+        self._inverse_time = 93 in codes or (self._inverse_time and 94 not in codes)
         self._feed = values["F"] * self._unit if "F" in values else self._feed
         axes = {k: v * self._unit for k, v in values.items() if k in self.letters}
         if 92.1 in codes or 92 in codes:
@@ -241,5 +332,15 @@ class FakeGrbl(FakeBoard):
             self.trip(2)
             self._owes_ok = True
             return None
-        self._enqueue(goal, 500 if 0 in codes else self._feed)
+        self._enqueue(goal, 500 if 0 in codes else self._path_feed(goal))
         return "ok"
+
+    def _path_feed(self, goal):
+        changes = {letter: value - self.machine[letter] for letter, value in goal.items()}
+        length = math.hypot(*changes.values())
+        linear = math.hypot(*(change for letter, change in changes.items() if letter in "XYZ"))
+        feed = self._feed * self.feed_percent / 100
+        if self._inverse_time:
+            return feed * length
+        # With $701=1, grblHAL applies F to the linear axes, and the rotary ones keep up.
+        return feed * length / linear if self.settings.get(701) and linear else feed

@@ -1,7 +1,7 @@
+import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import pytest
 import serial
@@ -9,51 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rigs.contract import Assistant, StageContract
-from rigs.drivers import Context
 from rigs.errors import DeviceError, DeviceTimeout, PositionLost, SettingsError, Stopped
 from rigs.pose import Pose
-from rigs.stages.grbl import GrblStage
-from rigs.stages.grbl_replies import explain, is_banner, parse_setting, parse_status
+from rigs.stages.grbl_replies import explain, is_banner, parse_offset, parse_setting, parse_status
 from tests.rigs.fake_grbl import FakeGrbl
+from tests.rigs.stages.grbl_rig import GOAL, PAN, SLIDE, SWITCHES, grbl_rig, moving  # noqa: F401
 from tests.rigs.waiting import until
-
-PAN = {"letter": "X", "limits": [-70, 70]}
-SLIDE = {"letter": "Y", "limits": [25, 60], "home": 30, "direction": -1}
-SWITCHES = {"homing": "switches", "pan_deg": PAN | {"home": 70}, "distance_cm": 30}
-GOAL = Pose(-30, 0, 40)
-
-
-@pytest.fixture
-def rig():
-    """Makes a board and its stage. No test may leave the board unlocked or reconfigured."""
-    boards = []
-    with ExitStack() as stack:
-
-        def make(board=None, *, ready=True, operator=None, **settings):
-            board = board or FakeGrbl()
-            if board not in boards:
-                boards.append(stack.enter_context(board))
-            usual = {"port": board.port, "boot_s": 0, "pan_deg": PAN, "distance_cm": SLIDE}
-            context = Context("stage", operator or Assistant())
-            stage = GrblStage(GrblStage.Settings(**usual | settings), context)
-            stack.callback(stage.close)
-            if ready:
-                stage.open()
-                stage.home()
-            return board, stage
-
-        yield make
-    for board in boards:
-        assert not [line for line in board.lines if "$X" in line or "=" in line]
-        assert b"\r" not in board.received
-
-
-def moving(board, stage, goal=GOAL):
-    """A move that is under way, and slow enough never to end."""
-    board.speed = 0.1
-    move = ThreadPoolExecutor(1).submit(stage.move, goal)
-    until(lambda: board.true["X"] != 0 or move.done())
-    return move
 
 
 class TestContract(StageContract):
@@ -90,6 +51,8 @@ def test_the_fake_has_the_firmwares_quirks():
         ("grbl", {}),
         ("grbl", {10: 0, 13: 1}),
         ("grblhal", {10: 511}),
+        ("grblhal", {10: 0}),
+        ("grblhal", {10: 0, 13: 1}),
         ("fluidnc", {10: 0}),
         ("fluidnc", {13: 1}),
     ],
@@ -119,6 +82,24 @@ def test_no_axis_goes_faster_than_its_feed(rig):
     board, stage = rig(pan_deg=PAN | {"feed_per_min": 60}, distance_cm=SLIDE)
     stage.move(Pose(3, 0, 30.4))
     assert "G21 G90 G94 G53 G1 X3.0000 Y-4.0000 F100.00" in board.lines
+
+
+@pytest.mark.parametrize("rotary_fix", [0, 1])
+@pytest.mark.parametrize(("goal", "speeds"), [((40, 30.2), (300, 15)), ((1, 40), (3, 300))])
+def test_a_rotary_axis_keeps_to_its_feed_beside_a_linear_one(rig, rotary_fix, goal, speeds):
+    board = FakeGrbl("grblhal", settings={376: 1, 701: rotary_fix})
+    _, stage = rig(board, pan_deg=PAN | {"letter": "A"})
+    stage.move(Pose(goal[0], 0, goal[1]))
+    assert (board.true["A"], 30 - board.true["Y"] / 10) == pytest.approx(goal)
+    assert (board.fastest["A"], board.fastest["Y"]) == pytest.approx(speeds, rel=1e-4)
+    assert re.findall("G9[34]", " ".join(board.lines))[-1] == "G94"
+
+
+def test_a_feed_override_is_cancelled(rig):
+    board, stage = rig()
+    board.feed_percent = 200
+    stage.move(Pose(30, 0, 30))
+    assert board.fastest["X"] == pytest.approx(300)
 
 
 def test_every_pose_is_approached_from_one_side(rig):
@@ -303,11 +284,12 @@ def test_a_hold_aborts_homing(rig):
     assert stage.position() is None
 
 
+@pytest.mark.parametrize(("flavour", "cure"), [("grbl", "$1=255"), ("fluidnc", "idle_ms: 255")])
 @pytest.mark.parametrize("idle_delay", [25, 255])
-def test_motors_that_go_limp_get_a_warning(rig, idle_delay):
+def test_motors_that_go_limp_get_a_warning(rig, idle_delay, flavour, cure):
     operator = Assistant()
-    rig(FakeGrbl(settings={1: idle_delay}), operator=operator)
-    assert ("$1=255" in "".join(operator.told)) == (idle_delay != 255)
+    rig(FakeGrbl(flavour, settings={1: idle_delay}), operator=operator)
+    assert (cure in "".join(operator.told)) == (idle_delay != 255)
 
 
 def test_opening_explains_what_is_wrong(rig):
@@ -334,6 +316,17 @@ def test_a_report_is_read_in_any_order_and_never_from_a_part(values, state, data
     line = f"<{state}|{'|'.join(data.draw(st.permutations([position, *EXTRAS])))}>"
     assert (parse_status(line).state, parse_status(line).position) == (state, tuple(values))
     assert parse_status(line[: data.draw(st.integers(0, len(line) - 1))]) is None
+
+
+@given(st.tuples(*[st.lists(st.integers(-999, 999), min_size=3, max_size=3)] * 3), st.booleans())
+def test_the_work_offset_adds_the_active_system_g92_and_the_tool(parts, tool_along_z):
+    system, shift, tool = (",".join(f"{value}.000" for value in part) for part in parts)
+    tool = tool.split(",")[2] if tool_along_z else tool
+    said = ["[GC:G0 G59.1 G17 G21]", "[G59:9,9,9]", f"[G59.1:{system}]", f"[G92:{shift}]"]
+    tools = [0, 0, parts[2][2]] if tool_along_z else parts[2]
+    expected = tuple(map(sum, zip(parts[0], parts[1], tools, strict=True)))
+    assert parse_offset([*said, f"[TLO:{tool}]"], "XYZ") == expected
+    assert parse_offset(said[1:], "XYZ") is parse_offset(said, "XYZA") is None
 
 
 @given(st.text() | st.text("0123456789.,-enaif|:WCO").map("<Idle|MPos:{}>".format))

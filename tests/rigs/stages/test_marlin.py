@@ -2,18 +2,20 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
+import serial
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rigs.contract import Assistant, StageContract
 from rigs.drivers import Context
-from rigs.errors import DeviceTimeout, PositionLost, Stopped
+from rigs.errors import DeviceTimeout, PositionLost, SettingsError, Stopped
 from rigs.pose import Pose
 from rigs.stages.marlin import MarlinStage, parse_position
 from tests.rigs.fake_marlin import FakeMarlin
 from tests.rigs.waiting import until
 
 PAN = {"letter": "X", "limits": [-70, 170], "home": -70}
+RAIL = {"letter": "Y", "limits": [50, 60], "home": 60, "direction": -1}
 GOAL = Pose(10, 0, 30)
 
 
@@ -45,14 +47,88 @@ def test_a_move_has_ended_although_the_planned_position_is_there_at_once(rig):
     board, stage = rig(FakeMarlin(speed=100))
     assert stage.move(GOAL) == GOAL
     assert board.true["X"] == pytest.approx(75)
-    assert {"M84 S0", "G28 X"} < set(board.lines)
+    assert {"M84 S0", "G28 R0 X"} < set(board.lines)
 
 
 def test_a_confirmed_zero_homes_nothing(rig):
-    board, stage = rig(homing="confirm", pan_deg=PAN | {"home": 20})
+    board, stage = rig(homing="confirm", pan_deg=PAN | {"home": 14})
     stage.move(GOAL)
-    assert board.true["X"] == pytest.approx(-10)
-    assert "G28 X" not in board.lines
+    assert board.true["X"] == pytest.approx(-4)
+    assert not [line for line in board.lines if "G28" in line]
+
+
+def test_the_motors_are_released_for_the_zero_and_all_hold_after_it(rig):
+    board, seen = FakeMarlin(), []
+    board.holding = set("XYZ")
+    operator = Assistant()
+    operator.confirm = lambda message: seen.append((set(board.holding), message))
+    rig(board, homing="confirm", operator=operator)
+    ((holding, message),) = seen
+    assert not holding
+    assert "Leave their supply on" in message
+    assert board.holding == set("XYZ")
+
+
+def test_a_switch_stops_a_move_from_a_confirmed_zero(rig):
+    board, stage = rig(homing="confirm", pan_deg=PAN | {"home": 40})
+    with pytest.raises(PositionLost, match="A limit switch stopped the move"):
+        stage.move(GOAL)
+    assert board.true["X"] >= -5.001
+
+
+def test_an_input_without_a_switch_gets_a_warning_and_blocks_nothing(rig):
+    board, operator = FakeMarlin(), Assistant()
+    board.pressed = "XZ"
+    _, stage = rig(board, homing="confirm", operator=operator, pan_deg=PAN | {"home": 40})
+    assert stage.move(GOAL) == GOAL
+    assert ": x_min reads as pressed" in operator.told[-1]
+
+
+def test_the_distance_is_homed_first_and_no_other_axis_moves(rig):
+    board, _ = rig(distance_cm=RAIL)
+    ends = [tuple(round(value, 6) for value in end.values()) for end in board.path]
+    assert ends == [(0, -5, 0), (-5, -5, 0)]
+    assert board.holding == set("XYZ")
+
+
+def test_a_stuck_switch_is_told_from_an_axis_that_rests_on_its_switch(rig):
+    board, stage = rig()
+    stage.home()
+    assert board.true["X"] == pytest.approx(-5)
+    stage.move(GOAL)
+    board.pressed = "X"
+    with pytest.raises(PositionLost, match="switch of X stays pressed"):
+        stage.home()
+    assert stage.position() is None
+
+
+def test_homing_that_moves_an_axis_off_its_home_is_refused(rig):
+    board = FakeMarlin()
+    board.safe_z_homing = True
+    with pytest.raises(SettingsError, match=r"moved Y while it homed Z.*Z_SAFE_HOMING"):
+        rig(board, distance_cm=RAIL, pan_deg=PAN | {"letter": "Z"})
+
+
+@pytest.mark.parametrize("letters", ["X", "XY"])
+def test_a_build_with_fewer_axes_works(rig, letters):
+    board, stage = rig(FakeMarlin(letters=letters))
+    assert stage.move(GOAL) == GOAL
+    assert board.true["X"] == pytest.approx(75)
+    with pytest.raises(SettingsError, match=f"has the axes {letters}, but pan_deg uses Z"):
+        rig(FakeMarlin(letters=letters), pan_deg=PAN | {"letter": "Z"})
+
+
+def test_half_a_move_and_a_speed_override_that_were_left_have_no_effect(rig):
+    board, stage = rig(ready=False)
+    with serial.Serial(board.port) as port:
+        port.write(b"M220 S400\nG1 Y5")
+        until(lambda: board.received.endswith(b"Y5"))
+    stage.open()
+    stage.home()
+    board.fastest["X"] = 0
+    stage.move(GOAL)
+    assert board.goals == [{"X": 80}]
+    assert board.fastest["X"] == pytest.approx(300)
 
 
 def test_a_move_that_the_firmware_clamped_is_not_believed(rig):
