@@ -2,15 +2,17 @@
 
 import time
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import Field
 
 from rigs import settings as base
-from rigs.displays.awake import Awake
+from rigs.awake import keep_awake
 from rigs.displays.frames import check_frame
 from rigs.displays.monitors import application, describe, list_monitors
+from rigs.displays.x11_idle import IdleTimer
 from rigs.drivers import Context
 from rigs.errors import DeviceError, DeviceTimeout, SettingsError
 from rigs.protocols import DisplayInfo, Pixels
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 # Wayland forbids reading the screen, and macOS would ask for permission to record it.
 _READABLE = ("xcb", "windows")
 _FIRST_READ_BACK_S = 2.0
+_STEADY_S = 1.0
 
 
 class QtDisplay:
@@ -41,7 +44,8 @@ class QtDisplay:
         self._context = context
         self._name = f"display {context.name!r}"
         self._window: FrameWindow | None = None
-        self._awake: Awake | None = None
+        self._awake = ExitStack()
+        self._idle_timer: IdleTimer | None = None
         self._info: DisplayInfo | None = None
         self._read_back = False
 
@@ -65,11 +69,7 @@ class QtDisplay:
         qt.processEvents()
         screen = self._choose(qt.screens())
         monitor = describe(screen)
-        self._awake = Awake(x11=qt.platformName() == "xcb")
-        if not self._awake.means:
-            self._context.operator.tell(
-                f"{self._name} cannot block sleep here. Turn off screen blanking for this run."
-            )
+        blocked_by = self._keep_screen_on(x11=qt.platformName() == "xcb")
         window = self._window = FrameWindow(screen, self._context.on_key or (lambda key: None))
         self._bring_up(window)
         window.requestActivate()
@@ -84,11 +84,25 @@ class QtDisplay:
             "device_pixel_ratio": window.devicePixelRatio(),
             "only_screen": len({each.geometry().getRect() for each in qt.screens()}) == 1,
             "read_back": self._read_back,
-            "sleep_blocked_by": list(self._awake.means),
+            "sleep_blocked_by": blocked_by,
+            "top_inset_px": window.top_inset_px(),
         }
         return DisplayInfo(
             "qt", details=details, width_px=width_px, height_px=height_px, width_mm=monitor.width_mm
         )
+
+    def _keep_screen_on(self, *, x11: bool) -> list[str]:
+        """Return the names of the blocks that were granted."""
+        method = self._awake.enter_context(keep_awake(screen=True))
+        blocked_by = [method] if method else []
+        if x11:
+            self._idle_timer = self._awake.enter_context(closing(IdleTimer()))
+            blocked_by.append("XResetScreenSaver")
+        if not blocked_by:
+            self._context.operator.tell(
+                f"{self._name} cannot be kept on. Turn off screen blanking for this run."
+            )
+        return blocked_by
 
     def show(self, frame: Pixels) -> None:
         window, info = self._window, self._info
@@ -102,7 +116,7 @@ class QtDisplay:
         if window.size_px() != (info.width_px, info.height_px):
             raise DeviceError(f"{self._name}: the monitor's resolution changed. Set it back.")
         self._paint(window, frame)
-        if self._read_back and not self._wait(window.monitor_shows_frame):
+        if self._read_back and not self._is_on_monitor(window):
             raise DeviceError(
                 f"{self._name}: something covers or alters the frame, such as a pop-up or the "
                 "lock screen. Close it, and turn notifications off."
@@ -112,14 +126,13 @@ class QtDisplay:
         """Keep the window alive, and hear its keys, between calls."""
         if self._window is not None:
             application().processEvents()
-        if self._awake is not None:
-            self._awake.nudge()
+        if self._idle_timer is not None:
+            self._idle_timer.reset()
 
     def close(self) -> None:
-        window, awake = self._window, self._awake
-        self._window = self._awake = self._info = None
-        if awake is not None:
-            awake.release()
+        window = self._window
+        self._window = self._idle_timer = self._info = None
+        self._awake.close()
         if window is not None:
             window.destroy()
             application().sync()
@@ -134,18 +147,37 @@ class QtDisplay:
         raise SettingsError(f'{self._name}: {problem}. Set monitor = "..." to one of: {names}.')
 
     def _bring_up(self, window: "FrameWindow") -> None:
+        was_in_place = window.in_place()
         window.present()
-        if not self._wait(window.in_place):
+        if not (was_in_place or self._wait(lambda: self._has_arrived(window))):
             raise DeviceTimeout(
                 f"{self._name}: the window does not fill its monitor. Unlock the desktop, and "
                 "switch to the workspace that holds the window."
             )
+
+    def _has_arrived(self, window: "FrameWindow") -> bool:
+        """Say whether the window fills its monitor, and is not just passing through that shape."""
+        if not window.in_place():
+            return False
+        # macOS animates the way to full screen, and a desktop's top bar looks like a notch.
+        if not window.top_inset_px() and application().platformName() != "cocoa":
+            return True
+        place = window.geometry()
+        return not self._wait(lambda: window.geometry() != place, _STEADY_S)
 
     def _paint(self, window: "FrameWindow", frame: Pixels) -> None:
         window.set_frame(frame)
         if not self._wait(lambda: window.painted):
             raise DeviceTimeout(f"{self._name}: the frame was not painted. Is the screen locked?")
         application().sync()
+
+    def _is_on_monitor(self, window: "FrameWindow") -> bool:
+        if self._wait(window.monitor_shows_frame):
+            return True
+        if window.in_place():
+            return False
+        self._bring_up(window)  # It was minimised just as the frame came.
+        return self._wait(window.monitor_shows_frame)
 
     def _can_read_back(self, window: "FrameWindow") -> bool:
         """Try it on a pattern: some desktops hand out black instead of the screen."""

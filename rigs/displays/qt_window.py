@@ -16,6 +16,9 @@ from PySide6.QtGui import (
 
 from rigs.protocols import Pixels
 
+# A MacBook's notch takes about 4% of the height, which is 33 to 44 of Qt's units.
+_NOTCH_SHARE, _NOTCH_UNITS = 0.05, 44
+
 
 class FrameWindow(QRasterWindow):
     """Paints one frame, a frame pixel on each screen pixel."""
@@ -26,6 +29,7 @@ class FrameWindow(QRasterWindow):
         self.painted = False
         self._on_key = on_key
         self._image = QImage()
+        self._interrupted = False
         self.setTitle("nimark-lab")
         self.setFlags(
             Qt.WindowType.Window
@@ -43,11 +47,21 @@ class FrameWindow(QRasterWindow):
         self.raise_()
 
     def in_place(self) -> bool:
+        """Say whether the window fills its monitor, or all of it that lies below a notch."""
+        whole, inset = self.monitor.geometry(), self._top_inset()
         return (
             self.isExposed()
             and self.visibility() != self.Visibility.Minimized
-            and self.geometry() == self.monitor.geometry()
+            and 0 <= inset <= max(_NOTCH_SHARE * whole.height(), _NOTCH_UNITS)
+            and self.geometry() == whole.adjusted(0, inset, 0, 0)
+            and not (inset and self.frameMargins().top())  # That gap would be a title bar.
         )
+
+    def top_inset_px(self) -> int:
+        return round(self._top_inset() * self.devicePixelRatio())
+
+    def _top_inset(self) -> int:
+        return self.geometry().top() - self.monitor.geometry().top()
 
     def size_px(self) -> tuple[int, int]:
         ratio = self.devicePixelRatio()
@@ -64,6 +78,8 @@ class FrameWindow(QRasterWindow):
     def monitor_shows_frame(self) -> bool:
         """Read the monitor's pixels back from the window system, other windows included."""
         seen = self.monitor.grabWindow(0).toImage().convertToFormat(QImage.Format.Format_RGB32)
+        if inset_px := self.top_inset_px():
+            seen = seen.copy(seen.rect().adjusted(0, inset_px, 0, 0))
         if seen.isNull() or seen.size() != self._image.size():
             return False
         ours, theirs = (np.frombuffer(i.constBits(), np.uint32) for i in (self._image, seen))
@@ -85,7 +101,10 @@ class FrameWindow(QRasterWindow):
         # This window may hide the terminal, so Ctrl-C has to work here too.
         control = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.MetaModifier
         interrupt = event.key() == Qt.Key.Key_C and event.modifiers() & control
-        if event.key() == Qt.Key.Key_Escape or interrupt:
+        if interrupt:
+            self._on_key("interrupt" if self._interrupted else "escape")
+            self._interrupted = True
+        elif event.key() == Qt.Key.Key_Escape:
             self._on_key("escape")
         elif event.key() == Qt.Key.Key_Space:
             self._on_key("space")

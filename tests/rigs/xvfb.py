@@ -8,6 +8,7 @@ import contextlib
 import os
 import struct
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,6 +65,8 @@ def _running(command, **options):
 @contextlib.contextmanager
 def running_xvfb(program, folder, size=(1280, 720), window_manager=True):
     """`program` is the fixture of that name; `folder` is an empty one."""
+    if sys.platform != "linux":
+        pytest.skip("needs an X server")
     screen = ["-screen", "0", f"{size[0]}x{size[1]}x24", "-fbdir", str(folder)]
     command = [program("Xvfb"), "-displayfd", "1", "-nolisten", "tcp", "-noreset", *screen]
     with contextlib.ExitStack() as stack:

@@ -1,6 +1,4 @@
 import contextlib
-import ctypes
-import os
 import subprocess
 import sys
 import time
@@ -11,12 +9,15 @@ import pytest
 from rigs import displays
 from rigs.bench import load_bench
 from rigs.contract import DisplayContract
-from rigs.displays.awake import Awake
+from rigs.displays.monitors import list_monitors
 from rigs.displays.qt import QtDisplay
 from rigs.errors import DeviceError, SettingsError
 from rigs.remote import spawn
 from tests.rigs.desk import Desk, noise, until
+from tests.rigs.desktop import running_desktop
 from tests.rigs.xvfb import no_desktop, running_xvfb
+
+pytestmark = pytest.mark.linux("an X server")
 
 WIDTH, HEIGHT = 640, 400
 WINDOW = "search", "--onlyvisible", "--name", "^nimark-lab$"
@@ -29,6 +30,23 @@ class ScaledByTheSystem(QtDisplay):
         from PySide6.QtGui import QGuiApplication
 
         self.application = QGuiApplication([])
+        return super().open()
+
+
+class WithMargins(QtDisplay):
+    """On a system whose full screen leaves margins, as a MacBook's does for its notch."""
+
+    class Settings(QtDisplay.Settings):
+        margins: list[int]
+
+    def open(self):
+        from PySide6.QtGui import QWindow
+
+        def show(window):
+            window.setGeometry(window.screen().geometry().adjusted(*self._settings.margins))
+            window.showNormal()
+
+        QWindow.showFullScreen = show
         return super().open()
 
 
@@ -53,15 +71,6 @@ def opened(desk, driver="qt", **settings):
 def assert_exact(display, screen, seed=0):
     display.show(frame := noise(WIDTH, HEIGHT, seed))
     assert np.array_equal(screen.pixels(), frame)
-
-
-def stand_in(folder, name, monkeypatch):
-    """A program that records its arguments, and then that its input has closed."""
-    log = folder / f"{name}.log"
-    (folder / name).write_text(f"#!/bin/sh\necho \"$@\" > '{log}'\nexec cat\n")
-    (folder / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
-    return log
 
 
 def test_each_frame_is_on_the_screen_when_acknowledged_with_no_cursor(desk, screen, program):
@@ -91,11 +100,9 @@ def test_scaling_changes_no_pixel(desk, screen, monkeypatch, driver, variable, v
         assert_exact(display, screen)
 
 
-def test_it_works_without_a_window_manager(desk, program, tmp_path, monkeypatch):
-    with running_xvfb(program, tmp_path, (WIDTH, HEIGHT), window_manager=False) as screen:
-        screen.use(monkeypatch)
-        with opened(desk) as (display, _):
-            assert_exact(display, screen)
+def test_it_works_without_a_window_manager(desk, bare_screen):
+    with opened(desk) as (display, _):
+        assert_exact(display, bare_screen)
 
 
 def test_a_discovered_second_monitor_is_filled_and_the_first_left_alone(desk, screen, program):
@@ -121,8 +128,10 @@ def test_keys_reach_the_controller_between_calls(desk, screen, program):
     xdotool = program("xdotool")
     with opened(desk) as (display, _):
         screen.run(xdotool, *WINDOW, "windowactivate", "--sync")
-        screen.run(xdotool, "key", "a", "space", "Escape", "ctrl+c", "alt+F4")
-        assert [desk.keys.get(timeout=60) for _ in range(4)] == ["space", *["escape"] * 3]
+        screen.run(xdotool, "key", "a", "space", "Escape", "ctrl+c", "alt+F4", "ctrl+c")
+        heard = [desk.keys.get(timeout=60) for _ in range(5)]
+        assert heard[:3] == ["space", "escape", "escape"]
+        assert sorted(heard[3:]) == ["escape", "interrupt"]  # The window manager takes its time.
         assert_exact(display, screen)
 
 
@@ -145,66 +154,40 @@ def test_a_minimised_window_returns_and_a_pop_up_is_noticed(desk, screen, progra
                 other.terminate()
 
 
-def test_the_screen_saver_is_held_off_until_closing(desk, screen, program, monkeypatch):
-    log = stand_in(desk.folder, "systemd-inhibit", monkeypatch)
-    with opened(desk) as (display, info):
-        assert_exact(display, screen)
-        screen.run(program("xset"), "s", "2", "s", "noblank")
-        time.sleep(3)
-        assert np.array_equal(screen.pixels(), noise(WIDTH, HEIGHT))
-    assert info.details["sleep_blocked_by"] == ["systemd-inhibit", "XResetScreenSaver"]
-    assert "--what=idle:sleep" in log.read_text()
+def test_the_screen_is_kept_on_by_the_desktop_and_the_x_server(desk, screen, program, monkeypatch):
+    with running_desktop(program, desk.folder, monkeypatch) as desktop:
+        with opened(desk) as (display, info):
+            assert desktop.next_event() == "org.freedesktop.ScreenSaver Inhibit"
+            assert_exact(display, screen)
+            screen.run(program("xset"), "s", "2", "s", "noblank")
+            time.sleep(3)
+            assert np.array_equal(screen.pixels(), noise(WIDTH, HEIGHT))
+        assert desktop.next_event() == "org.freedesktop.ScreenSaver UnInhibit"
+    assert info.details["sleep_blocked_by"] == ["org.freedesktop.ScreenSaver", "XResetScreenSaver"]
 
 
-DESKTOP = """
-from PySide6.QtCore import ClassInfo, QCoreApplication, QObject, Slot
-from PySide6.QtDBus import QDBusConnection
-NAME = "org.freedesktop.ScreenSaver"
-@ClassInfo({"D-Bus Interface": NAME})
-class Saver(QObject):
-    @Slot(str, str, result=int)
-    def Inhibit(self, program, reason):
-        print(program, flush=True)
-        return 1
-app, saver, bus = QCoreApplication([]), Saver(), QDBusConnection.sessionBus()
-bus.registerObject("/org/freedesktop/ScreenSaver", saver, bus.RegisterOption.ExportAllSlots)
-print(bus.registerService(NAME), flush=True)
-app.exec()
-"""
+@pytest.fixture
+def bare_screen(program, tmp_path, monkeypatch):
+    with running_xvfb(program, tmp_path, (WIDTH, HEIGHT), window_manager=False) as server:
+        server.use(monkeypatch)
+        yield server
 
 
-def test_the_desktop_is_asked_to_stay_awake(desk, screen, program, monkeypatch):
-    def start(*command):
-        process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
-        stack.callback(process.terminate)
-        return process.stdout
-
-    with contextlib.ExitStack() as stack:
-        bus = start(program("dbus-daemon"), "--session", "--print-address")
-        monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", bus.readline().strip())
-        desktop = start(sys.executable, "-c", DESKTOP)
-        assert desktop.readline() == "True\n"
-        _, info = stack.enter_context(opened(desk))
-        assert "org.freedesktop.ScreenSaver" in info.details["sleep_blocked_by"]
-        assert desktop.readline() == "nimark-lab\n"
+def test_below_a_notch_the_frame_is_exact_and_its_size_true(desk, bare_screen):
+    driver = f"{__name__}:WithMargins"
+    with opened(desk, driver, margins=[0, 16, 0, 0]) as (display, info):
+        assert (info.width_px, info.height_px) == (WIDTH, HEIGHT - 16)
+        assert (info.details["top_inset_px"], info.details["read_back"]) == (16, True)
+        assert info.width_mm == list_monitors()[0].width_mm
+        display.show(frame := noise(WIDTH, HEIGHT - 16))
+        assert np.array_equal(bare_screen.pixels()[16:], frame)
 
 
-def test_macos_is_kept_awake_by_caffeinate(tmp_path, monkeypatch):
-    log = stand_in(tmp_path, "caffeinate", monkeypatch)
-    monkeypatch.setattr(sys, "platform", "darwin")
-    awake = Awake(x11=False)
-    assert awake.means == ["caffeinate"]
-    until(lambda: log.exists() and log.read_text() == "-d -i cat\n")
-    awake.release()
-
-
-def test_windows_is_kept_awake_by_its_execution_state(monkeypatch):
-    states = []
-    kernel = type("kernel", (), {"SetThreadExecutionState": lambda s: states.append(s.value) or 1})
-    monkeypatch.setattr(ctypes, "windll", type("windll", (), {"kernel32": kernel}), raising=False)
-    monkeypatch.setattr(sys, "platform", "win32")
-    Awake(x11=False).release()
-    assert states == [0x80000003, 0x80000000]
+@pytest.mark.parametrize("margins", [[0, 100, 0, 0], [0, 16, 0, -16], [16, 0, 0, 0]])
+def test_a_window_that_is_not_full_screen_is_refused(desk, bare_screen, margins):
+    window = opened(desk, f"{__name__}:WithMargins", margins=margins, timeout_s=0.5)
+    with pytest.raises(DeviceError, match="does not fill its monitor"), window:
+        pass
 
 
 @pytest.mark.parametrize(
