@@ -41,6 +41,10 @@ class BrowserDisplay:
             self._context.operator.tell(
                 f"display {name!r} does not fill its screen: its width_cm must be the page's width."
             )
+        if height_px > width_px:
+            self._context.operator.tell(
+                f"display {name!r} stands upright: its width_cm must be its short side."
+            )
         details["only_screen"] = False
         self._info = DisplayInfo("browser", details=details, width_px=width_px, height_px=height_px)
         return self._info

@@ -125,14 +125,22 @@ class Link:
 
     def _await(self, mailbox: Mailbox, job: Job) -> Answer:
         timeout_s = self._settings.timeout_s
-        answer = mailbox.wait(job, min(_REMIND_S, timeout_s))
+        answer = self._wait(mailbox, job, min(_REMIND_S, timeout_s))
         cure = "Wake the device, and bring the bench's page to the front."
         if answer is None and timeout_s > _REMIND_S and not mailbox.closed:
             self._context.operator.tell(f"Waiting for {self._name}. {cure}")
-            answer = mailbox.wait(job, timeout_s - _REMIND_S)
+            answer = self._wait(mailbox, job, timeout_s - _REMIND_S)
         if answer is None:
             raise DeviceTimeout(f"{self._name}: no answer within {timeout_s:g} s. {cure}")
         return answer
+
+    def _wait(self, mailbox: Mailbox, job: Job, timeout_s: float) -> Answer | None:
+        """Wait for the answer. A stop ends the wait for a frame, but a photo may still arrive."""
+        deadline = time.monotonic() + timeout_s
+        while mailbox.wait(job, 0.1) is None and not mailbox.closed and time.monotonic() < deadline:
+            if self._kind == "display":
+                raise_if_stopped(self._context.operator)
+        return job.answer
 
     def _data(self, answer: Answer | None) -> dict[str, Any]:
         if not isinstance(answer, dict):

@@ -122,7 +122,8 @@ class _Handler(BaseHTTPRequestHandler):
         """Paths hold tokens, so nothing is logged."""
 
     def _serve_page(self, mailbox: Mailbox, path: list[str]) -> None:
-        self._admit(mailbox)
+        # Esc counts even from a tab that was replaced, or from a second device.
+        self._admit(mailbox, any_page=path == ["key", "escape"])
         match self.command, path:
             case "POST", ["next"]:
                 self._body(0)
@@ -146,11 +147,11 @@ class _Handler(BaseHTTPRequestHandler):
                 raise _Refusal(HTTPStatus.NOT_FOUND, "There is no such page.")
         return self._send(HTTPStatus.NO_CONTENT)
 
-    def _admit(self, mailbox: Mailbox) -> None:
+    def _admit(self, mailbox: Mailbox, *, any_page: bool = False) -> None:
         browser, tab = self.headers.get("X-Browser", ""), self.headers.get("X-Tab", "")
         if not (0 < len(browser) <= 64 and 0 < len(tab) <= 64):
             raise _Refusal(HTTPStatus.BAD_REQUEST, "Only the bench's page may ask this.")
-        if not mailbox.admit(browser, tab):
+        if not (any_page or mailbox.admit(browser, tab)):
             raise _Refusal(HTTPStatus.CONFLICT, "Another device or tab is using this address.")
 
     def _job(self, mailbox: Mailbox, job_id: str) -> Job:

@@ -1,5 +1,7 @@
 "use strict";
 
+const ESCAPE_FOR_MS = 3000;
+
 const canvas = element("frame");
 const root = document.documentElement;
 const nextPaint = () => new Promise((resolve) => requestAnimationFrame(resolve));
@@ -82,6 +84,13 @@ async function load(job) {
   return image;
 }
 
+// Also after a change of zoom, which would otherwise enlarge the frame that is being photographed.
+function matchPixels() {
+  canvas.style.width = `${canvas.width / devicePixelRatio}px`;
+  canvas.style.height = `${canvas.height / devicePixelRatio}px`;
+}
+window.addEventListener("resize", matchPixels);
+
 async function paint(image) {
   const [width, height] = await sizePx();
   if (image.width !== width || image.height !== height) {
@@ -92,8 +101,7 @@ async function paint(image) {
     throw new Error("The page is zoomed. Zoom out fully.");
   }
   Object.assign(canvas, { width, height });
-  canvas.style.width = `${width / devicePixelRatio}px`;
-  canvas.style.height = `${height / devicePixelRatio}px`;
+  matchPixels();
   canvas.getContext("2d").drawImage(image, 0, 0);
   element("panel").hidden = true;
   // The first callback runs before the paint, the third after the compositor has had its turn.
@@ -104,9 +112,44 @@ async function paint(image) {
 const show = async (job) =>
   within(10000, "The page is hidden. Bring it to the front.", paint(await load(job)));
 
+// Repeated, since the bench may be reopening this display; but not for so long that the next
+// command would get it.
+async function sendEscape() {
+  const until = Date.now() + ESCAPE_FOR_MS;
+  do {
+    const reply = await request("POST", "key/escape", undefined, ESCAPE_FOR_MS / 2).catch(() => {});
+    if (reply && reply.ok) return;
+    await pause(100);
+  } while (Date.now() < until);
+}
+
 document.addEventListener("keydown", (event) => {
-  const key = { Escape: "escape", " ": "space" }[event.key];
-  if (key && !event.repeat && element("go").hidden) request("POST", `key/${key}`).catch(() => {});
+  if (event.repeat) return;
+  const interrupt = event.ctrlKey && event.keyCode === 67; // Ctrl-C, in any keyboard layout
+  if (event.key === "Escape" || event.key === "Esc" || interrupt) sendEscape();
+  // While the button is up, Space presses it.
+  if (event.key === " " && element("go").hidden) request("POST", "key/space").catch(() => {});
+});
+
+// In full screen the browser keeps Esc for itself, and the page sees only its effect.
+let wasFullScreen = false;
+for (const name of ["fullscreenchange", "webkitfullscreenchange"]) {
+  document.addEventListener(name, () => {
+    if (wasFullScreen && !isFullScreen()) sendEscape();
+    wasFullScreen = isFullScreen();
+  });
+}
+
+// The browser's own full screen (F11, or holding Esc) ends with no event but a resize. A turning
+// device passes through other sizes, hence the wait.
+let filledScreen = fillsScreen();
+window.addEventListener("resize", async () => {
+  if (fillsScreen()) filledScreen = !isFullScreen();
+  await pause(300);
+  if (filledScreen && !fillsScreen()) {
+    filledScreen = false;
+    sendEscape();
+  }
 });
 
 serve({ jobs: { describe, show }, ready });

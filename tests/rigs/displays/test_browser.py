@@ -1,11 +1,12 @@
 import contextlib
+import threading
 import time
 
 import numpy as np
 import pytest
 
 from rigs.contract import DisplayContract
-from rigs.errors import DeviceError
+from rigs.errors import DeviceError, Stopped
 from tests.rigs.chromium import chromium_window, open_with, running_chromium
 from tests.rigs.desk import Desk, decode, noise, until
 from tests.rigs.xvfb import running_xvfb
@@ -24,8 +25,9 @@ def display(desk):
     display.close()
 
 
+@pytest.mark.linux("an X server")
 @pytest.mark.parametrize("scale", [1.25, 1.5])
-def test_a_page_sent_to_full_screen_is_pixel_exact(desk, program, tmp_path, scale):
+def test_full_screen_is_pixel_exact_and_esc_is_heard(desk, program, tmp_path, scale):
     def visit(url):
         scaled = [f"--force-device-scale-factor={scale}"]
         stack.enter_context(chromium_window(program, xvfb, tmp_path, url, scaled))
@@ -44,6 +46,9 @@ def test_a_page_sent_to_full_screen_is_pixel_exact(desk, program, tmp_path, scal
             display.show(frame := noise(1280, 720, seed))
             # The compositor is a process of its own, which a loaded machine may hold up.
             until(lambda frame=frame: np.array_equal(xvfb.pixels(), frame), timeout_s=2)
+        assert desk.keys.empty()
+        xvfb.run(program("xdotool"), "key", "Escape")
+        assert desk.keys.get(timeout=60) == "escape"
 
 
 def button(xvfb):
@@ -64,6 +69,12 @@ def test_keys_turning_and_rejoining(desk, display, program, tmp_path):
             page.keyboard.press(key)
             assert desk.keys.get(timeout=60) == key.lower()
 
+        lost = []
+        page.route("**/key/escape", lambda route: lost.append(route.abort()), times=1)
+        with page.expect_response("**/key/escape"):
+            page.keyboard.press("Control+c")
+        assert (len(lost), desk.keys.get(timeout=60)) == (1, "escape")
+
         with pytest.raises(DeviceError, match="frames of 300x200"):
             display.show(noise(200, 300))
         page.set_viewport_size({"width": 200, "height": 300})
@@ -72,6 +83,26 @@ def test_keys_turning_and_rejoining(desk, display, program, tmp_path):
         display.close()
         assert display.open().width_px == 200
         display.show(noise(200, 300))
+        assert "stands upright" in desk.told[-1]
+
+
+def test_esc_counts_from_a_replaced_tab_and_ends_the_wait_for_a_frame(
+    desk, display, program, tmp_path
+):
+    desk.stopping = threading.Event()
+    with running_chromium(program, tmp_path) as browser:
+        viewport = {"width": 300, "height": 200}
+        tabs = browser.new_context(ignore_https_errors=True, viewport=viewport)
+        old, new = tabs.new_page(), tabs.new_page()
+        open_with(desk, display, old.goto)
+        new.goto(old.url)
+        old.wait_for_selector("text=Try again")
+        new.close()
+        old.keyboard.press("Escape")
+        assert desk.keys.get(timeout=60) == "escape"
+        desk.stopping.set()
+        with pytest.raises(Stopped):
+            display.show(noise(300, 200))
 
 
 class TestContract(DisplayContract):

@@ -175,7 +175,7 @@ def test_a_later_run_has_the_same_token_and_certificate_for_a_week(desk, pool, t
     first = next_run()
     assert next_run() == first
     files = [path for path in (tmp_path / "state").rglob("*") if path.is_file()]
-    assert {path.stat().st_mode & 0o777 for path in files} == {0o600}
+    assert os.name == "nt" or {path.stat().st_mode & 0o777 for path in files} == {0o600}
     for path in files:
         os.utime(path, (time.time() - 8 * 86400,) * 2)
     token, certificate = next_run()
