@@ -19,6 +19,7 @@ from lab.bench.station import Station
 from lab.bench.worker import result_of
 from lab.plan import Frame
 from rigs.errors import DeviceError
+from rigs.gimbal import mounted_pose
 from rigs.pose import Pose
 from rigs.protocols import PhotoFile, Pixels
 
@@ -153,8 +154,9 @@ def measure_stage_pose(
     if found.problem or not found.located or not found.located.pose:
         return None
     lens = stage = Pose(*found.located.pose)
-    for _ in range(8):  # `shifted` has no closed inverse, and this converges in a few steps
-        seen = stage.shifted(*camera.spec.offset_cm)
+    gimbal = station.stage.limits().gimbal
+    for _ in range(8):  # `mounted_pose` has no closed inverse, and this converges in a few steps
+        seen = mounted_pose(stage, camera.spec.offset_cm, gimbal)
         axes = zip(vars(stage).values(), vars(lens).values(), vars(seen).values(), strict=True)
         stage = Pose(*(guess + wanted - got for guess, wanted, got in axes))
     return stage

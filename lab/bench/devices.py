@@ -1,14 +1,17 @@
 """Each kind of device on its own thread, opened when it is first needed and again after a fault."""
 
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 from lab.bench.notice import render_notice
+from lab.bench.screen_size import ScreenSize, size_problem
 from lab.bench.worker import Worker, result_of
 from rigs.bench import DeviceSpec
-from rigs.errors import DeviceError, PositionLost, SettingsError, Stopped
+from rigs.errors import DeviceError, PositionLost, RigError, SettingsError, Stopped
 from rigs.motion import Clearance, travel
 from rigs.pose import Pose
 from rigs.protocols import (
@@ -23,6 +26,9 @@ from rigs.protocols import (
 )
 
 _POSITION_TOLERANCE = 0.05
+_HALTING_S = 2.0
+# Until a display is open its shape is unknown. The exact check follows before it is used.
+_USUAL_HEIGHT_SHARE = 10 / 16
 
 Device = TypeVar("Device", Display, Stage, Camera)
 Result = TypeVar("Result")
@@ -35,7 +41,7 @@ class Handle(Generic[Device]):
         self.info: DeviceInfo | None = None
         """None while the device is closed, or has failed since it was opened."""
         self._device: Device = device
-        self._worker = Worker(f"{spec.kind} {spec.name}")
+        self._worker = Worker("stage" if spec.kind == "stage" else f"{spec.kind} {spec.name!r}")
         self._used = False
 
     def open(self) -> DeviceInfo:
@@ -44,8 +50,13 @@ class Handle(Generic[Device]):
     def _reopen(self) -> DeviceInfo:
         self._close()
         self._used = True
-        self.info = info = self._device.open()
+        info = self._device.open()
+        self._check(info)
+        self.info = info
         return info
+
+    def _check(self, info: DeviceInfo) -> None:
+        """Raise if the device that has just opened must not be used."""
 
     def _submit(self, call: Callable[[], Result]) -> Future[Result]:
         def guarded() -> Result:
@@ -67,15 +78,22 @@ class Handle(Generic[Device]):
             self._used = False
             self._device.close()
 
-    def retire(self) -> None:
-        self.close()
-        self._worker.retire()
+    def abandon(self, grace_s: float) -> None:
+        """End all waiting for the device: its calls raise `Stopped` from now on."""
+        self._worker.abandon(grace_s)
+
+    def retire(self) -> Future[None]:
+        """Close the device for good, after the calls that are under way."""
+        return self._worker.retire(self._close)
 
 
 class DisplayHandle(Handle[Display]):
     def __init__(self, spec: DeviceSpec, device: Display) -> None:
         super().__init__(spec, device)
         self._frame_in_use = False
+        self._first_size: ScreenSize | None = None
+        self._earlier_run: tuple[str, ScreenSize] | None = None
+        self._outline_mm: tuple[float, float] | None = None
 
     def open(self) -> DisplayInfo:
         info = super().open()
@@ -83,15 +101,58 @@ class DisplayHandle(Handle[Display]):
         return info
 
     def size_mm(self) -> tuple[float, float]:
-        """The lit area. The bench file's width wins, since monitors misreport theirs."""
-        info = self.open()
-        width_mm = 10 * self.spec.width_cm if self.spec.width_cm else info.width_mm
-        if not width_mm:
+        """Return the width and height of the area that frames fill."""
+        size = self._size(self.open())
+        if size is None:
             raise SettingsError(
                 f"The display {self.name!r} does not know its width. Measure its lit area, and "
                 f"add width_cm = ... under [displays.{self.name}] in the bench file."
             )
-        return width_mm, width_mm * info.height_px / info.width_px
+        return size.width_mm, size.height_mm
+
+    def outline_mm(self) -> tuple[float, float]:
+        """Return the size of the panel to keep clear of, centred on the picture.
+
+        Opens the display only if nothing is known of its size.
+        """
+        if self._outline_mm:
+            return self._outline_mm
+        if self._first_size:
+            return self._first_size.width_mm, self._first_size.height_mm
+        if width_cm := self.spec.width_cm:
+            return 10 * width_cm, 10 * width_cm * _USUAL_HEIGHT_SHARE
+        size_mm = self.size_mm()
+        return self._outline_mm or size_mm
+
+    def expect(self, size: ScreenSize | None, earlier_run: tuple[str, ScreenSize] | None) -> None:
+        """Refuse the display, now and later, unless it agrees with the sizes that were stored.
+
+        `size` is from the run at hand, and `earlier_run` is the name and size of another run.
+        """
+        self._first_size, self._earlier_run = size or self._first_size, earlier_run
+        if info := self.info:
+            result_of(self._submit(lambda: self._check(info)))
+
+    def _size(self, info: DisplayInfo) -> ScreenSize | None:
+        # The bench file's width wins, since monitors misreport theirs.
+        width_mm = 10 * self.spec.width_cm if self.spec.width_cm else info.width_mm
+        return ScreenSize(info.width_px, info.height_px, width_mm) if width_mm else None
+
+    def _check(self, info: DeviceInfo) -> None:
+        assert isinstance(info, DisplayInfo)
+        size, first = self._size(info), self._first_size
+        if size is None:
+            self._outline_mm = None
+            return
+        if problem := size_problem(size, first, self._earlier_run, info.width_mm):
+            # Nobody knows which way up it now stands on the rig.
+            side_mm = max(size.width_mm, (first or size).width_mm, (first or size).height_mm)
+            self._outline_mm = side_mm, side_mm
+            raise DeviceError(f"The display {self.name!r} is {size} pixels, {problem}")
+        self._first_size = first or size
+        # The panel goes on above a window that lies below a notch.
+        above_mm = info.details.get("top_inset_px", 0) * size.pixel_mm
+        self._outline_mm = size.width_mm, size.height_mm + 2 * above_mm
 
     def show(self, frame: Pixels) -> None:
         """Show a frame, and keep notices off the screen until `release`."""
@@ -134,9 +195,12 @@ class StageHandle(Handle[Stage]):
         super().__init__(spec, device)
         self._cancel = cancel
         self._confirmed: Pose | None = None
+        self._limits: Limits | None = None
 
     def limits(self) -> Limits:
-        return self._worker.call(self._device.limits)
+        # Kept, since a pose is measured within a move, on the thread that would have to answer.
+        self._limits = self._limits or self._worker.call(self._device.limits)
+        return self._limits
 
     def home(self) -> Pose | None:
         self.open()
@@ -168,6 +232,22 @@ class StageHandle(Handle[Stage]):
         if self._used:
             self._device.hold()
 
+    def halt(self) -> None:
+        """Hold the motors, and wait for the call under way to end. Returns even if that hangs."""
+
+        def hold_until_idle() -> None:
+            while time.monotonic() < until_s:
+                with suppress(RigError, OSError):
+                    self.hold()
+                if not self._worker.busy:
+                    return
+                time.sleep(0.02)  # A hold just before the move began would have missed it.
+
+        until_s = time.monotonic() + _HALTING_S
+        holder = threading.Thread(target=hold_until_idle, name="hold", daemon=True)
+        holder.start()
+        holder.join(_HALTING_S)
+
     def _on_open_stage(self, call: Callable[[], Result]) -> Result:
         # A stage is never reopened behind the run's back: a new connection may reset its zero.
         if self.info is None:
@@ -175,7 +255,7 @@ class StageHandle(Handle[Stage]):
         future = self._submit(call)
         while not wait([future], timeout=0.1).done:
             if self._cancel.is_set():  # The first hold may have come just before the move began.
-                self.hold()
+                self.halt()
         try:
             return future.result()
         except PositionLost:

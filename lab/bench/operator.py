@@ -3,14 +3,14 @@
 import math
 import os
 import queue
-import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
 from rigs.errors import Stopped
+from rigs.shutdown import Shutdown
 
 _POLL_S = 0.05
 
@@ -20,8 +20,16 @@ class TerminalOperator:
 
     def __init__(self, notify: Callable[[str], str | None] | None = None) -> None:
         self.stopping = threading.Event()
+        self.given_up = threading.Event()
+        """Set by a second Ctrl-C: nothing is to be waited for any more."""
         self.screen: Callable[[str], None] | None = None
         self.on_stop: Callable[[], None] | None = None
+        self.on_give_up: Callable[[], None] | None = None
+        self.shutdown = Shutdown(self.stop, self._give_up)
+        """While this is entered, the first Ctrl-C stops safely and the second does not wait."""
+        self.stop_noticed = False
+        """Whether the work has learnt of the request to stop."""
+        self._background: list[threading.Thread] = []
         self._notify = notify
         self._asking = threading.Lock()
         self._space = threading.Event()
@@ -29,7 +37,7 @@ class TerminalOperator:
         self._told = ""
 
     def tell(self, message: str) -> None:
-        print(message, file=sys.stderr, flush=True)
+        _say(message)
         self._told = message
         if screen := self.screen:
             screen(message)
@@ -76,27 +84,57 @@ class TerminalOperator:
 
         Returns what went wrong, if it was waited for.
         """
-        if not self._notify:
+        notify, problems = self._notify, []
+        if not notify or self.given_up.is_set():
             return None
-        if not wait:
-            threading.Thread(target=self.call, args=[message]).start()
-            return None
-        return self._notify(message)
+        sending = self._start(lambda: problems.append(notify(message)))
+        if wait:
+            self._join(sending)
+        return problems[0] if wait and problems else None
+
+    def finish(self) -> None:
+        """Wait for the messages that are still being sent."""
+        for thread in self._background:
+            self._join(thread)
+
+    def _start(self, work: Callable[[], None]) -> threading.Thread:
+        thread = threading.Thread(target=work, daemon=True)
+        thread.start()
+        self._background.append(thread)
+        return thread
+
+    def _join(self, thread: threading.Thread) -> None:
+        while thread.is_alive() and not self.given_up.is_set():
+            thread.join(_POLL_S)
 
     def on_key(self, key: str) -> None:
         if key == "escape":
             self.stop()
+        elif key == "interrupt":
+            self.shutdown.force()
         elif key == "space":
             self._space.set()
             if not self._asking.locked():
-                print("Pausing before the next shot.", file=sys.stderr, flush=True)
+                _say("Pausing before the next shot.")
 
     def stop(self) -> None:
         """Hold the motors now, and end the work at its next safe point."""
+        first = not self.stopping.is_set()
         self.stopping.set()
-        if self.on_stop:
-            # In a thread, since a signal may arrive while this one holds a driver's lock.
-            threading.Thread(target=self.on_stop, daemon=True).start()
+
+        def hold_and_say() -> None:
+            if self.on_stop:
+                self.on_stop()
+            if first:
+                _say("Stopping. If a device keeps this waiting, press Ctrl-C to end without it.")
+
+        # In a thread, since the caller may be one that the stage or the terminal waits for.
+        self._start(hold_and_say)
+
+    def _give_up(self) -> None:
+        if self.on_give_up:
+            self.on_give_up()
+        self.given_up.set()
 
     def between_shots(self) -> None:
         """Stop or pause here, if either was asked for."""
@@ -105,32 +143,19 @@ class TerminalOperator:
             self.confirm("Paused.")
 
     def raise_if_stopped(self) -> None:
-        if self.stopping.is_set():
+        if self.stopping.is_set() or self.shutdown.requested:
+            self.stop_noticed = True
             raise Stopped("Stopped by the operator.")
 
     def sleep(self, seconds: float) -> None:
         self.stopping.wait(max(seconds, 0))
         self.raise_if_stopped()
 
-    @contextmanager
-    def catching_signals(self) -> Iterator[None]:
-        """The first Ctrl-C stops safely and lets photos arrive; the second does not wait."""
 
-        def handle(*_: object) -> None:
-            if self.stopping.is_set():
-                raise KeyboardInterrupt
-            self.stop()
-
-        main = threading.current_thread() is threading.main_thread()
-        numbers = [signal.SIGINT, signal.SIGTERM] if main else []
-        if main and sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-            numbers.append(signal.SIGHUP)  # a closed terminal, unless nohup says to carry on
-        before = {number: signal.signal(number, handle) for number in numbers}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+def _say(message: str) -> None:
+    # A closed terminal must not keep the run from being logged and announced as it ends.
+    with suppress(OSError):
+        print(message, file=sys.stderr, flush=True)
 
 
 class _Keyboard:

@@ -1,18 +1,25 @@
 """All the devices of a bench, with their operator. Teardown always runs."""
 
+import logging
+import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import wait
+from contextlib import contextmanager
 
 from lab.bench.devices import CameraHandle, DisplayHandle, StageHandle
 from lab.bench.notify import notifier
 from lab.bench.operator import TerminalOperator
+from rigs.awake import keep_awake
 from rigs.bench import Bench
 from rigs.drivers import Context
+from rigs.errors import Stopped
 from rigs.motion import Clearance
 from rigs.pose import Pose
 
-# Until a display is open its shape is unknown. The exact check follows before it is used.
-_USUAL_HEIGHT_SHARE = 10 / 16
+# What a working device is given to finish its call, or to close, after a second Ctrl-C.
+_GRACE_S = 1.0
+
+_log = logging.getLogger(__name__)
 
 
 class Station:
@@ -36,7 +43,9 @@ class Station:
         }
         stage = bench.build("stage", "stage", context)
         self.stage = StageHandle(bench.stage, stage, operator.stopping)
-        operator.on_stop = self.stage.hold
+        self._handles: list[StageHandle | DisplayHandle | CameraHandle]
+        self._handles = [self.stage, *self.displays.values(), *self.cameras.values()]
+        operator.on_stop, operator.on_give_up = self.stage.halt, self._abandon
 
     def open_display(self, name: str) -> DisplayHandle:
         """Open a display, and send prompts to it if the operator has no other screen."""
@@ -51,29 +60,48 @@ class Station:
 
     def clearance(self, display_name: str) -> Clearance:
         """Opens the display only if the bench file does not give its width."""
-        display, room = self.displays[display_name], self.bench.clearance
-        if display.info is None and display.spec.width_cm:
-            size_cm = display.spec.width_cm, display.spec.width_cm * _USUAL_HEIGHT_SHARE
-        else:
-            width_mm, height_mm = display.size_mm()
-            size_cm = width_mm / 10, height_mm / 10
+        room, size_mm = self.bench.clearance, self.displays[display_name].outline_mm()
         # Mounts that this run does not use are still on the rig.
         offsets = {spec.offset_cm for spec in self.bench.cameras.values()}
-        width_cm, height_cm = (side + 2 * room.bezel_cm for side in size_cm)
+        width_cm, height_cm = (side / 10 + 2 * room.bezel_cm for side in size_mm)
         return Clearance(width_cm, height_cm, room.margin_cm, tuple(sorted(offsets)))
+
+    def close(self) -> None:
+        """Hold the motors, then close all devices side by side: one that hangs delays no other."""
+        self.operator.stopping.set()  # releases any thread that waits for an answer
+        self.stage.halt()
+        closing = [handle.retire() for handle in self._handles]
+        while wait(closing, 0.1).not_done and not self.operator.given_up.is_set():
+            pass
+        closed = wait(closing, _GRACE_S).done
+        self.operator.finish()
+        for future in closed:
+            future.result()
+
+    def _abandon(self) -> None:
+        self.stage.halt()
+        until_s = time.monotonic() + _GRACE_S
+        for handle in self._handles:
+            # A photo that is nearly here is worth a moment.
+            handle.abandon(until_s - time.monotonic() if isinstance(handle, CameraHandle) else 0)
 
 
 @contextmanager
 def open_station(bench: Bench) -> Iterator[Station]:
-    """While it lasts, Ctrl-C holds the motors. However it ends, they are held and all is closed."""
+    """Yield the bench's devices, and keep the computer awake.
+
+    Meanwhile Ctrl-C holds the motors. However it ends, they are held and all is closed.
+    """
     operator = TerminalOperator(notifier(bench))
     station = Station(bench, operator)
-    with operator.catching_signals(), ExitStack() as teardown:
-        for camera in station.cameras.values():
-            teardown.callback(camera.retire)
-        for display in station.displays.values():
-            teardown.callback(display.retire)
-        teardown.callback(station.stage.retire)
-        teardown.callback(station.stage.hold)
-        teardown.callback(operator.stopping.set)  # releases any thread that waits for an answer
-        yield station
+    specs = [*bench.displays.values(), *bench.cameras.values()]
+    real = any(spec.driver != "virtual" for spec in specs)
+    with keep_awake(warn=_log.warning if real else None), operator.shutdown:
+        try:
+            yield station
+        finally:
+            noticed = operator.stop_noticed
+            station.close()
+    # Otherwise the command would go on, perhaps to open another station and move.
+    if operator.shutdown.requested and not noticed:
+        raise Stopped("Stopped by the operator.")

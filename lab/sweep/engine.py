@@ -8,6 +8,7 @@ from functools import partial
 from captures.catalog import Catalog
 from captures.catalog.runs import Run
 from lab.bench.aiming import measure_stage_pose, settle_s
+from lab.bench.clearance import home_stage
 from lab.bench.devices import DisplayHandle
 from lab.bench.station import Station
 from lab.bench.worker import result_of
@@ -18,7 +19,7 @@ from lab.sweep.schedule import Setup, Shot, Showing, Stop
 from lab.sweep.shooting import Drawn, Shooter
 from lab.sweep.supervisor import Supervisor
 from lab.sweep.swapping import confirm_by_aiming, swap_request
-from rigs.errors import DeviceError, PositionLost
+from rigs.errors import DeviceError, PositionLost, Stopped
 
 # Showings whose photos may be on their way at once. It bounds memory.
 _IN_FLIGHT = 3
@@ -48,8 +49,11 @@ class Engine:
             for number, setup in enumerate(setups):
                 if self._can_shoot(setup):
                     self._take_setup(setup, setups[number:])
+        except (Stopped, DeviceError):
+            self._station.operator.stop_noticed |= self._station.operator.shutdown.requested
+            raise
         finally:
-            self._station.stage.hold()
+            self._station.stage.halt()
             self._shooter.close()
 
     def _can_shoot(self, setup: Setup) -> bool:
@@ -105,7 +109,7 @@ class Engine:
         if not self._homed:
             refuse_unsafe(station, remaining)
             station.operator.raise_if_stopped()
-            station.stage.home()
+            home_stage(station, [remaining[0].display])
             self._homed = True
         refuse_unsafe(station, remaining, start=station.stage.position())
 

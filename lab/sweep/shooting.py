@@ -19,6 +19,7 @@ from captures.catalog.runs import Run
 from captures.errors import CapturesError
 from captures.frame import CODE_BITS, lay_out, render_frame
 from lab.bench.devices import CameraHandle, DisplayHandle
+from lab.bench.screen_size import last_size_in_lab, size_in_run
 from lab.bench.station import Station
 from lab.bench.worker import Worker, result_of
 from lab.errors import LabError
@@ -26,7 +27,7 @@ from lab.marking import shown_pixels
 from lab.plan import Frame, Plan
 from lab.sweep.judging import Fault, judge
 from lab.sweep.schedule import Shot
-from rigs.errors import DeviceError
+from rigs.errors import DeviceError, Stopped
 from rigs.protocols import DeviceInfo, PhotoFile, Pixels
 
 _MIN_FREE_BYTES = 200_000_000
@@ -79,6 +80,9 @@ def _new_code(catalog: Catalog, run: Run, shot_id: int) -> int:
 class Shooter:
     def __init__(self, catalog: Catalog, run: Run, plan: Plan, station: Station) -> None:
         self._catalog, self._run, self._plan, self._station = catalog, run, plan, station
+        for name in station.displays.keys() & set(plan.displays):
+            size = size_in_run(catalog, run, name)
+            station.displays[name].expect(size, None if size else last_size_in_lab(catalog, name))
         self._painter = Worker("frames")
         self._keepers = ThreadPoolExecutor(2 * len(plan.cameras) + 1, "captures")
 
@@ -127,6 +131,7 @@ class Shooter:
                 exposed, files = camera.shoot()
                 exposures.append(exposed)
                 verdict = self._keepers.submit(self._keep, shot, drawn.showing_id, record, files)
+                station.operator.shutdown.wait_for(verdict)
                 verdicts[verdict] = shot
             for exposed in exposures:
                 _wait_for(exposed)
@@ -157,6 +162,8 @@ class Shooter:
         capture_id = add_capture(
             self._catalog, self._run, shot.id, named, showing_id=showing_id, **record
         )
+        if self._station.operator.given_up.is_set():
+            raise Stopped("Stopped by the operator.")  # The photo is checked on resuming.
         return judge(self._catalog, capture_id, self._plan.checks)
 
     def _check_disk(self) -> None:

@@ -50,6 +50,7 @@ def test_resume_after_kills_takes_every_shot_once_and_loses_no_photo(tmp_path, b
     assert_every_shot_once(lab)
 
 
+@pytest.mark.posix("signals")
 def test_ctrl_c_stops_cleanly_and_a_second_controller_is_refused(tmp_path, begin):
     lab = tmp_path / "lab"
     write_bench(tmp_path, camera="exposure_s = 1.0")
