@@ -209,7 +209,7 @@ class Catalog:
     def insert(self, table: str, row: Mapping[str, Any], *, ignore: bool = False) -> int:
         """Add a row and return its id. With `ignore`, a duplicate is dropped and gives 0."""
         if self.read_only:
-            self._insert_into_copy(table)
+            self._check_read_only_insert(table)
         columns, marks = ", ".join(row), ", ".join("?" * len(row))
         sql = f"INSERT INTO {table} ({columns}) VALUES ({marks})"
         sql += " ON CONFLICT DO NOTHING" if ignore else ""
@@ -220,7 +220,8 @@ class Catalog:
         cursor = conn.execute(sql, list(row.values()))
         return (cursor.lastrowid or 0) if cursor.rowcount else 0
 
-    def _insert_into_copy(self, table: str) -> None:
+    def _check_read_only_insert(self, table: str) -> None:
+        """Refuse a row that would be lost with the private copy, and warn once about results."""
         if table not in _DERIVED:
             self.require_writable()
         if table == "results" and not self._warned:

@@ -129,7 +129,9 @@ class RunMerger:
         if (ours is None) == (row["excluded"] is None):
             return
         undone = self.catalog.value(_LAST_DECISION, [self.ours.id, shot_id]) == "included"
-        if (undone and counted) if ours else not undone:
+        only_excluded_there = ours is None and not undone
+        brought_back_there = ours is not None and undone and counted
+        if only_excluded_there or brought_back_there:
             self.catalog.update("captures", capture_id, {"excluded": row["excluded"]})
 
     def _capture(self, row: sqlite3.Row, shot_id: int, showing_id: int | None) -> int:

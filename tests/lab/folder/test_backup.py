@@ -19,23 +19,12 @@ from tests.lab.folder.labs import (
     contents,
     dump,
     flip,
-    imported,
     merge,
     released,
     sql,
     stored,
     write,
 )
-
-
-@pytest.fixture(scope="module")
-def original(tmp_path_factory):
-    return imported(tmp_path_factory.mktemp("original") / "lab")
-
-
-@pytest.fixture
-def lab(original, tmp_path):
-    return shutil.copytree(original, tmp_path / "lab")
 
 
 @pytest.fixture

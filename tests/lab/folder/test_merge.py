@@ -20,16 +20,6 @@ from tests.lab.folder.labs import (
 )
 
 
-@pytest.fixture(scope="module")
-def original(tmp_path_factory):
-    return imported(tmp_path_factory.mktemp("original") / "lab")
-
-
-@pytest.fixture
-def lab(original, tmp_path):
-    return shutil.copytree(original, tmp_path / "lab")
-
-
 @pytest.fixture
 def joined(tmp_path):
     return tmp_path / "joined"
