@@ -7,7 +7,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -172,11 +172,9 @@ class Catalog:
         finally:
             conn.rollback()
 
-    def private_copy(self) -> PrivateCopy:
-        """Copy the database as it is at this moment into a temporary folder."""
-        copy = PrivateCopy()
-        copy.fill(self._db.conn)
-        return copy
+    def copy_database(self, path: Path) -> None:
+        with closing(sqlite3.connect(path)) as copy:
+            self._db.conn.backup(copy)
 
     def overwrite_with(self, source: "Catalog") -> None:
         """Replace the whole database in one transaction, and leave no old page in the -wal file."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from captures.catalog.arrivals import adopt_arrivals
 from captures.catalog.database import Catalog
+from captures.catalog.private_copy import PrivateCopy
 from captures.catalog.refusals import primary_code
 from captures.errors import CapturesError
 
@@ -20,7 +21,8 @@ def outgoing_copy(catalog: Catalog, redact: Redact | None) -> Catalog:
     Photos that a crash left without rows have theirs in the copy.
     """
     try:
-        file = catalog.private_copy()
+        file = PrivateCopy()
+        catalog.copy_database(file.path)
         with Catalog(catalog.folder, create=False, copy=file) as copy:
             copy.read_only = False
             with suppress(OSError):  # An unreadable slip's photo is still copied, without a row.

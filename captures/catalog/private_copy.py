@@ -18,11 +18,6 @@ class PrivateCopy:
         self.path = Path(tempfile.mkdtemp(prefix="nimark-lab-")) / "catalog.db"
         weakref.finalize(self, _remove, self.path.parent, os.getpid())
 
-    def fill(self, source: sqlite3.Connection) -> None:
-        """Copy one moment of a database that others may be writing to."""
-        with closing(sqlite3.connect(self.path)) as copy:
-            source.backup(copy)
-
     def fill_without_writing(self, database: Path) -> None:
         """Copy a database beside which SQLite cannot create its -shm file."""
         if Path(f"{database}-shm").exists():  # Its owner may be writing; SQLite's locks allow that.
@@ -30,14 +25,15 @@ class PrivateCopy:
             with (
                 suppress(sqlite3.OperationalError),
                 closing(sqlite3.connect(address, uri=True)) as source,
+                closing(sqlite3.connect(self.path)) as copy,
             ):
-                return self.fill(source)
+                source.backup(copy)
+                return
         before = _state(database)
         for suffix in before:
             shutil.copyfile(f"{database}{suffix}", f"{self.path}{suffix}")
         if _state(database) != before:
             raise CapturesError(f"{database} changed while it was being read. Try again.")
-        return None
 
 
 def _state(database: Path) -> dict[str, tuple[int, int]]:
