@@ -3,14 +3,16 @@
 import json
 import logging
 import re
-import signal
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lab.cli.options import say
+
+if TYPE_CHECKING:
+    from rigs.bench import DeviceSpec
 
 
 def agent(
@@ -23,9 +25,11 @@ def agent(
     ] = None,
 ) -> None:
     """Serve this computer's displays, stage and cameras to a controller."""
+    from rigs.awake import keep_awake
     from rigs.bench import load_bench
     from rigs.errors import SettingsError
     from rigs.remote import Agent
+    from rigs.shutdown import Shutdown
 
     loaded = load_bench(bench)
     stages = [loaded.stage] if "stage" in loaded.data else []
@@ -36,18 +40,21 @@ def agent(
     server = Agent(listen, keys)
     for spec in specs:
         server.add(spec.kind, spec.name, partial(loaded.build, spec.kind, spec.name))
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: server.stop())
+    with Shutdown(server.stop):
+        _say_how_to_connect(server.address, specs, has_keys=keys is not None)
+        with keep_awake(warn=say):
+            server.serve()
 
-    say(f"Listening on {server.address}. In the controller's bench file:")
-    address = server.address.replace("0.0.0.0", "THIS-COMPUTER").replace("[::]", "THIS-COMPUTER")
+
+def _say_how_to_connect(address: str, specs: "list[DeviceSpec]", *, has_keys: bool) -> None:
+    say(f"Listening on {address}. In the controller's bench file:")
+    address = address.replace("0.0.0.0", "THIS-COMPUTER").replace("[::]", "THIS-COMPUTER")
     for spec in specs:
         say("\n[stage]" if spec.kind == "stage" else f"\n[{spec.kind}s.{_toml_key(spec.name)}]")
-        say(f'agent = "{address}"' + ('\nkeys = "keys/controller"' if keys else ""))
+        say(f'agent = "{address}"' + ('\nkeys = "keys/controller"' if has_keys else ""))
         if spec.width_cm is not None:
             say(f"width_cm = {spec.width_cm:g}")
     say("\nCtrl-C holds the motors and ends the agent.")
-    server.serve()
 
 
 def keys(

@@ -48,6 +48,7 @@ def light_python(folder):
     return folder / "bin" / "python"
 
 
+@pytest.mark.posix("symbolic links, a pty and SIGINT")
 def test_an_agent_without_torch_serves_the_lines_that_it_prints(tmp_path, monkeypatch):
     python = light_python(tmp_path / "venv")
     monkeypatch.chdir(tmp_path)

@@ -24,6 +24,7 @@ def test_only_listed_keys_are_admitted(network, tmp_path):
         camera.close()
 
 
+@pytest.mark.posix("file modes")
 def test_secrets_are_private_and_never_overwritten(tmp_path):
     _, controller = create_keys(tmp_path)
     secrets = {path: path.read_bytes() for path in tmp_path.rglob("*.key_secret")}

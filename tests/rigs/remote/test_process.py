@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from rigs import remote
@@ -28,11 +29,12 @@ for line in sys.stdin:
 
 def is_running(pid):
     try:
-        return "Z" not in Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
-    except OSError:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
         return False
 
 
+@pytest.mark.posix("SIGSEGV and the C library's sleep")
 def test_a_child_runs_on_its_main_thread_and_is_replaced_after_a_crash_or_hang(tmp_path, capfd):
     keys = []
     context = Context("dslr", Assistant(), tmp_path, offset_cm=(1, 2, 3), on_key=keys.append)
@@ -65,6 +67,7 @@ def test_a_drivers_settings_error_comes_from_open():
         camera.open()
 
 
+@pytest.mark.posix("process groups")
 def test_a_child_ignores_ctrl_c_but_dies_with_its_parent_even_while_it_hangs(tmp_path):
     with subprocess.Popen(
         [sys.executable, "-c", CONTROLLER, tmp_path],
