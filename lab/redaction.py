@@ -68,8 +68,9 @@ def _redact_run(db: sqlite3.Connection, run_id: int, stored: str) -> None:
         except ValueError:
             return everyones.from_text(text)
         for part, device in (("camera", camera), ("file", camera), ("display", display)):
-            if isinstance(details, dict) and part in details:
-                details[part] = secrets_of(device).from_data(details[part])
+            if isinstance(details, dict) and isinstance(said := details.get(part), dict):
+                by_driver = {key: said[key] for key in said if key not in ("note", "mount")}
+                said |= secrets_of(device).from_data(by_driver)
         return _dump(details, text)
 
     for event_id, message, kind, device in db.execute(_EVENTS, [run_id]).fetchall():

@@ -45,6 +45,7 @@ _USUAL_PATH = re.compile(
 _PROGRAM = re.compile(r"[^\s=@-][^\s=@]*|([a-z]:|\.*)[\\/][^=@]*\.(exe|bat|cmd)", re.I)
 # How Python's subprocess errors quote a command.
 _QUOTED_COMMAND = re.compile(r"(?<=Command ').*?(?=' (?:returned non-zero|timed out|died with))")
+_ORDINARY = re.compile(r"[A-Z]?[a-z]+|[\d.x/%]+|.{0,5}")
 _SHORTEST = 4  # Hiding every "on" or "-1" would make messages unreadable.
 
 
@@ -107,13 +108,13 @@ def _is_secret_key(key: str) -> bool:
 class Secrets:
     """The hidden parts of some settings, to be removed from what a device says.
 
-    `in_notes` is for text that a person wrote. There an argument such as "bench" may be just a
-    word, and the path of a link to another host stays.
+    `in_notes` is for text that a person wrote. There an argument such as "bench" or "1600" may be
+    just a word or a number, and the path of a link to another host stays.
     """
 
     def __init__(self, *tables: Mapping[str, Any], in_notes: bool = False) -> None:
         found = {text for table in tables for text in _secrets_in("", table)}
-        found = {text for text in found if not (in_notes and re.fullmatch("[a-z]+", text))}
+        found = {text for text in found if not (in_notes and _ORDINARY.fullmatch(text))}
         self._found, self._in_notes = bool(found), in_notes
         self._hosts = {parts["host"] for text in found if (parts := _URL_PARTS.match(text))}
         spellings = {s for text in found for s in _spellings(text) if len(s) >= _SHORTEST}

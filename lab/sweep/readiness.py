@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from captures.catalog import Catalog
+from captures.catalog.refusals import has_database, was_a_lab
 from captures.errors import CapturesError
 from captures.frame import lay_out
 from captures.photo import read_photo
@@ -59,8 +60,9 @@ def check_draft(draft: Draft, station: Station, lab: Path, *, dry: bool) -> Read
     Storing a run decodes and marks each cover. A dry run stores nothing, so it does that here.
     """
     free_mb = shutil.disk_usage(_writable_folder(lab)).free / 1e6
-    if (lab / "catalog.db").is_file() and (lab / "catalog.db").stat().st_size:
+    if has_database(lab) or was_a_lab(lab):  # Opening any other folder would create a lab.
         with Catalog(lab) as catalog:
+            catalog.require_writable()
             check_name_is_free(catalog, draft.plan.name)
     count, covers_mb, sizes = _check_covers(draft, dry=dry)
     for name in draft.plan.displays:

@@ -73,6 +73,11 @@ def imported(home, name):
     ).status
 
 
+def lost_catalog(home):
+    imported(home, "earlier")
+    (home / "lab/catalog.db").unlink()
+
+
 def too_wide_for_a_real_display(home):
     add(home, "bench.toml", '[displays.tablet]\ndriver = "browser"\nwidth_cm = 10\n')
     add(home, "plan.toml", "[frame]\nsize = 12\n")
@@ -91,6 +96,7 @@ def too_wide_for_a_real_display(home):
         (lambda home: imported(home, "Trial"), "already has a run 'Trial'"),
         (lambda home: (home / "lab").touch(), "cannot be a lab folder"),
         (other_database, "catalog.db"),
+        (lost_catalog, "catalog.db"),
     ],
 )
 def test_both_refuse_a_mistake_in_the_same_words(home, spoil, wanted):

@@ -87,8 +87,8 @@ def test_a_message_keeps_its_other_words():
 
 
 def test_a_note_keeps_its_words_and_links():
-    note = "the bench by the window, lamp https://example.org/lamps/a12"
-    assert redact_bench({"notify": ["ntfy", "send", "bench"], "note": note})["note"] == note
+    note = "the bench at 5000 lux, lamp https://example.org/lamps/a12"
+    assert redact_bench({"notify": ["ntfy", "send", "bench", "5000"], "note": note})["note"] == note
 
 
 @pytest.mark.parametrize(
