@@ -15,6 +15,7 @@ from captures.frame import CODE_BITS, Layout, lay_out, render_frame
 from captures.locate import Located, Rejected, locate
 from captures.photo import read_photo
 from lab.bench.devices import CameraHandle, DisplayHandle
+from lab.bench.screen_size import last_size_in_lab
 from lab.bench.station import Station
 from lab.bench.worker import result_of
 from lab.plan import Frame
@@ -72,6 +73,8 @@ def photograph(
     wait_s: float | None = None,
 ) -> list[PhotoFile]:
     """Show a frame and take one photo outside any shot. Its files are kept in the store."""
+    if not display.knows_stored_sizes:
+        display.expect(None, last_size_in_lab(catalog, display.name))
     wait_s = settle_s(catalog, display, [camera]) if wait_s is None else wait_s
     camera.open()
     try:

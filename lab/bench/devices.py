@@ -91,6 +91,7 @@ class DisplayHandle(Handle[Display]):
     def __init__(self, spec: DeviceSpec, device: Display) -> None:
         super().__init__(spec, device)
         self._frame_in_use = False
+        self.knows_stored_sizes = False
         self._first_size: ScreenSize | None = None
         self._earlier_run: tuple[str, ScreenSize] | None = None
         self._outline_mm: tuple[float, float] | None = None
@@ -130,6 +131,7 @@ class DisplayHandle(Handle[Display]):
         `size` is from the run at hand, and `earlier_run` is the name and size of another run.
         """
         self._first_size, self._earlier_run = size or self._first_size, earlier_run
+        self.knows_stored_sizes = True
         if info := self.info:
             result_of(self._submit(lambda: self._check(info)))
 

@@ -18,8 +18,8 @@ SELECT layout FROM showings WHERE id = (SELECT min(id) FROM (
     SELECT showing_id AS id FROM shots JOIN captures ON captures.shot_id = shots.id
     WHERE shots.run_id = :run AND display = :display
     UNION ALL
-    SELECT showings.id FROM showings JOIN shots ON shots.id = shot_id
-    WHERE showings.run_id = :run AND display = :display
+    SELECT showings.id FROM showings LEFT JOIN shots ON shots.id = shot_id
+    WHERE showings.run_id = :run AND (display = :display OR :only_display)
 )) AND shown_width_mm IS NOT NULL
 """
 _LAST_IN_LAB = """
@@ -102,8 +102,13 @@ def size_problem(
 
 
 def size_in_run(catalog: Catalog, run: Run, display: str) -> ScreenSize | None:
-    """Return the size that the display had for the run's first photo or slide."""
-    layout = catalog.value(_FIRST_IN_RUN, {"run": run.id, "display": display})
+    """Return the size that the display had for the first frame that the run showed on it.
+
+    A sweep's frames do not name their display, so with several only the photographed ones count.
+    """
+    only_display = list(run.plan["displays"]) == [display]
+    where = {"run": run.id, "display": display, "only_display": only_display}
+    layout = catalog.value(_FIRST_IN_RUN, where)
     return _size_of(layout) if layout else None
 
 

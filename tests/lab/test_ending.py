@@ -99,6 +99,12 @@ def test_other_commands_end_too(tmp_path, command, trouble):
         assert_gone(tmp_path)
 
 
+def test_a_slideshow_ends_too(tmp_path):
+    bench = bench_of(tmp_path, display='hang_in = "open"')
+    with running(tmp_path, "slideshow", write_plan(tmp_path), "--bench", bench) as process:
+        assert "without waiting for the display 'screen'" in press_twice(process, tmp_path)
+
+
 def test_ctrl_c_during_the_first_check_starts_no_run(tmp_path):
     bench = bench_of(tmp_path)
     interrupted_check = f"""

@@ -61,6 +61,7 @@ def test_a_new_run_needs_a_new_width_for_a_turned_display(bench):
     assert bench.start("run").status == 0
     bench.turn(UPRIGHT)
     assert "1024×576 in the run 'trial'" in bench.start("run", name="second").err
+    assert "in the run 'trial'" in cli("check", "--bench", bench.path, "--lab", bench.lab).out
     bench.measure("width_cm = 14.4")
     bench.start("slideshow", "--every", 0.01, name="third")
     assert query(bench.lab, "SELECT 1 FROM showings WHERE layout LIKE '%[576, 1024]%'")
