@@ -14,6 +14,7 @@ from rigs.drivers import Context, find_driver
 from rigs.redacted_device import build_redacted
 from rigs.remote.agent import Agent
 from rigs.remote.wire import Failure
+from rigs.shutdown import Shutdown
 
 _DEADLINE_S = 60.0
 _CLOSING_S = 3.0
@@ -43,7 +44,9 @@ def main() -> None:
             return
         print(json.dumps({"address": agent.address, "deadline_s": deadline_s}), file=greeting)
     threading.Thread(target=_follow_parent, args=(agent, lifeline, deadline_s), daemon=True).start()
-    agent.serve(on_this_thread=True)
+    # A closed console and a system's shutdown reach this process too, and a stage must be held.
+    with Shutdown(agent.stop):
+        agent.serve(on_this_thread=True)
 
 
 def _follow_parent(agent: Agent, lifeline: int, deadline_s: float) -> None:
