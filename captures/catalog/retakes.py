@@ -12,6 +12,9 @@ SELECT shot_id, message FROM events WHERE kind = 'retake requested' AND {which}
 EXCEPT SELECT shot_id, message FROM events WHERE kind = 'retake ended' AND {which}
 """
 _NOT_PENDING = "SELECT id FROM shots WHERE run_id = ? AND state != 'pending'"
+_SWEEP = """
+SELECT run_id FROM shots JOIN runs ON runs.id = run_id WHERE shots.id = ? AND kind = 'sweep'
+"""
 
 
 def request_retakes(catalog: Catalog, run: Run, shot_ids: Iterable[int]) -> None:
@@ -33,7 +36,8 @@ def end_retake(catalog: Catalog, shot_id: int) -> None:
     """Close a shot's request, if it has one: it got its new photo, or all attempts failed."""
     sql = _OPEN.format(which="run_id = :run AND shot_id = :shot")
     with catalog.transaction():
-        run_id = catalog.value("SELECT run_id FROM shots WHERE id = ?", [shot_id])
+        # Only sweeps have requests, and the logs of other runs are long.
+        run_id = catalog.value(_SWEEP, [shot_id])
         for _, message in catalog.tuples(sql, {"run": run_id, "shot": shot_id}):
             _log(catalog, run_id, shot_id, "retake ended", message)
 

@@ -16,7 +16,11 @@ def slideshow(
         typer.Option(metavar="SECONDS", help="Advance by a timer, not only by Space."),
     ] = None,
     again: Annotated[
-        bool, typer.Option("--again", help="Also show what was shown but is not imported yet.")
+        bool,
+        typer.Option(
+            "--again",
+            help="Also show shots not imported yet, at a wrong pose, or with given corners.",
+        ),
     ] = False,
     name: Annotated[str | None, typer.Option(help="The run's name, if not the plan's.")] = None,
     lab: LabOption = DEFAULT_LAB,

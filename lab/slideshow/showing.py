@@ -1,10 +1,12 @@
 """Showing a plan's frames to a person who photographs them."""
 
+import json
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 
 from captures.catalog import Catalog
+from captures.catalog.routes import automatic_outcomes
 from captures.catalog.runs import Run, control, find_run
 from lab.bench.devices import DisplayHandle
 from lab.bench.station import Station
@@ -15,6 +17,7 @@ from lab.sweep.draft import draft_run, store_run
 from lab.sweep.running import plan_of
 from lab.sweep.schedule import Picture, Shot, schedule
 from lab.sweep.shooting import Shooter, draw
+from lab.wrong_poses import wrong_poses
 from rigs.bench import Bench
 from rigs.pose import Pose
 from rigs.stages.manual import tape_measure_hint
@@ -22,7 +25,8 @@ from rigs.stages.manual import tape_measure_hint
 _CAMERA = "handheld"
 _MISSING = """
 SELECT id, cover_id, marked_by, display, camera, pan_deg, tilt_deg, distance_cm, repeat
-FROM shots WHERE run_id = ? AND state != 'captured' ORDER BY id
+FROM shots WHERE run_id = ? AND (state != 'captured' OR id IN (SELECT value FROM json_each(?)))
+ORDER BY id
 """
 
 
@@ -68,11 +72,18 @@ def _refuse_changes(file: PlanFile, bench: Bench, run: Run) -> None:
 
 
 def shots_to_show(catalog: Catalog, run: Run, *, again: bool) -> list[Shot]:
-    """Those without a usable photo. One that awaits its import is shown only `again`."""
+    """Return the shots without a usable photo.
+
+    `again` adds those that await their import, and those with a wrong pose or given corners.
+    """
+    flagged: list[int] = []
+    if again:
+        flagged += [shot for shot, pose in wrong_poses(catalog, [run]).items() if not pose.excluded]
+        flagged += automatic_outcomes(catalog, run)
     skipped = set() if again else awaited(catalog, run)
     return [
         Shot(row[0], Picture(row[1], row[2]), row[3], row[4], Pose(*row[5:8]), row[8])
-        for row in catalog.rows(_MISSING, [run.id])
+        for row in catalog.rows(_MISSING, [run.id, json.dumps(flagged)])
         if row[0] not in skipped
     ]
 

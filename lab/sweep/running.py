@@ -9,6 +9,7 @@ from captures.catalog import Catalog
 from captures.catalog.arrivals import recover_arrivals
 from captures.catalog.restoring import restore_outcomes
 from captures.catalog.retakes import request_retakes, requested_retakes
+from captures.catalog.routes import automatic_outcomes
 from captures.catalog.runs import Run, control, shot_counts
 from lab.bench.station import Station, open_station
 from lab.methods import Method
@@ -92,14 +93,18 @@ def carry_on(
     """
     with control(catalog, run):
         _mend(catalog, run)
-        failed = [row[0] for row in catalog.rows(_FAILED, [run.id])] if retry_failed else []
-        request_retakes(catalog, run, [*again, *failed])
+        request_retakes(catalog, run, [*again, *(_failed(catalog, run) if retry_failed else ())])
         if not shot_counts(catalog, run)["pending"] and not requested_retakes(catalog, run):
             return Ending(None, {})
         # The next resume should not need to be told of a changed port again.
         catalog.update("runs", run.id, {"bench": bench_with_history(run, bench)})
         with open_station(bench) as station:
             return _sweep(catalog, run, station, methods)
+
+
+def _failed(catalog: Catalog, run: Run) -> list[int]:
+    """Return the failed shots, with those whose photo was given corners afterwards."""
+    return [*(row[0] for row in catalog.rows(_FAILED, [run.id])), *automatic_outcomes(catalog, run)]
 
 
 def _mend(catalog: Catalog, run: Run) -> None:

@@ -70,8 +70,9 @@ def test_bad_rows_are_named_by_line_and_good_rows_are_kept(tmp_path, lab):
     manifest = write_pairs(tmp_path, 5)
     (tmp_path / "photo1.jpg").write_bytes((tmp_path / "photo1.jpg").read_bytes()[:900])
     (tmp_path / "cover2.png").unlink()
-    text = manifest.read_text().replace("cover3.png,whole", "cover3.png,0 0 900 0 900 900 0 900")
-    manifest.write_text(text + "photo0.jpg,cover4.png,whole\n")
+    text = manifest.read_text("utf-8")
+    text = text.replace("cover3.png,whole", "cover3.png,0 0 900 0 900 900 0 900")
+    manifest.write_text(text + "photo0.jpg,cover4.png,whole\n", "utf-8")
     done = import_(manifest, lab)
     assert (done.status, done.json["added"]) == (2, 2)
     for line, word in [(3, "truncated"), (4, "cover2.png"), (5, "outside"), (7, "line 2 again")]:

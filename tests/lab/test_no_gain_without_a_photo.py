@@ -51,6 +51,7 @@ def rates(summary):
 
 def check(before, after):
     for shot, old in before["shots"].items():
+        assert shot in after["shots"], "the shot has left its automatic route"
         new = after["shots"][shot]
         if after["photos"][shot] == before["photos"][shot]:
             assert (new["state"], new["errors"]) == (old["state"], old["errors"])

@@ -91,7 +91,7 @@ def test_a_clicked_photo_stays_a_failure_of_its_route_even_if_excluded(lab, run,
     after = decode(lab, run)
     assert rates(after) == rates(after["by_corners"][route]) == before
     assert (after["by_corners"]["given"]["n"], after["corners_added"]) == (1, 1)
-    assert rates(cells(lab, run)[["markers", "given", "detected"].index(route) // 2]) == before
+    assert [rates(cell) for cell in cells(lab, run) if cell["corners_from"] == route] == [before]
     assert "In all: 1 failed" in words(lab, run)
     assert "given after the automatic search: 1." in words(lab, run)
 
@@ -102,7 +102,7 @@ def test_a_clicked_photo_stays_a_failure_of_its_route_even_if_excluded(lab, run,
 
 def test_only_a_new_photo_clears_a_clicked_failure(lab):
     click(lab, "trial")
-    assert shoot(lab, "retake", "trial", "--shot", 2).status == 0
+    assert shoot(lab, "resume", "trial", "--retry-failed").status == 0
     summary = decode(lab, "trial")
     assert (list(summary["by_corners"]), summary["n"], summary["failed"]) == (["markers"], 3, 0)
 

@@ -210,7 +210,8 @@ def test_latex_of_many_cells_compiles_and_stays_on_its_pages(lab, program, tmp_p
     (tmp_path / "t.tex").write_text(
         r"\documentclass{article}\usepackage{booktabs}\begin{document}"
         + "".join(body)
-        + r"\end{document}"
+        + r"\end{document}",
+        "utf-8",
     )
     command = [program("pdflatex"), "-halt-on-error", "-interaction=nonstopmode", "t.tex"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
