@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from captures import store
 from captures.catalog import Catalog
 from captures.errors import CapturesError
+from captures.file_names import folded, short_hash
 from captures.locate import Located
 from captures.photo import read_photo
 from lab.bench.aiming import aim, lens_calibration
@@ -53,6 +54,7 @@ class _Checker:
     def __init__(self, catalog: Catalog, station: Station) -> None:
         self._catalog, self._station = catalog, station
         self._works: dict[str, bool] = {}
+        self._photo_names: set[str] = set()
 
     def ask(self, swap: str | None) -> None:
         try:
@@ -165,13 +167,16 @@ class _Checker:
         return self._with_photo(Finding(subject, True, summary), file.data, None)
 
     def _with_photo(self, finding: Finding, photo: bytes, located: Located | None) -> Finding:
-        name = re.sub(r"[^\w-]+", "-", finding.subject)[:100]
+        name = re.sub(r"[^\w-]+", "-", finding.subject)[:50]
+        if folded(name) in self._photo_names:
+            name += f"-{short_hash(finding.subject.encode())}"
+        self._photo_names.add(folded(name))
         path = self._catalog.folder / "checks" / f"{name}.jpg"
         lines = [f"{finding.subject}: {finding.summary}", *finding.advice]
         try:
             store.write_atomically(path, mark_up(photo, located, lines))
         except CapturesError:  # The finding already says that the file is broken.
-            path.unlink(missing_ok=True)
+            store.remove_leftover(path)
             return finding
         return replace(finding, photo=str(path))
 

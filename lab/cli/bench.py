@@ -58,6 +58,7 @@ def check(
         raise LabError(f"{bench} has no device. Add the lines that `nimark-lab devices` prints.")
     names = chosen(loaded, "display", display), chosen(loaded, "camera", camera)
     with Catalog(lab) as catalog, open_station(loaded) as station:
+        catalog.require_writable()
         for finding in check_bench(catalog, station, *names):
             findings.append(finding)
             if not json:

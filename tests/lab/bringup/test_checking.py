@@ -1,7 +1,6 @@
 import io
 import json
 import os
-import pty
 import subprocess
 import sys
 import tomllib
@@ -139,7 +138,18 @@ def aimed():
     return Image.open(io.BytesIO(photograph(frame, "tn", "phone", Pose(0, 0, 28)))), layout
 
 
+def test_each_camera_gets_a_photo_of_its_own_whatever_its_name(tmp_path):
+    names = ["a b", "A-b", "相" * 100]
+    cameras = [f'[cameras."{name}"]\ndriver = "virtual"\nmodel = "webcam"' for name in names]
+    found = check(write(tmp_path, *cameras))[1]
+    photos = [Path(found[f"{name} alone"]["photo"]) for name in names]
+    assert len({photo.name.lower() for photo in photos if photo.is_file()}) == 3
+
+
+@pytest.mark.posix("a pty")
 def test_at_a_terminal_check_waits_until_a_real_camera_is_aimed(tmp_path):
+    import pty
+
     (tmp_path / "in").mkdir()
     bench = write(tmp_path, SCREEN, '[cameras.c]\ndriver = "folder"\nfolder = "in"')
     keyboard, tty = pty.openpty()
