@@ -38,6 +38,7 @@ class _Grbl:
         self._motors = "".join(str(axis.letter) for axis in settings.motors().values())
         self._values: dict[int, float] = {}
         self._checks: HomingChecks
+        self._pressed: str | None = None
         self._letters, self._build, self._firmware = "XYZABC", "", "GRBL"
 
     def connect(self) -> dict[str, Any]:
@@ -65,6 +66,8 @@ class _Grbl:
             self._checks.check_ready(status)
         except RigError as error:
             details["not_ready"] = str(error)
+        else:
+            self._warn_if_pressed(status)
         return details
 
     def release(self) -> str:
@@ -80,8 +83,7 @@ class _Grbl:
         self._checks.check_ready(status)
         if self._firmware == "FluidNC":
             self._link.command("$ME", optional=True)  # without it, the first move does that
-        if pressed := pressed_switches(status, self._motors):
-            self._operator.tell(f"{self._label}: {pressed} Until then it cannot stop a move.")
+        self._warn_if_pressed(status)
 
     def home(self) -> None:
         self._checks.check_ready(self._link.recover())
@@ -193,6 +195,11 @@ class _Grbl:
                 f"{self._label} lets its motors go limp between moves, so an axis can slip "
                 f"unnoticed. {cure} keeps them holding."
             )
+
+    def _warn_if_pressed(self, status: Status) -> None:
+        before, self._pressed = self._pressed, pressed_switches(status, self._motors)
+        if self._pressed and self._pressed != before:
+            self._operator.tell(f"{self._label}: {self._pressed} Until then it cannot stop a move.")
 
     def _read_homing(self) -> dict[str, Homing]:
         if self._firmware == "FluidNC":

@@ -49,11 +49,8 @@ class HomingChecks:
 
     def why_no_switch(self) -> str | None:
         """Name the likely cause, should homing find no switch."""
-        causes = (
-            self.axes[axis.letter].short_travel(axis)
-            for axis in self.settings.motors().values()
-            if axis.letter in self.axes
-        )
+        motors = {str(axis.letter): axis for axis in self.settings.motors().values()}
+        causes = (homing.short_travel(motors[letter]) for letter, homing in self.axes.items())
         cause = "; ".join(filter(None, causes))
         if not cause and self.firmware == "GRBL" and "Z" not in self.axes:
             cause = "stock GRBL homes Z first, so Z needs one too; else check the switches and $23"

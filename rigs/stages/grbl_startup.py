@@ -37,7 +37,7 @@ def refusal(label: str, line: str | None, name: str | None = None) -> SettingsEr
     """Build the error for a startup line. Its text or its name may be unknown."""
     what = f"has the startup line `{line}`, which may move the rig" if line else "moved by itself"
     if name is None:
-        cure = "clear its startup lines: `$N0=` and `$N1=`, or FluidNC's macros"
+        cure = "reset it, and clear its startup lines: `$N0=` and `$N1=`, or FluidNC's macros"
     elif name.startswith("$N"):
         cure = f"send `{name}=` in a serial terminal"
     else:

@@ -1,10 +1,13 @@
 import signal
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from rigs import Pose
 from tests.lab.bringup.studio import SCREEN, Turntable, terminal, write
 from tests.lab.cli_runner import cli, wait_until
+from tests.rigs.stages.test_gimbal import true_lens
 
 DISPLAY = f"[displays.screen]\n{SCREEN}width_cm = 25.6"
 
@@ -48,6 +51,23 @@ def test_an_unsafe_move_is_refused_before_the_port_is_opened(tmp_path, display, 
     assert done.status == 2
     assert reason in done.err
     assert not board.received
+
+
+def test_a_run_on_a_cradle_on_a_turntable_stores_where_each_lens_was(tmp_path):
+    plan = 'name = "r"\ncovers = "builtin"\ncount = 1\nmethods = ["pdq"]\n[sweep]\n'
+    plan += "pan_deg = [60]\ntilt_deg = [30]\ndistance_cm = [40]"
+    mount = '[mounts.main]\nright_cm = 8\n[cameras.c]\ndriver = "virtual"\nmount = "main"'
+    gimbal = 'gimbal = "cradle-on-turntable"\ntilt_deg = { letter = "Z", limits = [-60, 60] }'
+    with Turntable(tmp_path) as board:
+        bench = write(tmp_path, DISPLAY, mount, board.table + gimbal)
+        plan = write(tmp_path, plan, name="plan.toml")
+        with terminal("run", plan, "--bench", bench, "--lab", tmp_path / "lab") as run:
+            run.finish()
+    assert (board.true["X"], board.true["Z"]) == pytest.approx((48.59, 49.11), abs=0.01)
+    with closing(sqlite3.connect(tmp_path / "lab" / "catalog.db")) as catalog:
+        stored = catalog.execute("SELECT pan_deg, tilt_deg, distance_cm FROM shots").fetchone()
+    lens = true_lens("cradle-on-turntable", board.true["X"], board.true["Z"], 40, (8, 0, 0))
+    assert Pose(*stored).lens_cm() == pytest.approx(lens, abs=0.1)
 
 
 def test_the_displays_true_height_decides_a_near_tilt(tmp_path):

@@ -5,11 +5,10 @@ from contextlib import ExitStack
 
 import pytest
 
-from rigs.contract import Assistant
-from rigs.drivers import Context
 from rigs.pose import Pose
 from rigs.stages.grbl import GrblStage
 from tests.rigs.fake_grbl import FakeGrbl
+from tests.rigs.stages.building import build_stage
 from tests.rigs.waiting import until
 
 PAN = {"letter": "X", "limits": [-70, 70]}
@@ -29,13 +28,7 @@ def grbl_rig():
             if board not in boards:
                 boards.append(stack.enter_context(board))
             usual = {"port": board.port, "boot_s": 0, "pan_deg": PAN, "distance_cm": SLIDE}
-            context = Context("stage", operator or Assistant())
-            stage = GrblStage(GrblStage.Settings(**usual | settings), context)
-            stack.callback(stage.close)
-            if ready:
-                stage.open()
-                stage.home()
-            return board, stage
+            return board, build_stage(stack, GrblStage, usual | settings, operator, ready)
 
         yield make
     for board in boards:

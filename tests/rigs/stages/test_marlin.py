@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rigs.contract import Assistant, StageContract
-from rigs.drivers import Context
 from rigs.errors import DeviceTimeout, PositionLost, SettingsError, Stopped
 from rigs.pose import Pose
 from rigs.stages.marlin import MarlinStage, parse_position
 from tests.rigs.fake_marlin import FakeMarlin
+from tests.rigs.stages.building import build_stage
 from tests.rigs.waiting import until
 
 PAN = {"letter": "X", "limits": [-70, 170], "home": -70}
@@ -26,13 +26,8 @@ def rig():
         def make(board=None, *, ready=True, operator=None, **settings):
             board = stack.enter_context(board or FakeMarlin())
             usual = {"port": board.port, "boot_s": 0, "homing": "switches", "distance_cm": 30}
-            settings = MarlinStage.Settings(**usual | {"pan_deg": PAN} | settings)
-            stage = MarlinStage(settings, Context("stage", operator or Assistant()))
-            stack.callback(stage.close)
-            if ready:
-                stage.open()
-                stage.home()
-            return board, stage
+            settings = usual | {"pan_deg": PAN} | settings
+            return board, build_stage(stack, MarlinStage, settings, operator, ready)
 
         yield make
 
