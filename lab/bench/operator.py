@@ -25,11 +25,12 @@ class TerminalOperator:
         self.screen: Callable[[str], None] | None = None
         self.on_stop: Callable[[], None] | None = None
         self.on_give_up: Callable[[], None] | None = None
-        self.shutdown = Shutdown(self.stop, self._give_up)
+        self.shutdown = Shutdown(self._stop_on_signal, self._give_up)
         """While this is entered, the first Ctrl-C stops safely and the second does not wait."""
         self.stop_noticed = False
         """Whether the work has learnt of the request to stop."""
         self._background: list[threading.Thread] = []
+        self._escaped = False
         self._notify = notify
         self._asking = threading.Lock()
         self._space = threading.Event()
@@ -109,6 +110,7 @@ class TerminalOperator:
 
     def on_key(self, key: str) -> None:
         if key == "escape":
+            self._escaped = True
             self.stop()
         elif key == "interrupt":
             self.shutdown.force()
@@ -130,6 +132,11 @@ class TerminalOperator:
 
         # In a thread, since the caller may be one that the stage or the terminal waits for.
         self._start(hold_and_say)
+
+    def _stop_on_signal(self) -> None:
+        self.stop()
+        if self._escaped:  # Esc was the first request.
+            self.shutdown.force()
 
     def _give_up(self) -> None:
         if self.on_give_up:

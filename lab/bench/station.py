@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
 
-from lab.bench.devices import CameraHandle, DisplayHandle, StageHandle
+from lab.bench.devices import CameraHandle, DisplayHandle
 from lab.bench.notify import notifier
 from lab.bench.operator import TerminalOperator
+from lab.bench.stage import StageHandle
 from rigs.awake import keep_awake
 from rigs.bench import Bench
 from rigs.drivers import Context
@@ -59,7 +60,7 @@ class Station:
         self.displays[name].close()
 
     def clearance(self, display_name: str) -> Clearance:
-        """Opens the display only if the bench file does not give its width."""
+        """Return the room that a display needs. It is opened only if its size is unknown."""
         room, size_mm = self.bench.clearance, self.displays[display_name].outline_mm()
         # Mounts that this run does not use are still on the rig.
         offsets = {spec.offset_cm for spec in self.bench.cameras.values()}

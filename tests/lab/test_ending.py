@@ -9,6 +9,8 @@ import sys
 import psutil
 import pytest
 
+from lab.bench.station import open_station
+from rigs import Stopped, load_bench
 from tests.lab import troubled_devices
 from tests.lab.cli_runner import cli, count, query, spawn, wait_until, write_bench, write_plan
 from tests.rigs.desktop import running_desktop
@@ -103,6 +105,28 @@ def test_a_slideshow_ends_too(tmp_path):
     bench = bench_of(tmp_path, display='hang_in = "open"')
     with running(tmp_path, "slideshow", write_plan(tmp_path), "--bench", bench) as process:
         assert "without waiting for the display 'screen'" in press_twice(process, tmp_path)
+
+
+def test_after_esc_one_ctrl_c_ends_the_waiting(tmp_path):
+    with open_station(load_bench(write_bench(tmp_path))) as station:
+        station.operator.on_key("escape")
+        signal.raise_signal(signal.SIGINT)
+        assert station.operator.given_up.wait(60)
+        with pytest.raises(Stopped, match="without waiting for the camera 'phone'"):
+            station.cameras["phone"].open()
+        with pytest.raises(Stopped):
+            station.operator.between_shots()
+
+
+def test_an_unexpected_error_holds_the_motors(tmp_path):
+    def fail_after_homing():
+        with open_station(load_bench(bench_of(tmp_path))) as station:
+            station.stage.home()
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        fail_after_homing()
+    assert stage_log(tmp_path)[:2] == ["moving", "held"]
 
 
 def test_ctrl_c_during_the_first_check_starts_no_run(tmp_path):

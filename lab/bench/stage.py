@@ -1,0 +1,96 @@
+"""The stage on its own thread: homing, checked moves, and holding the motors."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import wait
+from contextlib import suppress
+
+from lab.bench.devices import Handle, Result
+from rigs.bench import DeviceSpec
+from rigs.errors import DeviceError, PositionLost, RigError, Stopped
+from rigs.motion import Clearance, travel
+from rigs.pose import Pose
+from rigs.protocols import Limits, Stage
+
+_POSITION_TOLERANCE = 0.05
+_HALTING_S = 2.0
+
+
+class StageHandle(Handle[Stage]):
+    def __init__(self, spec: DeviceSpec, device: Stage, cancel: threading.Event) -> None:
+        super().__init__(spec, device)
+        self._cancel = cancel
+        self._confirmed: Pose | None = None
+        self._limits: Limits | None = None
+
+    def limits(self) -> Limits:
+        # Kept, since a pose is measured within a move, on the thread that would have to answer.
+        self._limits = self._limits or self._worker.call(self._device.limits)
+        return self._limits
+
+    def home(self) -> Pose | None:
+        self.open()
+        if self._cancel.is_set():  # Connecting takes seconds, in which there is nothing to hold.
+            raise Stopped("Stopped by the operator.")
+        self._confirmed = self._on_open_stage(self._device.home)
+        return self._confirmed
+
+    def position(self) -> Pose | None:
+        return self._on_open_stage(self._device.position)
+
+    def travel(self, goal: Pose, clearance: Clearance) -> Pose:
+        limits, self._confirmed = self.limits(), None
+        self._confirmed = reached = self._on_open_stage(
+            lambda: travel(self._device, goal, limits, clearance, cancel=self._cancel)
+        )
+        return reached
+
+    def confirm_unmoved(self) -> None:
+        """Raise unless the stage still stands where its last move ended."""
+        here, wanted = self.position(), self._confirmed
+        if not (here and wanted and _near(here, wanted)):
+            raise PositionLost(
+                f"The stage should be at {wanted}, and reports {here or 'no position'}. "
+                "Check the rig; it is homed again on resuming."
+            )
+
+    def hold(self) -> None:
+        if self._used:
+            self._device.hold()
+
+    def halt(self) -> None:
+        """Hold the motors, and wait for the call under way to end. Returns even if that hangs."""
+
+        def hold_until_idle() -> None:
+            while time.monotonic() < until_s:
+                with suppress(RigError, OSError):
+                    self.hold()
+                if not self._worker.busy:
+                    return
+                time.sleep(0.02)  # A hold just before the move began would have missed it.
+
+        until_s = time.monotonic() + _HALTING_S
+        holder = threading.Thread(target=hold_until_idle, name="hold", daemon=True)
+        holder.start()
+        holder.join(_HALTING_S)
+
+    def _on_open_stage(self, call: Callable[[], Result]) -> Result:
+        # A stage is never reopened behind the run's back: a new connection may reset its zero.
+        if self.info is None:
+            raise PositionLost("The stage is not connected, so its position is unknown.")
+        future = self._submit(call)
+        while not wait([future], timeout=0.1).done:
+            if self._cancel.is_set():  # The first hold may have come just before the move began.
+                self.halt()
+        try:
+            return future.result()
+        except PositionLost:
+            raise
+        except DeviceError as error:
+            raise PositionLost(f"{error} The stage's position is now unknown.") from error
+
+
+def _near(one: Pose, other: Pose) -> bool:
+    pairs = zip(vars(one).values(), vars(other).values(), strict=True)
+    return all(abs(a - b) <= _POSITION_TOLERANCE for a, b in pairs)
