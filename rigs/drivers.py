@@ -54,7 +54,7 @@ class Context:
     measure_pose: Callable[[], Pose | None] | None = None
     """Takes an aiming photo and says where the stage is, if it can."""
     on_key: Callable[[str], None] | None = None
-    """A display calls this, from any thread, with "escape" or "space"."""
+    """A display calls this, from any thread, with "escape", "space" or "interrupt"."""
 
 
 class Driver(Protocol):
