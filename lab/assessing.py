@@ -12,6 +12,7 @@ from captures.catalog.runs import Run
 from captures.errors import CapturesError
 from captures.frame import Layout
 from captures.locate import locate
+from lab.colour_update import apply_colour_marks
 from lab.decoding import decode_run
 from lab.errors import LabError
 from lab.methods import Method, load_method
@@ -54,6 +55,7 @@ def assess(
     for run in runs:
         restore_outcomes(catalog, run)
         apply_calibrations(catalog, run, warn)
+        apply_colour_marks(catalog, run, warn)
         with progress_bar(f"Decoding {run.name} with {method.name}") as progress:
             for problem in decode_run(catalog, run, method, progress):
                 warn(problem)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from captures.copies import find_copies
 from captures.fingerprint import fingerprint, same_picture
-from captures.photo import read_photo
+from captures.photo import read_cover
 from captures.rectify import square
 from lab.cover_files import CoverFile
 from lab.decoding import read_bits
@@ -87,12 +87,12 @@ def _originals(files: Sequence[CoverFile], pictures: Sequence[int]) -> NDArray[n
 
 
 def _pixels(file: CoverFile) -> Pixels:
-    return read_photo(file.read(), name=file.name).pixels
+    return read_cover(file.read(), file.name)
 
 
 def _read(file: CoverFile, seed: int) -> _Cover:
     data = file.read()
-    pixels = read_photo(data, name=file.name).pixels
+    pixels = read_cover(data, file.name)
     message = message_seed(seed, hashlib.sha256(data).hexdigest())
     return _Cover(pixels, square(pixels), fingerprint(pixels), message)
 

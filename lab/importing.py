@@ -3,6 +3,7 @@
 import hashlib
 import json
 import sqlite3
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,12 +18,13 @@ from captures.catalog.runs import Run, add_run, check_name, control, find_run, l
 from captures.catalog.verdicts import accept, fail, reject
 from captures.errors import CapturesError
 from captures.frame import Layout
-from captures.locate import Located, Rejected
+from captures.locate import UNREADABLE, Located, Rejected
 from captures.locate_any import locate_any
-from captures.manifest import Manifest, Row, read_manifest
+from captures.manifest import Row, read_manifest
 from captures.photo import read_file, read_photo
 from captures.rectify import rectify
 from lab.errors import LabError
+from lab.manifest_exposures import ManifestExposures
 from lab.messages import message_seed
 from lab.progress import progress_bar
 from lab.unmarked import locate_unmarked
@@ -64,8 +66,10 @@ def import_manifest(catalog: Catalog, path: Path, name: str) -> Imported:
         run = _run_for(catalog, name)
         with control(catalog, run):
             recover_arrivals(catalog, run)
-            problems += _import_rows(catalog, run, path, manifest, outcome)
-            outcome.warnings += pose_warnings(catalog, run)
+            exposures = ManifestExposures(catalog, run)
+            rows = exposures.originals(manifest.rows)
+            problems += _import_rows(catalog, run, path, rows, outcome)
+            outcome.warnings += [*exposures.finish(), *pose_warnings(catalog, run)]
             _drop_leftovers(catalog, run)
     outcome.problems = [f"{path}, line {line}: {text}" for line, text in sorted(problems)]
     return outcome
@@ -87,13 +91,13 @@ def _drop_leftovers(catalog: Catalog, run: Run) -> None:
 
 
 def _import_rows(
-    catalog: Catalog, run: Run, path: Path, manifest: Manifest, outcome: Imported
+    catalog: Catalog, run: Run, path: Path, rows: Sequence[Row], outcome: Imported
 ) -> list[tuple[int, str]]:
     problems = []
     first_line: dict[str, int] = {}
     cover_ids: dict[Path, int] = {}
     with progress_bar(f"Importing {path.name}") as progress:
-        for done, row in enumerate(manifest.rows, 1):
+        for done, row in enumerate(rows, 1):
             try:
                 data = read_file(row.photo)
                 earlier = first_line.get(digest := hashlib.sha256(data).hexdigest())
@@ -104,13 +108,13 @@ def _import_rows(
                 if row.cover not in cover_ids:
                     cover_ids[row.cover] = add_cover(catalog, read_file(row.cover), str(row.cover))
                 change, missed = _import_row(catalog, run, row, data, digest, cover_ids[row.cover])
-            except CapturesError as error:
+            except (CapturesError, MemoryError) as error:
                 problems.append((row.line, str(error)))
             else:
                 first_line[digest] = row.line
                 setattr(outcome, change, getattr(outcome, change) + 1)
                 outcome.unlocated += [f"{path}, line {row.line}: {missed}"] if missed else []
-            progress(done, len(manifest.rows))
+            progress(done, len(rows))
     return problems
 
 
@@ -127,7 +131,7 @@ def _import_row(
     labels: dict[str, Any] = {label: getattr(row, label) for label in _LABELS}
     labels |= {"cover_id": cover_id, "message": message_seed(0, cover)}
     labels["simulated"] = _is_simulated(catalog, row, data, sha256, known)
-    source = _source(row, layout)
+    source = _source(row, found, layout)
     if known is None:
         shot_id = catalog.insert("shots", {"run_id": run.id, "corners_from": source, **labels})
         files = [(row.photo.name, data)]
@@ -191,14 +195,15 @@ def _locate(
     try:
         return locate_unmarked(data, name), None
     except Rejected as error:
-        if error.reason == "broken file":
+        if error.reason in UNREADABLE:
             raise
         return error, None
 
 
-def _source(row: Row, layout: Layout | None) -> str:
+def _source(row: Row, found: Located | Rejected | None, layout: Layout | None) -> str:
     if row.corners is None:
-        return "markers" if layout else "detected"
+        mirrored = isinstance(found, Rejected) and found.reason == "mirrored"
+        return "markers" if layout or mirrored else "detected"
     return "whole" if row.corners == "whole" else "given"
 
 

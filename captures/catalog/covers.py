@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from captures.catalog.database import Catalog
 from captures.fingerprint import fingerprint, same_picture
-from captures.photo import read_photo
+from captures.photo import read_cover
 
 
 def add_cover(catalog: Catalog, data: bytes, name: str) -> int:
@@ -17,7 +17,7 @@ def add_cover(catalog: Catalog, data: bytes, name: str) -> int:
     if known := catalog.value(*find):
         catalog.keep(data, "covers", name)  # mends a damaged copy
         return int(known)
-    pixels = read_photo(data, name=name).pixels
+    pixels = read_cover(data, name)
     print_ = fingerprint(pixels)
     with catalog.transaction():
         if known := catalog.value(*find):
@@ -52,4 +52,4 @@ def _known_picture(catalog: Catalog, print_: str) -> int | None:
 
 def cover_pixels(catalog: Catalog, cover_id: int) -> NDArray[np.uint8]:
     sha256, name = catalog.rows("SELECT sha256, name FROM covers WHERE id = ?", [cover_id])[0]
-    return read_photo(catalog.read(sha256), name=name).pixels
+    return read_cover(catalog.read(sha256), name)

@@ -73,7 +73,6 @@ def start(catalog: Catalog, draft: Draft) -> tuple[Run, Ending]:
     """Store a new run and take its shots. A plan that is out of reach is refused unstored."""
     with open_station(draft.bench) as station:
         refuse_unsafe(station, setups_of(list(draft.shots([0])), draft.bench), dry=True)
-        station.operator.raise_if_stopped()
     run = store_run(catalog, draft, "sweep", station.operator.tell)
     return run, carry_on(catalog, run, draft.bench, list(draft.methods.values()))
 
