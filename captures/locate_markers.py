@@ -53,14 +53,14 @@ def search(photo: ScaledPhoto) -> Iterator[list[Marker]]:
         yield found
 
 
-def is_mirrored(photo: ScaledPhoto, unflipped: int | None = None) -> bool:
+def is_mirrored(photo: ScaledPhoto, unflipped: int | None = None, tries: int = 3) -> bool:
     """Whether the flipped photo shows several markers of one frame, and more than the photo does.
 
     `unflipped` is the number that the photo shows, if that is known.
     """
     flipped = copy.copy(photo)
     flipped.grey = np.asarray(cv2.flip(photo.grey, 1))
-    for markers in itertools.islice(search(flipped), 3):
+    for markers in itertools.islice(search(flipped), tries):
         ids = {marker.id for marker in markers}
         # One or two may be chance: some patterns in a picture read as a marker.
         most = max(sum(id_ < 6 for id_ in ids), sum(id_ >= 6 for id_ in ids))

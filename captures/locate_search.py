@@ -142,9 +142,9 @@ def no_markers(name: str) -> Rejected:
     )
 
 
-def refuse_mirrored(file: PhotoFile) -> None:
-    """Raises `Rejected` if the photo shows a frame's markers mirrored."""
-    if is_mirrored(decode(file, first_scale(file, 8))):
+def refuse_mirrored(file: PhotoFile, tries: int = 3) -> None:
+    """Raises `Rejected` if the photo shows a frame's markers mirrored. Fewer tries are quicker."""
+    if is_mirrored(decode(file, first_scale(file, 8)), tries=tries):
         raise mirrored(file.name)
 
 

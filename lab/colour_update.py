@@ -5,29 +5,24 @@ import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 
-from captures.calibration import Intrinsics
 from captures.catalog import Catalog
 from captures.catalog.calibrations import Calibration
-from captures.catalog.rectifications import add_rectification
+from captures.catalog.rectifications import add_rectification, rectify_again
 from captures.catalog.runs import Run
-from captures.corners import as_corners
 from captures.errors import CapturesError
-from captures.frame import Layout
-from captures.locate import locate
 from captures.photo import PhotoFile, sniff
 from captures.photo_colour_marks import HEADER_BYTES, may_be_marked
-from captures.rectify import rectify
+from captures.rectify import RECTIFIER_VERSION
 from lab.picture_folders import some
 
 _UNDER_VERSION_1 = """
-SELECT captures.id, captures.sha256, path, name, rectifications.corners_from, corners, layout,
+SELECT captures.id, captures.sha256, path, name, rectification_id, rectifications.corners_from,
     calibration, calibrations.data
 FROM shots
 JOIN captures ON captures.id = shots.capture_id
 JOIN rectifications ON rectifications.id = rectification_id
 JOIN files ON files.sha256 = captures.sha256
 JOIN capture_files ON capture_files.capture_id = captures.id AND position = 0
-LEFT JOIN showings ON showings.id = showing_id
 LEFT JOIN calibrations ON calibrations.hash = calibration
 WHERE shots.run_id = ? AND version = 1 ORDER BY shots.id
 """
@@ -59,18 +54,11 @@ def _worth_opening(path: Path) -> bool:
 
 
 def _convert(catalog: Catalog, row: sqlite3.Row) -> bool:
-    data = catalog.read(row["sha256"])
-    space = PhotoFile(data).marked_space
+    space = PhotoFile(catalog.read(row["sha256"])).marked_space
     if space is None or space.profile is None:
         return False
-    calibration = None
-    if row["corners_from"] == "markers":
-        lens = json.loads(row["data"] or "null")
-        calibration = Calibration(row["calibration"], lens) if lens else None
-        layout = Layout.from_json(json.loads(row["layout"]))
-        located = locate(data, [layout], intrinsics=Intrinsics.from_json(lens) if lens else None)
-    else:
-        corners = as_corners(json.loads(row["corners"]))
-        located = rectify(data, "whole" if row["corners_from"] == "whole" else corners)
+    lens = row["data"]
+    calibration = Calibration(row["calibration"], json.loads(lens)) if lens else None
+    located = rectify_again(catalog, row["rectification_id"], RECTIFIER_VERSION)
     add_rectification(catalog, row["id"], located, row["corners_from"], calibration)
     return True

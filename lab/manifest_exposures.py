@@ -8,7 +8,9 @@ from captures.catalog import Catalog
 from captures.catalog.arrivals import add_capture
 from captures.catalog.runs import Run
 from captures.errors import CapturesError
+from captures.locate_search import Rejected, refuse_mirrored
 from captures.manifest import Row
+from captures.photo import PhotoFile
 from lab.exposure_captures import COPY, add_files, size_warnings, stored_photo
 from lab.exposures import Exposure, group_exposures
 from lab.photo_facts import PhotoFacts
@@ -50,6 +52,9 @@ class ManifestExposures:
             for original, *others in group_exposures(photos):
                 if others := [other for other in others if self._joins(original, other)]:
                     self._exposures.append([original, *others])
+        for photo, row in self._rows.items():
+            if isinstance(row.corners, tuple) and photo.capture_id is None:
+                self._warnings += _mirror_warnings(photo)
         return [row for row in rows if row.line not in self._left_out]
 
     def finish(self) -> list[str]:
@@ -106,6 +111,17 @@ class ManifestExposures:
                 f"{photo.path} (line {row.line}) is the same exposure as {original}, so it is no "
                 "shot of its own. To compare the two, import them as two runs."
             )
+
+
+def _mirror_warnings(photo: PhotoFacts) -> list[str]:
+    """With given corners, nothing else looks at the markers."""
+    try:
+        refuse_mirrored(PhotoFile(photo.read(), str(photo.path)), tries=1)
+    except Rejected as error:
+        return [str(error)] if error.reason == "mirrored" else []
+    except (CapturesError, MemoryError):  # The import names the cause, with the row's line.
+        pass
+    return []
 
 
 def _labels(value_of: Callable[[str], object]) -> dict[str, object]:

@@ -88,26 +88,33 @@ def add_rectification(
 
 def rectified_picture(catalog: Catalog, rectification_id: int) -> NDArray[np.uint8]:
     """The 512×512 picture: from the cache, or else made again from the original photo."""
+    sql = "SELECT hash, version FROM rectifications WHERE id = ?"
+    digest, version = catalog.rows(sql, [rectification_id])[0]
+    if (cached := _cached(catalog, digest)) is not None:
+        return cached
+    picture = rectify_again(catalog, rectification_id, version).picture
+    _cache(catalog, digest, picture)
+    return picture
+
+
+def rectify_again(catalog: Catalog, rectification_id: int, version: int) -> Located:
+    """Repeat a rectification from the original photo, as that version of the rectifier does it."""
     row = catalog.rows(
-        "SELECT rectifications.hash, corners_from, corners, sha256, layout, calibrations.data "
+        "SELECT corners_from, corners, sha256, layout, calibrations.data "
         "FROM rectifications JOIN captures ON captures.id = capture_id "
         "LEFT JOIN showings ON showings.id = showing_id "
         "LEFT JOIN calibrations ON calibrations.hash = calibration WHERE rectifications.id = ?",
         [rectification_id],
     )[0]
-    if (cached := _cached(catalog, row["hash"])) is not None:
-        return cached
     data = catalog.read(row["sha256"])
     if row["corners_from"] == "markers":
         intrinsics = Intrinsics.from_json(json.loads(row["data"])) if row["data"] else None
-        located = locate(data, [Layout.from_json(json.loads(row["layout"]))], intrinsics=intrinsics)
-    elif row["corners_from"] == "whole":
-        located = rectify(data, "whole")
-    else:
-        a, b, c, d = ((x, y) for x, y in json.loads(row["corners"]))
-        located = rectify(data, (a, b, c, d))
-    _cache(catalog, row["hash"], located.picture)
-    return located.picture
+        layout = Layout.from_json(json.loads(row["layout"]))
+        return locate(data, [layout], intrinsics=intrinsics, version=version)
+    if row["corners_from"] == "whole":
+        return rectify(data, "whole", version=version)
+    a, b, c, d = ((x, y) for x, y in json.loads(row["corners"]))
+    return rectify(data, (a, b, c, d), version=version)
 
 
 def encode_png(pixels: NDArray[np.uint8], options: Sequence[int] = ()) -> bytes:

@@ -15,7 +15,7 @@ from pydantic import Field
 from captures import store
 from captures.catalog.rectifications import encode_png
 from captures.manifest_text import SEPARATORS, read_text, records, split_lines
-from captures.photo import read_file, read_photo
+from captures.photo import read_cover, read_file
 from captures.rectify import square
 from lab.errors import LabError
 from lab.methods.protocol import MAX_MESSAGE_BITS, Bits, Pictures
@@ -59,7 +59,7 @@ class FolderMethod:
 
     def embed(self, cover: NDArray[np.uint8], message: NDArray[np.uint8]) -> NDArray[np.uint8]:
         path, _ = self._mark(square(cover))
-        marked = read_photo(path).pixels
+        marked = read_cover(path)
         if marked.shape != cover.shape:
             raise LabError(
                 f"{path} is {marked.shape[1]}×{marked.shape[0]}, and its cover "
@@ -101,7 +101,7 @@ class FolderMethod:
         marks: dict[str, tuple[Path, str]] = {}
         for place, cells in _rows(self.folder / MESSAGES, ("cover", "marked", "message")):
             cover, marked = (self.folder / cell.replace("\\", "/") for cell in cells[:2])
-            name = _name_of(square(read_photo(cover, name=f"{place}: {cover}").pixels))
+            name = _name_of(square(read_cover(cover, f"{place}: {cover}")))
             if not marked.is_file():
                 raise LabError(f"{place}: {marked} is not a file. Give paths from the folder.")
             mark = marked, self._bits(place, cells[2])

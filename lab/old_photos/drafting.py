@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from captures.copies import is_copy
 from captures.errors import CapturesError
+from captures.locate_search import refuse_mirrored
 from captures.manifest import Row
-from captures.photo import read_file
+from captures.photo import PhotoFile, read_file, read_photo
 from captures.photo_exif import Exif
 from lab.errors import LabError
 from lab.exposures import (
@@ -58,14 +61,22 @@ def draft_manifest(
     names = [photo.relative_to(folder).as_posix() for photo in photos]
     if pattern and not any(map(pattern.labels, names)):
         raise LabError(f"--pattern fits no path under {folder}. Write it for one like {names[0]}.")
-    matcher = Matcher(_each("Reading covers", _read_cover, covers))
+
+    @cache
+    def are_copies(first: int, second: int) -> bool:
+        return is_copy(read_photo(covers[first]).pixels, read_photo(covers[second]).pixels)
+
+    matcher = Matcher(_each("Reading covers", _read_cover, covers), are_copies)
 
     def look_at(photo: Path) -> tuple[Guess, Exif]:
         try:
-            read = read_reduced(read_file(photo), PHOTO_PX, photo.name)
+            data = read_file(photo)
+            read = read_reduced(data, PHOTO_PX, photo.name)
+            if (guess := matcher.guess(read.pixels)).doubt:
+                refuse_mirrored(PhotoFile(data, photo.name))
         except CapturesError as error:
             return Guess([], str(error).removesuffix(".")), {}
-        return matcher.guess(read.pixels), read.exif
+        return guess, read.exif
 
     drafted = Drafted()
     seen = dict(zip(photos, _each("Matching photos", look_at, photos), strict=True))

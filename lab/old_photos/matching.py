@@ -1,7 +1,9 @@
 """Which cover a photo shows. It aligns the two to compare them, but never tells the alignment."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import cv2
@@ -57,7 +59,8 @@ class Cover:
 class Matcher:
     """One index holds every cover's keypoints, so a photo costs little more for many covers."""
 
-    def __init__(self, covers: list[Cover]) -> None:
+    def __init__(self, covers: list[Cover], are_copies: Callable[[int, int], bool]) -> None:
+        self._are_copies = are_copies
         self._covers = covers
         self._thumbs = np.stack([cover.thumb for cover in covers])
         self._prints = [cover.fingerprint for cover in covers]
@@ -83,10 +86,16 @@ class Matcher:
             return Guess(
                 [best] if likeness[best] > _MIN_LIKENESS / 2 else [], "no cover is like it"
             )
-        others = ~same_picture(self._prints[best], self._prints)
-        rivals = np.flatnonzero(others & (likeness > _RIVAL_SHARE * likeness[best]))
-        ranked = [best, *rivals[np.argsort(-likeness[rivals])][: _SHORTLIST - 1].tolist()]
-        return Guess(ranked, "several covers are like it" if len(rivals) else None)
+        close = np.flatnonzero(likeness > _RIVAL_SHARE * likeness[best])
+        # Slides with one background share a fingerprint, so only their pixels prove a copy.
+        alike = same_picture(self._prints[best], self._prints)
+        others = (
+            number
+            for number in close[np.argsort(-likeness[close])].tolist()
+            if number != best and not (alike[number] and self._are_copies(best, number))
+        )
+        rivals = list(islice(others, _SHORTLIST - 1))
+        return Guess([best, *rivals], "several covers are like it" if rivals else None)
 
     def _shortlist(self, descriptors: Floats) -> list[int]:
         if self._index is None or not len(descriptors):

@@ -7,8 +7,8 @@ from typing import Protocol
 
 from pydantic import Field
 
-from rigs.cameras.files import MAX_FILE_BYTES, is_whole, jpeg_first, size_of
-from rigs.cameras.naming import exposure_of
+from rigs.cameras.files import MAX_FILE_BYTES, is_photo, is_whole, jpeg_first, size_of
+from rigs.cameras.naming import exposure_of, is_housekeeping
 from rigs.errors import DeviceError, DeviceTimeout
 from rigs.protocols import PhotoFile
 from rigs.settings import Settings
@@ -26,7 +26,7 @@ class Shelf(Protocol):
     """The place where photos appear. Paths are written with /."""
 
     def photos(self) -> Mapping[str, object]:
-        """Each photo's path, with a value that changes when the file is written again."""
+        """Each file's path, with a value that changes when the file is written again."""
 
     def size(self, path: str) -> int:
         """Zero if the file is gone."""
@@ -72,7 +72,7 @@ class Arrivals:
             if time.monotonic() > deadline:
                 problem = f"{paths[0]} stayed empty" if paths else "no new photo appeared"
                 raise DeviceTimeout(
-                    f"{self._name}: {problem} for {self._settings.timeout_s:g} s. {self._cure}"
+                    f"{self._name}: {problem} for {self._settings.timeout_s:g} s. {self._advice()}"
                 )
             meanwhile()
             time.sleep(_POLL_S)
@@ -105,8 +105,18 @@ class Arrivals:
         self._collected[self._exposure] = {file.name for file in files}
         return jpeg_first(files)
 
+    def _advice(self) -> str:
+        added = sorted(self._shelf.photos().keys() - self._before.keys())
+        for path in added:
+            if not (is_photo(path) or is_housekeeping(PurePosixPath(path).name)):
+                return (
+                    f"{path} appeared, but is no photo in a format that can be read. Set the "
+                    f"camera to take JPEG photos. {self._cure}"
+                )
+        return self._cure
+
     def _new_paths(self) -> list[str]:
-        now = self._shelf.photos()
+        now = {path: state for path, state in self._shelf.photos().items() if is_photo(path)}
         added = [path for path in now if path not in self._before and not self._is_late(path)]
         if added:
             return sorted(added)

@@ -9,7 +9,6 @@ from pathlib import Path
 from pydantic import field_validator
 
 from rigs.cameras.arrivals import Arrivals, ArrivalSettings
-from rigs.cameras.files import is_photo
 from rigs.cameras.naming import holds_previews, is_housekeeping
 from rigs.drivers import Context
 from rigs.errors import DeviceError, DeviceTimeout, SettingsError
@@ -41,7 +40,7 @@ class _Folder:
                     f"{self._name}: {self.root} holds over {_MAX_ENTRIES} files. Use an empty one."
                 )
             place = Path(parent).relative_to(self.root)
-            for name in filter(is_photo, names):
+            for name in names:
                 with contextlib.suppress(OSError):
                     status = Path(parent, name).stat()
                     found[(place / name).as_posix()] = status.st_mtime_ns, status.st_size

@@ -45,6 +45,25 @@ def test_reads_what_spreadsheets_save(tmp_path, content):
     assert not manifest.problems
 
 
+@pytest.mark.parametrize(
+    ("label", "saved_as", "named"),
+    [
+        ("华为手机", "gbk", "GB18030"),
+        ("ソニーのカメラ", "cp932", "cp932"),
+        ("Камера", "cp1251", "Windows-1251"),
+        ("Büro Süd", "cp1252", "Windows-1252"),
+        ("华为", "utf-16-le", None),
+        ("华为", "utf-32", None),
+        ("~{ab~}", "ascii", None),
+    ],
+)
+def test_the_encoding_is_found_and_named_unless_it_is_unicode(tmp_path, label, saved_as, named):
+    manifest = read(tmp_path, f"photo,cover,camera\r\na.jpg,a.png,{label}\r\n".encode(saved_as))
+    assert manifest.rows[0].camera == label
+    assert len(manifest.warnings) == bool(named)
+    assert all(named.lower() in warning.lower() for warning in manifest.warnings)
+
+
 def test_bad_rows_are_reported_by_line_and_good_ones_kept(tmp_path):
     manifest = read(
         tmp_path,

@@ -7,12 +7,15 @@ import pillow_heif
 import pytest
 from PIL import Image
 
+from captures.photo import NotEnoughMemory
+from lab.slideshow import matching
 from rigs import Pose
 from rigs.virtual.covers import builtin_cover
 from rigs.virtual.optics import photograph
+from tests.captures.device_files import camera_jpeg, dng, shrunk, write_files
 from tests.lab.bringup.studio import SCREEN, terminal, write
 from tests.lab.cli_runner import cli, query, write_plan
-from tests.rigs.desk import encode
+from tests.rigs.desk import decode, encode
 
 PANS = (0, 0, 0, 30, 30, 30)
 COUNTING = """
@@ -35,9 +38,7 @@ def snap(frame, pan_deg=0, seed=0):
 
 
 def import_photos(folder, files):
-    for name, data in files.items():
-        (path := folder / "photos" / name).parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
+    write_files(folder / "photos", files)
     return cli("import", folder / "photos", "--name", "trial", "--lab", folder / "lab", "--json")
 
 
@@ -120,6 +121,49 @@ def test_the_last_try_counts_whichever_is_imported_first(folder, order):
     assert query(folder / "lab", "SELECT retakes FROM run_list") == [{"retakes": 1}]
 
 
+@pytest.mark.parametrize("first", ["all", "IMG_1.jpg", "z chat.jpg", "RAW/img_1.dng"])
+def test_one_exposure_is_one_capture_in_any_order(folder, photos, first):
+    files = {
+        "IMG_1.jpg": photos[0],
+        "IMG_E1.jpg": encode(decode(photos[0])[100:-100] // 2),
+        "RAW/img_1.dng": dng(decode(photos[0])),
+        "z chat.jpg": shrunk(photos[0], 500),
+        "z with EXIF.jpg": shrunk(photos[0], 560, keep_exif=True),
+        "z same size.jpg": shrunk(photos[0], 5000),
+    }
+    if first != "all":
+        assert import_photos(folder, {first: files[first]}).json["added"] == 1
+    done = import_photos(folder, files)
+    assert (done.json["added"], done.json["strays"]) == (int(first != "IMG_1.jpg"), [])
+    assert counting(folder)[0] == "IMG_1.jpg"
+    assert query(folder / "lab", "SELECT retakes FROM run_list") == [{"retakes": 0}]
+    kept = query(folder / "lab", "SELECT 1 FROM capture_files JOIN shots USING (capture_id)")
+    assert len(kept) == len(files)
+    before = everything(folder)
+    import_photos(folder, {})
+    assert everything(folder) == before
+    assert cli("catalog", "check", "--lab", folder / "lab").status == 0
+
+
+def test_a_later_try_at_a_smaller_size_is_a_retake_and_is_flagged(folder, photos):
+    files = {"b.jpg": camera_jpeg(decode(photos[0])), "c.jpg": photos[1]}
+    files["a.jpg"] = camera_jpeg(decode(shrunk(photos[0], 500)), second=9)
+    done = import_photos(folder, files)
+    assert counting(folder)[:2] == ["a.jpg", "c.jpg"]
+    assert query(folder / "lab", "SELECT retakes FROM run_list") == [{"retakes": 1}]
+    assert "mixed sizes" in done.json["warnings"][0]
+
+
+def test_lack_of_memory_fails_no_shot(folder, photos, monkeypatch):
+    def locate(data, layouts, name):
+        raise NotEnoughMemory(name)
+
+    monkeypatch.setattr(matching, "locate", locate)
+    done = import_photos(folder, {"a.jpg": photos[0]})
+    assert (done.status, "a.jpg needs more memory" in done.err) == (2, True)
+    assert query(folder / "lab", "SELECT failed FROM run_list") == [{"failed": 0}]
+
+
 def test_a_shot_without_a_usable_photo_fails_until_it_is_shown_again(folder, photos):
     first = import_photos(folder, {f"{i}.jpg": photos[i] for i in (0, 1, 2, 4, 5)})
     assert (first.status, first.json["shots"]["failed"]) == (1, 1)
@@ -134,6 +178,7 @@ def test_a_shot_without_a_usable_photo_fails_until_it_is_shown_again(folder, pho
     assert query(folder / "lab", "SELECT retakes FROM run_list") == [{"retakes": 1}]
 
 
+@pytest.mark.posix("Ctrl-C as a signal")
 def test_a_stopped_slideshow_goes_on_where_it_was(tmp_path, photos):
     write_plan(tmp_path, top="count = 3")
     write(tmp_path, f"[displays.d]\n{SCREEN}")

@@ -1,4 +1,5 @@
 import shutil
+import sys
 import threading
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 from rigs.cameras.files import is_whole, size_of
 from rigs.contract import CameraContract
 from rigs.errors import DeviceError, DeviceTimeout, SettingsError
+from tests.captures.device_files import write_files
 from tests.rigs.desk import Desk, encode, noise, shoot
 
 PHOTO = encode(noise(64, 48))
@@ -21,6 +23,14 @@ def desk(tmp_path):
     return Desk(tmp_path)
 
 
+def python(code, *arguments):
+    return [sys.executable, "-c", f"import os, shutil, sys, time; {code}", *arguments]
+
+
+def copy_to(*paths):
+    return python("[shutil.copyfile('photo', path) for path in sys.argv[1:]]", *paths)
+
+
 def opened(desk, **settings):
     camera = desk.build("camera", "folder", **{"folder": "in", "quiet_s": 0} | settings)
     camera.open()
@@ -29,7 +39,7 @@ def opened(desk, **settings):
 
 def test_the_command_gets_its_arguments_as_they_are_and_the_photo_stays(desk):
     name = "today/é $HOME; x.JPG"
-    (file,) = shoot(opened(desk, trigger=["cp", "photo", f"in/{name}"]))
+    (file,) = shoot(opened(desk, trigger=copy_to(f"in/{name}")))
     assert (file.data, file.details["path"], file.details["width_px"]) == (PHOTO, name, 64)
     assert (desk.folder / "in" / name).exists()
     assert not desk.told
@@ -43,7 +53,7 @@ def test_without_a_command_the_operator_is_asked_and_earlier_photos_do_not_count
 
 
 def test_a_slow_jpeg_is_awaited_and_put_before_its_raw(desk):
-    camera = opened(desk, trigger=["cp", "photo", "in/a.CR3"], files_per_shot=2)
+    camera = opened(desk, trigger=copy_to("in/a.CR3"), files_per_shot=2)
     camera.trigger()
     jpeg = desk.folder / "in/a.jpg"
     threading.Timer(0.2, jpeg.write_bytes, [PHOTO[:900]]).start()
@@ -54,16 +64,35 @@ def test_a_slow_jpeg_is_awaited_and_put_before_its_raw(desk):
     ]
 
 
-def test_a_late_raw_does_not_pass_for_the_next_shot(desk):
-    script = (
-        "if [ -e in/a.jpg ]; then cp photo in/a.nef; cp photo in/b.jpg; fi; cp -n photo in/a.jpg"
-    )
-    camera = opened(desk, trigger=["sh", "-c", f"{script}; true"])
-    assert [file.name for _ in range(2) for file in shoot(camera)] == ["a.jpg", "b.jpg"]
+def by_hand(desk, *shots, **settings):
+    """The names that each shot gives, when these files appear for it."""
+    waiting = iter(shots)
+    desk.tell = lambda _: write_files(desk.folder / "in", next(waiting))
+    camera = opened(desk, **settings)
+    return [[file.name for file in shoot(camera)] for _ in shots]
+
+
+def test_a_late_raw_or_edit_does_not_pass_for_a_later_shot(desk):
+    shots = [["IMG_1.jpg"], ["img_1.nef", "b.jpg"], ["IMG_E1.jpg", "c.jpg"], ["today/IMG_1.jpg"]]
+    names = by_hand(desk, *(dict.fromkeys(shot, PHOTO) for shot in shots))
+    assert names == [["IMG_1.jpg"], ["b.jpg"], ["c.jpg"], ["IMG_1.jpg"]]
+
+
+def test_the_original_comes_first_and_housekeeping_is_no_photo(desk):
+    name, small = "PXL_20300101_100000123", encode(noise(32, 24))
+    files = {f"{name}.MP.jpg": PHOTO, f"{name}.COVER.jpg": small, f"{name}.A~2.jpg": PHOTO}
+    files[f"today/{name}.RAW-02.ORIGINAL.dng"] = b"raw"
+    thumbnails = {f"@eaDir/{name}.jpg/THUMB.jpg": small, "Thumbs/t.jpg": small}
+    assert by_hand(desk, files | thumbnails) == [[path.split("/")[-1] for path in files]]
+
+
+def test_a_video_in_place_of_a_photo_is_named(desk):
+    with pytest.raises(DeviceTimeout, match=r"clip\.mp4 appeared, but is no photo"):
+        by_hand(desk, {"clip.mp4": b"film"}, timeout_s=0.1)
 
 
 def test_software_that_reuses_one_name(desk):
-    camera = opened(desk, trigger=["cp", "photo", "in/old.jpg"])
+    camera = opened(desk, trigger=copy_to("in/old.jpg"))
     for seed in range(2):
         (desk.folder / "photo").write_bytes(photo := encode(noise(64, 48, seed)))
         assert shoot(camera)[0].data == photo
@@ -75,8 +104,8 @@ def test_software_that_reuses_one_name(desk):
         ({"folder": "typo"}, SettingsError, "there is no folder .*typo"),
         ({"trigger": "snap --now"}, SettingsError, "as a list"),
         ({"trigger": ["snap --now"]}, SettingsError, "each argument as its own item"),
-        ({"trigger": ["sh", "-c", "echo no lens >&2; exit 3"]}, DeviceError, "status 3: no lens"),
-        ({"trigger": ["sleep", "60"], "timeout_s": 0.1}, DeviceTimeout, "did not end"),
+        ({"trigger": python("print('no lens'); sys.exit(3)")}, DeviceError, "status 3: no lens"),
+        ({"trigger": python("time.sleep(60)"), "timeout_s": 0.1}, DeviceTimeout, "did not end"),
         ({"timeout_s": 0.1}, DeviceTimeout, "no new photo.*saves into"),
     ],
 )
@@ -107,5 +136,5 @@ def test_rubbish_has_no_size(start, rest):
 class TestContract(CameraContract):
     @pytest.fixture
     def device(self, desk):
-        trigger = ["sh", "-c", "cp photo in/$$.jpg"]
+        trigger = python("shutil.copyfile('photo', f'in/{os.urandom(8).hex()}.jpg')")
         return desk.build("camera", "folder", folder="in", quiet_s=0, trigger=trigger)
