@@ -11,8 +11,9 @@ _START, _END, _SCAN = 0xD8, 0xD9, 0xDA
 _FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _PROGRESSIVE = (0xC2, 0xCA)
 _END_MARKER = b"\xff\xd9"
-# Arbitrary data, with each restart marker, so that a decoder that lacks data takes some.
-_FILLER = b"".join(bytes(range(1, 255)) + bytes([0xFF, restart]) for restart in range(0xD0, 0xD8))
+# Unlike the zeros that a decoder makes up when data ends. It has each restart marker, since a
+# decoder that expects one skips all else.
+_FILLER = b"".join(bytes(range(0xB5, 0xFF)) + bytes([0xFF, restart]) for restart in range(0xD0, 0xD8))
 _PADDING = bytes(1024)
 
 
@@ -46,9 +47,10 @@ def whole_jpeg(data: bytes) -> bytes | None:
 
 def _closed(start: bytes, last_scan: bytes) -> bytes | None:
     """Adds the end marker if the last scan is complete: then more data changes no pixel."""
-    # A failed copy may be padded with zeros, which decode too. A few may be the scan's own.
-    written = len(last_scan.partition(_PADDING)[0].rstrip(b"\0"))
-    picture = start + last_scan[: written + 2].rstrip(b"\xff")
+    if last_scan.endswith(bytes(3)) or _PADDING in last_scan:
+        # A failed copy may be padded with zeros, which would decode as pixels.
+        last_scan = last_scan.partition(_PADDING)[0].rstrip(b"\0")
+    picture = start + last_scan.rstrip(b"\xff")
     try:
         same = _checksum(picture + _END_MARKER) == _checksum(picture + 2 * _FILLER + _END_MARKER)
     except OSError:

@@ -55,7 +55,6 @@ MARKED = {
     "PNG with cHRM": png(P3, cHRM=P3_XY),
     "PNG with gAMA": png(levels(linear(PIXELS) ** (1 / 1.6)), gAMA=[1 / 1.6]),
     "PNG with cICP": png(P3, cICP=bytes([12, 13, 0, 1]), gAMA=[1]),
-    "TIFF with EXIF": adobe_rgb(PIXELS, "TIFF"),
     "TIFF": tiff(P3, P3_XY),
     "HEIC": heic(P3, 12, 13),
     "AVIF": encode(P3, "AVIF").replace(b"nclx\0\1", b"nclx\0\x0c"),

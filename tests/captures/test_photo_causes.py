@@ -40,7 +40,7 @@ def test_neither_a_trailer_nor_a_missing_end_marker_changes_a_pixel(trailer):
             assert np.array_equal(pixels, read_photo(data).pixels)
 
 
-@given(st.sampled_from(JPEGS), st.integers(12, 600), st.sampled_from([b"", bytes(5000), JPEGS[0]]))
+@given(st.sampled_from(JPEGS), st.integers(4, 600), st.sampled_from([b"", bytes(5000), JPEGS[0]]))
 def test_a_jpeg_that_lacks_pixels_is_refused_whatever_follows(data, missing, trailer):
     # Cut within the last scan, since a cut in a header would take the trailer for its rest.
     kept = max(len(data) - missing, data.rindex(b"\xff\xda") + 16)
