@@ -24,6 +24,7 @@ _TIME_IN_NAME = re.compile(r"\d{8}[_-]?\d{6}")
 _FORMAT_FOLDER = re.compile(r"(.*[ ._-])?(raws?|dngs?|jpe?gs?|heic|originals?)([ ._-].*)?")
 # In grey levels of the thumbnails. Resizing and compressing stay below; a moved camera does not.
 _MEAN_DIFFERENCE, _LARGEST_DIFFERENCE = 2.5, 32
+_REDUCED = 0.95
 _LARGE_SIDE_PX = 2500
 
 
@@ -164,7 +165,7 @@ def _is_copy(better: PhotoFacts, photo: PhotoFacts) -> bool:
         return False
     if photo.camera not in (None, better.camera) and better.camera:
         return False
-    smaller = max(photo.header.size_px) < max(better.header.size_px)
+    smaller = max(photo.header.size_px) < _REDUCED * max(better.header.size_px)
     converted = photo.taken_at is not None and photo.header.format != better.header.format
     return (smaller or converted or photo.camera != better.camera) and _look_alike(better, photo)
 
