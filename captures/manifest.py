@@ -73,6 +73,7 @@ def read_manifest(path: Path) -> Manifest:
             manifest.problems.append(Problem(line, str(error)))
     if not (manifest.rows or manifest.problems):
         raise CapturesError(f"{path} has no rows under its header. Add one for each photo.")
+    manifest.warnings += _check_spellings(path, manifest.rows)
     return manifest
 
 
@@ -114,6 +115,21 @@ def _check_header(path: Path, line: int, titles: list[str], names: list[str]) ->
             close = difflib.get_close_matches(name, unused, n=1)
             hint = f'Did you mean "{close[0]}"?' if close else f"Known: {', '.join(_COLUMNS)}."
             warnings.append(f'{path}, line {line}: the column "{title}" is ignored. {hint}')
+    return warnings
+
+
+def _check_spellings(path: Path, rows: list[Row]) -> list[str]:
+    """Warns of device names that differ only in case, width or a final full stop."""
+    warnings = []
+    for column in ("camera", "display"):
+        first_spellings: dict[str, str] = {}
+        for label in filter(None, dict.fromkeys(getattr(row, column) for row in rows)):
+            plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+            if (first := first_spellings.setdefault(plain, label)) != label:
+                warnings.append(
+                    f'{path}: "{first}" and "{label}" count as two {column}s. If they are one, '
+                    "spell them alike."
+                )
     return warnings
 
 

@@ -76,6 +76,11 @@ def test_bad_rows_are_reported_by_line_and_good_ones_kept(tmp_path):
     assert all(c in p.message for c, p in zip(causes, manifest.problems, strict=True))
 
 
+def test_two_spellings_of_a_device_are_named(tmp_path):
+    (warning,) = read(tmp_path, "photo,cover,display\na,a,dell\nb,b,DELL\nc,c,lg\n").warnings
+    assert '"dell" and "DELL" count as two displays' in warning
+
+
 def test_a_misspelt_column_gets_a_hint(tmp_path):
     (warning,) = read(tmp_path, "photo,cover,distance\na,a,30\n").warnings
     assert 'Did you mean "distance_cm"' in warning
