@@ -103,7 +103,9 @@ def test_a_raw_file_is_decoded_in_place_of_its_small_preview(tmp_path):
 
 
 @pytest.mark.parametrize("together", [True, False])
-@pytest.mark.parametrize("order", itertools.permutations(["a.jpg", "a.dng", "chat.jpg"]), ids=str)
+@pytest.mark.parametrize(
+    "order", [*itertools.permutations(["a.jpg", "a.dng", "chat.jpg"])], ids=str
+)
 def test_a_manifest_makes_one_shot_of_an_exposure_in_any_order(tmp_path, order, together):
     write_files(tmp_path, {"a.jpg": PHOTO, "a.dng": RAW, "chat.jpg": shrunk(PHOTO, 128)})
     rows = [f"{name},c.png,whole" for name in order]
