@@ -5,6 +5,7 @@ import pytest
 from tests.lab.cli_runner import spawn, write_plan
 
 
+@pytest.mark.posix("SIGINT for another process")
 @pytest.mark.parametrize(
     ("camera", "request_"),
     [

@@ -19,6 +19,7 @@ from rigs.virtual.optics import photograph
 from tests.lab.bringup.studio import ROOT, Turntable, write
 from tests.lab.cli_runner import cli, spawn, write_bench
 from tests.rigs.desk import encode
+from tests.rigs.xvfb import no_desktop
 
 SCREEN = '[displays.screen]\ndriver = "virtual"\nmodel = "tn"'
 CAMERA = '[cameras.phone]\ndriver = "virtual"\n'
@@ -29,9 +30,11 @@ def check(bench, *options):
     return done.status, {finding["subject"]: finding for finding in done.json["checks"]}
 
 
+@pytest.mark.linux("a process without a screen")
 def test_devices_works_with_nothing_attached_and_no_torch(tmp_path):
     program = "import sys; sys.modules['torch'] = None; from lab.cli import main; main()"
     env = {"PATH": str(tmp_path), "HOME": str(tmp_path), "PYTHONPATH": str(ROOT)}
+    env |= no_desktop(tmp_path)
     done = subprocess.run(
         [sys.executable, "-c", program, "devices", "--json"],
         env=env,
