@@ -21,6 +21,7 @@ from captures.photo_ends import trimmed_png, whole_jpeg
 from captures.photo_errors import (
     MissingDecoder,
     NotEnoughMemory,
+    has_room,
     truncated,
     unknown_format,
     why_unreadable,
@@ -219,7 +220,9 @@ class PhotoFile:
     def _extra(self, module: str, library: str) -> Any:
         try:
             return importlib.import_module(module)
-        except ImportError:
+        except ImportError as error:
+            if not isinstance(error, ModuleNotFoundError) and not has_room():
+                raise NotEnoughMemory(self.name) from error
             raise MissingDecoder(
                 f"{self.name} is a {self.format.upper()} file. To read it: pip install {library}"
             ) from None

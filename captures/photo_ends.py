@@ -13,7 +13,9 @@ _PROGRESSIVE = (0xC2, 0xCA)
 _END_MARKER = b"\xff\xd9"
 # Unlike the zeros that a decoder makes up when data ends. It has each restart marker, since a
 # decoder that expects one skips all else.
-_FILLER = b"".join(bytes(range(0xB5, 0xFF)) + bytes([0xFF, restart]) for restart in range(0xD0, 0xD8))
+_FILLER = b"".join(
+    bytes(range(0xB5, 0xFF)) + bytes([0xFF, restart]) for restart in range(0xD0, 0xD8)
+)
 _PADDING = bytes(1024)
 
 

@@ -73,12 +73,13 @@ def why_unreadable(
             f"({variant or detail}). {cure} to a PNG or JPEG with 8 bits per channel."
         )
     # Most decoders report a failed allocation as bad data, so only a trial tells the two apart.
-    if not _has_room(size_px) or (format_ == "raw" and _NO_MEMORY.search(detail)):
+    if not has_room(size_px) or (format_ == "raw" and _NO_MEMORY.search(detail)):
         return NotEnoughMemory(name, size_px)
     return truncated(name, format_, detail)
 
 
-def _has_room(size_px: tuple[int, int] | None) -> bool:
+def has_room(size_px: tuple[int, int] | None = None) -> bool:
+    """Whether there is memory to decode a picture of this size, or else an ordinary one."""
     try:
         np.empty(size_px[0] * size_px[1] * _BYTES_PER_PIXEL if size_px else _LEAST_BYTES, np.uint8)
     except MemoryError:

@@ -1,13 +1,14 @@
 """Rectifies again the photos whose colour space version 1 of the rectifier ignored."""
 
+import hashlib
 import json
-import sqlite3
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from captures.catalog import Catalog
 from captures.catalog.calibrations import Calibration
 from captures.catalog.rectifications import add_rectification, rectify_again
+from captures.catalog.results import cached
 from captures.catalog.runs import Run
 from captures.errors import CapturesError
 from captures.photo import PhotoFile, sniff
@@ -16,49 +17,64 @@ from captures.rectify import RECTIFIER_VERSION
 from lab.picture_folders import some
 
 _UNDER_VERSION_1 = """
-SELECT captures.id, captures.sha256, path, name, rectification_id, rectifications.corners_from,
-    calibration, calibrations.data
-FROM shots
+SELECT captures.id, sha256 FROM shots
 JOIN captures ON captures.id = shots.capture_id
 JOIN rectifications ON rectifications.id = rectification_id
-JOIN files ON files.sha256 = captures.sha256
+WHERE run_id = ? AND version = 1 ORDER BY shots.id
+"""
+_RECIPE = """
+SELECT name, rectification_id, corners_from, calibration, data FROM captures
+JOIN rectifications ON rectifications.id = rectification_id
 JOIN capture_files ON capture_files.capture_id = captures.id AND position = 0
-LEFT JOIN calibrations ON calibrations.hash = calibration
-WHERE shots.run_id = ? AND version = 1 ORDER BY shots.id
+LEFT JOIN calibrations ON calibrations.hash = calibration WHERE captures.id = ?
 """
 
 
 def apply_colour_marks(catalog: Catalog, run: Run, warn: Callable[[str], None]) -> None:
     """Their results become stale, so that no table pools converted and unconverted pixels."""
+    captures = catalog.tuples(_UNDER_VERSION_1, [run.id])
+    suspects = _suspects(catalog, [sha256 for _, sha256 in captures]) if captures else set()
     converted = []
-    for row in catalog.rows(_UNDER_VERSION_1, [run.id]):
-        try:
-            if _worth_opening(catalog.folder / row["path"]) and _convert(catalog, row):
-                converted.append(row["name"])
-        except CapturesError as error:
-            warn(f"{row['name']} keeps its earlier colours: {error}")
+    for capture_id, sha256 in captures:
+        if sha256 in suspects:
+            with suppress(CapturesError):  # Decoding and `catalog check` name a lost photo.
+                if _is_marked(catalog, sha256):
+                    converted.append(_convert(catalog, capture_id))
     if converted:
         warn(
-            f"{len(converted)} photos of {run.name} mark a colour space that was ignored when they "
-            f"were stored. They are converted to sRGB and decoded again: {some(converted)}."
+            f"Photos of {run.name} mark a colour space that was ignored when they were stored. "
+            f"They are converted to sRGB and decoded again: {some(converted)}."
         )
 
 
-def _worth_opening(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            head = file.read(HEADER_BYTES)
-    except OSError:  # Decoding and `catalog check` name a lost photo.
-        return False
-    return may_be_marked(head, sniff(head))
+def _suspects(catalog: Catalog, photos: Sequence[str]) -> set[str]:
+    """The photos that are marked or cannot be read. Cached, since it opens every file."""
+
+    def is_suspect(sha256: str) -> bool:
+        try:
+            path = catalog.value("SELECT path FROM files WHERE sha256 = ?", [sha256])
+            with (catalog.folder / path).open("rb") as file:
+                head = file.read(HEADER_BYTES)
+            return may_be_marked(head, sniff(head)) and _is_marked(catalog, sha256)
+        except (OSError, CapturesError):
+            return True
+
+    def scan() -> dict[str, list[str]]:
+        return {"suspects": [sha256 for sha256 in photos if is_suspect(sha256)]}
+
+    digest = hashlib.sha256(" ".join(["colour marks", *photos]).encode()).hexdigest()
+    return cached(catalog, digest, scan, lambda found: set(found["suspects"]))
 
 
-def _convert(catalog: Catalog, row: sqlite3.Row) -> bool:
-    space = PhotoFile(catalog.read(row["sha256"])).marked_space
-    if space is None or space.profile is None:
-        return False
-    lens = row["data"]
-    calibration = Calibration(row["calibration"], json.loads(lens)) if lens else None
-    located = rectify_again(catalog, row["rectification_id"], RECTIFIER_VERSION)
-    add_rectification(catalog, row["id"], located, row["corners_from"], calibration)
-    return True
+def _is_marked(catalog: Catalog, sha256: str) -> bool:
+    space = PhotoFile(catalog.read(sha256)).marked_space
+    return space is not None and space.profile is not None
+
+
+def _convert(catalog: Catalog, capture_id: int) -> str:
+    """Returns the photo's name."""
+    name, rectification_id, corners_from, lens_hash, lens = catalog.rows(_RECIPE, [capture_id])[0]
+    calibration = Calibration(lens_hash, json.loads(lens)) if lens else None
+    located = rectify_again(catalog, rectification_id, RECTIFIER_VERSION)
+    add_rectification(catalog, capture_id, located, corners_from, calibration)
+    return str(name)

@@ -1,12 +1,13 @@
 """Listing folders, and one capture for each exposure on the routes that use a manifest."""
 
 import itertools
+import shutil
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from captures.catalog import rectifications
+from captures.catalog import Catalog, rectifications
 from captures.frame import lay_out, render_frame
 from captures.manifest import read_manifest
 from captures.rectify import rectify
@@ -173,6 +174,10 @@ def test_photos_stored_with_unconverted_colours_are_decoded_again(tmp_path, monk
         first_release.setattr(rectifications, "RECTIFIER_VERSION", 1)
         first_release.setitem(rectify.__kwdefaults__, "version", 1)
         import_rows(tmp_path, "adobe.jpg,c.png,whole,a", "plain.jpg,c.png,whole,b")
+    with Catalog(tmp_path / "lab") as catalog:
+        stored = rectifications.rectified_picture(catalog, 1)
+        shutil.rmtree(tmp_path / "lab/rectified")
+        assert np.array_equal(rectifications.rectified_picture(catalog, 1), stored)
     said = [cli("decode", "m", "--method", "pdq", "--lab", tmp_path / "lab").err for _ in range(2)]
     assert ["decoded again: adobe.jpg." in text for text in said] == [True, False]
     versions = (
