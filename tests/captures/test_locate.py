@@ -167,7 +167,7 @@ def test_rejections_give_their_reason():
     assert rejection(b"").reason == "broken file"
     assert rejection(encode(COVER)).reason == "nothing found"
     assert rejection(encode(COVER[:1, :1])).reason == "nothing found"
-    assert rejection(encode(FRONT.pixels(FRAME)[:, ::-1].copy())).reason == "nothing found"
+    assert rejection(encode(FRONT.pixels(FRAME)[:, ::-1].copy())).reason == "mirrored"
     assert (
         rejection(Pinhole(Pose(0, 0, 35), aim_cm=(17, 0)).shoot(FRAME)).reason == "picture cut off"
     )
