@@ -6,10 +6,9 @@ count as a false reject of the method.
 """
 
 import json
-import sqlite3
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from captures.catalog import Catalog
 from captures.catalog.runs import Run
@@ -24,11 +23,15 @@ from captures.pose_check import (
 )
 
 _MOST_WARNINGS, _MOST_NAMED = 10, 3
+# After the shot's own four columns: the planned pose, the measured one, and a `Sighting`'s fields.
 _PHOTOS = """
-SELECT shots.id, shots.capture_id, camera, excluded, pan_deg, tilt_deg, distance_cm,
-    measured_pan_deg, measured_tilt_deg, nullif(measured_distance_cm, 0) AS measured_distance_cm,
+SELECT shots.id, shots.capture_id, camera, excluded IS NOT NULL, pan_deg, tilt_deg, distance_cm,
+    measured_pan_deg, measured_tilt_deg, nullif(measured_distance_cm, 0),
     corners, width_px, height_px,
-    1.0 * json_extract(layout, '$.shown_px[0]') / json_extract(layout, '$.shown_px[1]'),
+    coalesce(
+        shown_width_mm / shown_height_mm,
+        1.0 * json_extract(layout, '$.shown_px[0]') / json_extract(layout, '$.shown_px[1]')
+    ),
     shown_width_mm / 10, json_extract(exif, '$.focal_35mm'), json_extract(exif, '$.digital_zoom')
 FROM shots
 CROSS JOIN captures ON captures.id = shots.capture_id
@@ -40,8 +43,8 @@ WHERE rectifications.corners_from = 'markers'
 _FILE = "SELECT name FROM capture_files WHERE capture_id = ? AND position = 0"
 
 
-@dataclass(frozen=True)
-class WrongPose:
+class WrongPose(NamedTuple):
+    run_id: int
     shot_id: int
     capture_id: int
     camera: str | None
@@ -57,15 +60,21 @@ def wrong_poses(catalog: Catalog, runs: Sequence[Run]) -> dict[int, WrongPose]:
     return {
         wrong.shot_id: wrong
         for run in runs
-        for wrong in _check(run, catalog.rows(f"{_PHOTOS} AND shots.run_id = ?", [run.id]))
+        for wrong in _check(run, catalog.tuples(f"{_PHOTOS} AND shots.run_id = ?", [run.id]))
     }
 
 
-def pose_warnings(catalog: Catalog, run: Run) -> list[str]:
-    """Describe a run's wrong poses, in a line for each camera and planned pose."""
+def pose_warnings(
+    catalog: Catalog, run: Run, found: Mapping[int, WrongPose] | None = None
+) -> list[str]:
+    """Describe a run's wrong poses, in a line for each camera and planned pose.
+
+    `found` is a result of `wrong_poses` that covers this run, and spares a second search.
+    """
+    found = wrong_poses(catalog, [run]) if found is None else found
     groups = defaultdict(list)
-    for _, wrong in sorted(wrong_poses(catalog, [run]).items()):
-        if not wrong.excluded:
+    for wrong in map(found.__getitem__, sorted(found)):
+        if wrong.run_id == run.id and not wrong.excluded:
             groups[wrong.camera, wrong.planned].append(wrong)
     lines = [_describe(catalog, run, group) for group in list(groups.values())[:_MOST_WARNINGS]]
     if more := len(groups) - len(lines):
@@ -82,7 +91,7 @@ class PoseWatch:
 
     def warning(self, shot_id: int) -> str | None:
         for wrong in _check(
-            self._run, self._catalog.rows(f"{_PHOTOS} AND shots.id = ?", [shot_id])
+            self._run, self._catalog.tuples(f"{_PHOTOS} AND shots.id = ?", [shot_id])
         ):
             if (wrong.camera, wrong.planned) not in self._warned:
                 self._warned.add((wrong.camera, wrong.planned))
@@ -90,22 +99,24 @@ class PoseWatch:
         return None
 
 
-def _check(run: Run, rows: Sequence[sqlite3.Row]) -> list[WrongPose]:
+def _check(run: Run, rows: Sequence[tuple[Any, ...]]) -> list[WrongPose]:
     checks = run.plan.get("checks", {})
     tolerance = Tolerance(
         max(GROSS_DEG, checks.get("pose_tolerance_deg", 0)),
         max(GROSS_PERCENT, checks.get("distance_tolerance_percent", 0)),
     )
-    measured = [row for row in rows if row["measured_pan_deg"] is not None]
-    others = [row for row in rows if row["measured_pan_deg"] is None]
-    sightings = [Sighting(row[4:7], json.loads(row[10]), row[11:13], *row[13:]) for row in others]
-    far = are_far([row[7:10] for row in measured], [row[4:7] for row in measured], tolerance)
-    seen = [row[7:10] if flag else None for row, flag in zip(measured, far, strict=True)]
-    seen += contradictions(sightings, tolerance)
+    views = dict.fromkeys(row[4:] for row in rows)
+    measured = [view for view in views if view[3] is not None]
+    others = [view for view in views if view[3] is None]
+    far = are_far([view[3:6] for view in measured], [view[:3] for view in measured], tolerance)
+    seen = {view: view[3:6] for view, flag in zip(measured, far, strict=True) if flag}
+    sightings = [Sighting(view[:3], json.loads(view[6]), view[7:9], *view[9:]) for view in others]
+    estimates = zip(others, contradictions(sightings, tolerance), strict=True)
+    seen |= {view: pose for view, pose in estimates if pose}
     return [
-        WrongPose(row[0], row[1], row[2], row["excluded"] is not None, row[4:7], pose)
-        for row, pose in zip([*measured, *others], seen, strict=True)
-        if pose
+        WrongPose(run.id, row[0], row[1], row[2], bool(row[3]), row[4:7], pose)
+        for row in (rows if seen else ())
+        if (pose := seen.get(row[4:]))
     ]
 
 

@@ -133,7 +133,8 @@ class PhoneFolders:
         return int(size) if size.isdecimal() else 0
 
     def read(self, path: str) -> bytes | None:
-        with tempfile.TemporaryDirectory() as folder:
+        # On Windows, a virus scanner may still hold the copy.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             copy = Path(folder) / "photo"
             self.adb.run("pull", path, str(copy))
             return copy.read_bytes() if copy.is_file() else None
