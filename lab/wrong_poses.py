@@ -1,16 +1,18 @@
 """Finds the photos that count although they were taken far from their planned pose.
 
-Nothing is stored: the check reads the corners in the catalog, so it covers older runs too. Such a
-photo is flagged and not rejected, since the pose is only estimated, and a rejected photo would
-count as a false reject of the method.
+The check reads the corners in the catalog, so it covers older runs too. Such a photo is flagged
+and not rejected, since the pose is only estimated, and a rejected photo would count as a false
+reject of the method.
 """
 
+import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from captures.catalog import Catalog
+from captures.catalog.results import cached
 from captures.catalog.runs import Run
 from captures.pose_check import (
     GROSS_DEG,
@@ -23,9 +25,17 @@ from captures.pose_check import (
 )
 
 _MOST_WARNINGS, _MOST_NAMED = 10, 3
-# After the shot's own four columns: the planned pose, the measured one, and a `Sighting`'s fields.
+_CACHED_FROM = 1_000  # photos in a run
+_VERSION = 1  # Goes up whenever the same corners would give another answer.
+_SHOTS = """
+SELECT shots.id, capture_id, camera, excluded IS NOT NULL, pan_deg, tilt_deg, distance_cm,
+    rectification_id
+FROM shots CROSS JOIN captures ON captures.id = capture_id
+WHERE shots.{column} = ? AND coalesce(pan_deg, tilt_deg, distance_cm) IS NOT NULL
+"""
+# After the shot's id: the planned pose, the measured one, and a `Sighting`'s fields.
 _PHOTOS = """
-SELECT shots.id, shots.capture_id, camera, excluded IS NOT NULL, pan_deg, tilt_deg, distance_cm,
+SELECT shots.id, pan_deg, tilt_deg, distance_cm,
     measured_pan_deg, measured_tilt_deg, nullif(measured_distance_cm, 0),
     corners, width_px, height_px,
     coalesce(
@@ -37,14 +47,12 @@ FROM shots
 CROSS JOIN captures ON captures.id = shots.capture_id
 CROSS JOIN rectifications ON rectifications.id = rectification_id
 CROSS JOIN showings ON showings.id = showing_id
-WHERE rectifications.corners_from = 'markers'
-    AND coalesce(pan_deg, tilt_deg, distance_cm) IS NOT NULL
+WHERE shots.{column} = ? AND rectifications.corners_from = 'markers'
 """
 _FILE = "SELECT name FROM capture_files WHERE capture_id = ? AND position = 0"
 
 
 class WrongPose(NamedTuple):
-    run_id: int
     shot_id: int
     capture_id: int
     camera: str | None
@@ -57,24 +65,14 @@ class WrongPose(NamedTuple):
 
 def wrong_poses(catalog: Catalog, runs: Sequence[Run]) -> dict[int, WrongPose]:
     """Return, by shot id, the shots whose photo contradicts their pose."""
-    return {
-        wrong.shot_id: wrong
-        for run in runs
-        for wrong in _check(run, catalog.tuples(f"{_PHOTOS} AND shots.run_id = ?", [run.id]))
-    }
+    return {wrong.shot_id: wrong for run in runs for wrong in _find(catalog, run, "run_id", run.id)}
 
 
-def pose_warnings(
-    catalog: Catalog, run: Run, found: Mapping[int, WrongPose] | None = None
-) -> list[str]:
-    """Describe a run's wrong poses, in a line for each camera and planned pose.
-
-    `found` is a result of `wrong_poses` that covers this run, and spares a second search.
-    """
-    found = wrong_poses(catalog, [run]) if found is None else found
+def pose_warnings(catalog: Catalog, run: Run) -> list[str]:
+    """Describe a run's wrong poses, in a line for each camera and planned pose."""
     groups = defaultdict(list)
-    for wrong in map(found.__getitem__, sorted(found)):
-        if wrong.run_id == run.id and not wrong.excluded:
+    for wrong in sorted(_find(catalog, run, "run_id", run.id)):
+        if not wrong.excluded:
             groups[wrong.camera, wrong.planned].append(wrong)
     lines = [_describe(catalog, run, group) for group in list(groups.values())[:_MOST_WARNINGS]]
     if more := len(groups) - len(lines):
@@ -90,22 +88,42 @@ class PoseWatch:
         self._warned: set[tuple[str | None, Place]] = set()
 
     def warning(self, shot_id: int) -> str | None:
-        for wrong in _check(
-            self._run, self._catalog.tuples(f"{_PHOTOS} AND shots.id = ?", [shot_id])
-        ):
+        for wrong in _find(self._catalog, self._run, "id", shot_id):
             if (wrong.camera, wrong.planned) not in self._warned:
                 self._warned.add((wrong.camera, wrong.planned))
                 return f"{_describe(self._catalog, self._run, [wrong])} {_advice(self._run)}"
         return None
 
 
-def _check(run: Run, rows: Sequence[tuple[Any, ...]]) -> list[WrongPose]:
+def _find(catalog: Catalog, run: Run, column: str, value: int) -> list[WrongPose]:
+    """Check the shots that have this value in this column."""
     checks = run.plan.get("checks", {})
     tolerance = Tolerance(
         max(GROSS_DEG, checks.get("pose_tolerance_deg", 0)),
         max(GROSS_PERCENT, checks.get("distance_tolerance_percent", 0)),
     )
-    views = dict.fromkeys(row[4:] for row in rows)
+    shots = catalog.tuples(_SHOTS.format(column=column), [value])
+
+    def compute() -> dict[int, Place]:
+        return _check(catalog.tuples(_PHOTOS.format(column=column), [value]), tolerance)
+
+    def parse(data: Any) -> dict[int, Place]:
+        return {int(shot): (pan, tilt, cm) for shot, (pan, tilt, cm) in data.items()}
+
+    if len(shots) < _CACHED_FROM:
+        seen = compute()
+    else:
+        recipe = json.dumps(["poses", _VERSION, run.uid, tolerance, shots])
+        seen = cached(catalog, hashlib.sha256(recipe.encode()).hexdigest(), compute, parse)
+    return [
+        WrongPose(row[0], row[1], row[2], bool(row[3]), row[4:7], seen[row[0]])
+        for row in shots
+        if row[0] in seen
+    ]
+
+
+def _check(rows: Sequence[tuple[Any, ...]], tolerance: Tolerance) -> dict[int, Place]:
+    views = dict.fromkeys(row[1:] for row in rows)
     measured = [view for view in views if view[3] is not None]
     others = [view for view in views if view[3] is None]
     far = are_far([view[3:6] for view in measured], [view[:3] for view in measured], tolerance)
@@ -113,11 +131,7 @@ def _check(run: Run, rows: Sequence[tuple[Any, ...]]) -> list[WrongPose]:
     sightings = [Sighting(view[:3], json.loads(view[6]), view[7:9], *view[9:]) for view in others]
     estimates = zip(others, contradictions(sightings, tolerance), strict=True)
     seen |= {view: pose for view, pose in estimates if pose}
-    return [
-        WrongPose(run.id, row[0], row[1], row[2], bool(row[3]), row[4:7], pose)
-        for row in (rows if seen else ())
-        if (pose := seen.get(row[4:]))
-    ]
+    return {row[0]: pose for row in rows if (pose := seen.get(row[1:]))}
 
 
 def _describe(catalog: Catalog, run: Run, group: Sequence[WrongPose]) -> str:

@@ -125,7 +125,7 @@ class PhoneFolders:
         for folder in self.folders:
             # The camera app makes its folder with its first photo.
             names = self.adb.shell("ls", "-1", f"{folder}/", missing_ok=True).splitlines()
-            found |= {f"{folder}/{name}": None for name in names if is_photo(name)}
+            found |= {f"{folder}/{name}": None for name in names if name}
         return found
 
     def size(self, path: str) -> int:

@@ -60,7 +60,11 @@ def test_a_slideshows_photo_is_flagged_until_a_right_one_replaces_it(tmp_path):
     assert flags(lab, "trial") == {0: False, 30: False}
 
 
-def test_a_manifests_angle_is_checked_without_exif_and_can_be_corrected(tmp_path):
+@pytest.mark.parametrize("cached_from", [1, 1000])
+def test_a_manifests_angle_is_checked_without_exif_and_can_be_corrected(
+    tmp_path, monkeypatch, cached_from
+):
+    monkeypatch.setattr("lab.wrong_poses._CACHED_FROM", cached_from)
     lab, cover = tmp_path / "lab", builtin_cover(0, 256)[:192]
     Image.fromarray(cover).save(tmp_path / "cover.png")
     layout = lay_out((1280, 800), 345.0, (256, 192))
@@ -75,6 +79,7 @@ def test_a_manifests_angle_is_checked_without_exif_and_can_be_corrected(tmp_path
     assert lens_poses(lab, "old") == [(35, pytest.approx(-35, abs=2), None, "photo")]
     assert import_as(-35) == []
     assert flags(lab, "old") == {-35: False}
+    assert cli("catalog", "check", "--lab", lab).status == 0
 
 
 def test_a_sweep_tells_at_once_that_its_stage_lost_steps(tmp_path):
