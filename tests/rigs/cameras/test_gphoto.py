@@ -14,8 +14,6 @@ from tests.rigs.desk import Desk, encode, noise, shoot
 
 @pytest.fixture
 def scene(tmp_path, monkeypatch):
-    if sys.platform == "win32":
-        pytest.skip("gphoto2 does not exist for Windows")
     return Scene(tmp_path, monkeypatch, encode(noise(64, 48)))
 
 

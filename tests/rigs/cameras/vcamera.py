@@ -1,11 +1,17 @@
 """The virtual camera in the gphoto2 wheel. Its driver must run in a child process."""
 
+import sys
+
+import pytest
+
 # It learns a file's size when it starts, and its content at each download.
 PADDED_BYTES = 600_000
 
 
 class Scene:
     def __init__(self, folder, monkeypatch, jpeg):
+        if sys.platform == "win32":
+            pytest.skip("gphoto2 does not exist for Windows")
         self.path = folder / "vcamera" / "scene.jpg"
         self.path.parent.mkdir()
         self.show(jpeg)
