@@ -4,8 +4,6 @@ import base64
 import hashlib
 import json
 import math
-import os
-import secrets
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,11 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from nimark.atomic import write_atomically
 from nimark.errors import NimarkError
 
-VERSION = 1
+VERSION = 2
+"""Version 1 is the same without `detail`."""
 MAX_IMAGES = 10_000
-MAX_BYTES = 50_000_000
+MAX_DETAIL_BYTES = 27_000
+MAX_BYTES = 420_000_000
 
 _FORMAT = "nimark-key"
 _Packing = Literal["bits", "float64", "int64"]
@@ -27,8 +28,15 @@ class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
 
 
+class Detail(_Part):
+    """An image's fine detail as a grey WebP picture in base64, with levels 128 + gain × detail."""
+
+    gain: float = Field(ge=1e-3, le=1e3)
+    webp: str = Field(max_length=MAX_DETAIL_BYTES * 4 // 3)
+
+
 class Key(_Part):
-    """One image's key. Nothing in it gives the text without the picture."""
+    """One image's key. The text is not stored in it."""
 
     image: str
     image_sha256: str = Field(pattern="^[0-9a-f]{64}$")
@@ -38,6 +46,7 @@ class Key(_Part):
     shape: list[Annotated[int, Field(ge=0, le=MAX_BYTES)]] = Field(max_length=8)
     packing: _Packing
     data: str
+    detail: Detail | None = None
 
     @classmethod
     def of(cls, array: NDArray[Any], **facts: Any) -> Self:
@@ -82,25 +91,13 @@ class KeyFile(_Part):
 
 def write_key_file(path: Path, file: KeyFile, *, replace: bool = False) -> None:
     """Whole or not at all, and readable by its owner only."""
-    body = file.model_dump()
+    body = file.model_dump(exclude_none=True)
     content = {"format": _FORMAT, "version": VERSION, **body, "checksum": _checksum(body)}
     data = (json.dumps(content, indent=1) + "\n").encode()
     if len(data) > MAX_BYTES:
         raise NimarkError(f"{path} would be over {MAX_BYTES // 10**6} MB. Register fewer images.")
-    partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with open(partial, "xb", opener=lambda name, how: os.open(name, how, 0o600)) as stream:
-                stream.write(data)
-                stream.flush()
-                os.fsync(stream.fileno())
-            if not replace:
-                # Claims the name, even against another process and where links do not exist.
-                path.touch(0o600, exist_ok=False)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        write_atomically(path, data, private=True, replace=replace)
     except OSError as error:
         raise NimarkError(
             f"{path} cannot be written: {error.strerror}. Choose another name or folder."
@@ -135,7 +132,11 @@ def parse_key_file(data: bytes, name: str) -> KeyFile:
         file = KeyFile.model_validate(content)
     except ValidationError:
         file = None
-    if file is None or version != VERSION or checksum != _checksum(file.model_dump()):
+    if (
+        file is None
+        or version not in (1, VERSION)
+        or checksum != _checksum(file.model_dump(exclude_none=True))
+    ):
         raise NimarkError(f"{name} is damaged or was edited. Use your backup of it.")
     return file
 

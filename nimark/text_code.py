@@ -69,13 +69,19 @@ def write_message(text: str | None, salt: bytes, message_bits: int) -> Bits:
     return plain ^ _stream(salt, message_bits)
 
 
+def pilots(salt: bytes) -> tuple[NDArray[np.intp], Bits]:
+    """Return the places and the values of the bits that every message with this salt has."""
+    places = np.delete(np.arange(TEXT_MESSAGE_BITS), _CODED)
+    return places, _stream(salt, TEXT_MESSAGE_BITS)[places]
+
+
 def read_message(bits: Bits, salt: bytes) -> Reading:
     """The text and the BER of decoded bits, with no knowledge of the message but its salt."""
     plain = bits ^ _stream(salt, len(bits))
     if len(bits) < TEXT_MESSAGE_BITS:
         return Reading(None, float(plain.mean()), True)
-    pilots = np.delete(plain, _CODED)
-    pilot_ber, pilot_errors = float(pilots.mean()), int(pilots.sum())
+    wrong = np.delete(plain, _CODED)
+    pilot_ber, pilot_errors = float(wrong.mean()), int(wrong.sum())
     if pilot_ber <= _HOPELESS_PILOT_BER and (codeword := _correct(plain[_CODED], salt)):
         errors = pilot_errors + int((_as_bits(codeword) != plain[_CODED]).sum())
         text = None if codeword[0] == _NO_TEXT else codeword[1 : 1 + codeword[0]]

@@ -59,7 +59,7 @@ def test_damaged_bytes_are_refused_or_change_nothing(at, inserted, removed):
 def test_any_edited_value_is_refused(field, value):
     content = json.loads(VERSION_1)
     place = content if field in content else content["keys"][0]
-    if place[field] != value:
+    if place.get(field) != value:
         place[field] = value
         with pytest.raises(NimarkError, match="my key"):
             parse_key_file(json.dumps(content).encode(), "my key")
@@ -71,7 +71,7 @@ def test_any_edited_value_is_refused(field, value):
         (b"", "no key file"),
         (b"[" * 100_000, "no key file"),
         (b"\xff\xd8\xff\xe0", "no key file"),
-        (b'{"format": "nimark-key", "version": 2}', "newer"),
+        (b'{"format": "nimark-key", "version": 3}', "newer"),
     ],
     ids=["empty", "deep", "jpeg", "newer"],
 )
@@ -83,7 +83,7 @@ def test_other_files_are_refused(data, words):
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "film").open("wb") as file:
         file.truncate(MAX_BYTES + 1)
-    with pytest.raises(NimarkError, match="over 50 MB"):
+    with pytest.raises(NimarkError, match="over 420 MB"):
         read_key_file(tmp_path / "film")
 
 
