@@ -1,16 +1,15 @@
-"""Registering an image, and verifying a photo of it."""
+"""Registering images, and verifying photos of them."""
 
 import gc
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from lab.cli.options import DEFAULT_LAB, JsonOption, LabOption, print_json, say
-
-_WEAK = "is too blank or simple to bind: unrelated pictures can match its key"
+from lab.errors import LabError
 
 
 def _load_torch() -> None:
@@ -25,6 +24,7 @@ def _load_torch() -> None:
 
 
 def register(
+    context: typer.Context,
     image: Annotated[
         Path, typer.Argument(metavar="IMAGE", help="An image, or a folder. It is never changed.")
     ],
@@ -32,56 +32,49 @@ def register(
     text: Annotated[
         str | None, typer.Option(help="Up to 32 bytes that a matching photo gives back.")
     ] = None,
-    method: Annotated[str, typer.Option(help="A method's name or weights file.")] = "wide",
+    method: Annotated[
+        str, typer.Option(help="A method's name or weights file. With --add: the key file's own.")
+    ] = "wide",
     force: Annotated[bool, typer.Option("--force", help="Replace an existing key file.")] = False,
+    add: Annotated[
+        bool, typer.Option("--add", help="Add to the key file, and keep its keys.")
+    ] = False,
     lab: LabOption = DEFAULT_LAB,
     json: JsonOption = False,
 ) -> None:
     """Write a key file that recognises photos of an image, or of any image in a folder."""
-    from lab.errors import LabError
-
-    if key.exists() and not force:
-        raise LabError(f"{key} exists. Choose another --key, or replace it with --force.")
+    if add and force:
+        raise LabError("--add keeps the file's keys, and --force replaces them. Choose one.")
+    if key.exists() and not (force or add):
+        raise LabError(
+            f"{key} exists. Add to it with --add, replace it with --force, or choose another --key."
+        )
 
     _load_torch()
-    from lab.keys.registering import register_images
-    from lab.keys.weights import wide_model_of
-    from lab.methods import load_method
-    from nimark import NimarkError
-    from nimark.key_file import read_key_file, write_key_file
+    from lab.keys.key_files import add_to_key_file, create_key_file
 
-    if key.exists():
-        try:
-            read_key_file(key)
-        except NimarkError as error:
-            raise LabError(
-                f"--force replaces only a key file, and {key} is none. Choose another --key."
-            ) from error
-    chosen = load_method(method, lab, "cpu")
-    file = register_images(image, chosen, text)
-    write_key_file(key, file, replace=force)
-    weak = [each.image for each in file.keys if each.weak]
-    warnings = [f"{name!r} {_WEAK}." for name in weak]
-    if wide_model_of(chosen):
-        warnings.append(
-            f"Keep {key} private: a wide key can be made to give up its text without the image."
-        )
+    source = context.get_parameter_source("method")
+    named = method if source and source.name == "COMMANDLINE" else None
+    if add and key.exists():
+        done = add_to_key_file(key, image, text, named, lab)
     else:
-        unsure = ", and a photo may match without giving the text back" * (text is not None)
-        warnings.append(f"With {chosen.name}, `verify` needs --corners{unsure}.")
-    for warning in warnings:
+        done = create_key_file(key, image, text, method, lab, replace=force)
+    for warning in done.warnings:
         say(f"Warning: {warning}")
     if json:
-        images = [each.image for each in file.keys]
-        facts = {"key": str(key), "method": file.method, "key_hash": file.key_hash}
-        print_json(facts | {"images": images, "weak": weak, "warnings": warnings})
+        facts = {"key": str(key), "method": done.file.method, "key_hash": done.file.key_hash}
+        names = {"images": done.images, "weak": done.weak}
+        print_json(facts | names | {"keys": len(done.file.keys), "warnings": done.warnings})
     else:
-        count = f"{len(file.keys):,} image{'s' * (len(file.keys) > 1)}"
-        print(f"Registered {count} with {file.method} in {key}.")
+        count = f"{len(done.images):,} {'image' if len(done.images) == 1 else 'images'}"
+        total = f", which holds {len(done.file.keys):,}" if add else ""
+        print(f"Registered {count} with {done.file.method} in {key}{total}.")
 
 
 def verify(
-    photo: Annotated[Path, typer.Argument(metavar="PHOTO", help="A photo, cropped or not.")],
+    photo: Annotated[
+        Path, typer.Argument(metavar="PHOTO", help="A photo, cropped or not, or a folder of them.")
+    ],
     key: Annotated[Path, typer.Option(metavar="FILE", help="A key file from `register`.")],
     corners: Annotated[
         str | None,
@@ -109,6 +102,13 @@ def verify(
     from lab.keys.survey import survey_photo
 
     outline = None if corners is None else parse_corners(corners)
+    if photo.is_dir():
+        if save_outline:
+            raise LabError("--save-outline takes one photo. For a folder, --json has the corners.")
+        _load_torch()
+        from lab.keys.folders import verify_folder
+
+        raise typer.Exit(_print_folder(verify_folder(photo, key, outline, method, lab), json))
     data = read_file(photo)
 
     with ThreadPoolExecutor(1) as thread:
@@ -128,17 +128,32 @@ def verify(
     )
     if save_outline and attempt.match:
         answer.save_outline(save_outline, attempt.corners, data, str(photo))
-    source = "searched" if outline is None else "whole" if outline == "whole" else "given"
-    found = answer.answer(attempt, chosen, len(file.keys), source)
+    found = answer.answer(attempt, chosen, len(file.keys), outline)
     if json:
         print_json(found)
     else:
         print("\n".join(answer.describe(found)))
-    if attempt.match and attempt.key.weak:
-        say(f"Warning: {attempt.key.image!r} {_WEAK}, so this match proves little.")
+    for warning in found["warnings"]:
+        say(f"Warning: {warning}")
     if not attempt.match:
-        if outline is None and not attempt.blank:
+        if outline is None and not (attempt.blank or attempt.bits_match):
             say("If the picture is there, give its --corners: a search demands a closer fit.")
         if save_outline:
             say(f"{save_outline} was not written, as nothing was found.")
         raise typer.Exit(1)
+
+
+def _print_folder(found: dict[str, Any], json: bool) -> int:
+    """Print the results for a folder, and return the exit status."""
+    from lab.keys.folders import describe_folder
+
+    if json:
+        print_json(found)
+    else:
+        print("\n".join(describe_folder(found)))
+    for each in found["photos"]:
+        for warning in each["warnings"]:
+            say(f"Warning: {each['photo']}: {warning}")
+    for problem in found["problems"]:
+        say(f"Error: {problem}")
+    return 2 if found["problems"] else 0 if found["match"] else 1

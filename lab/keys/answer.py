@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -19,11 +19,22 @@ from lab.reduced import read_reduced
 
 _OUTLINE_SUFFIXES = (".png", ".jpg", ".jpeg", ".json", ".txt")
 _GREEN = (0, 255, 0)
+TOO_SIMPLE = "is too blank or simple to bind: unrelated pictures can match its key"
+_DETAIL = {
+    "agrees": "agrees",
+    "differs": "differs: the layout is that of a registered image, but the content is not, or "
+    "the photo does not show it clearly",
+    "unchecked": "not checked: this key was made without it",
+}
 
 
-def answer(attempt: Attempt, method: Method, keys: int, corners_from: str) -> dict[str, Any]:
+def answer(
+    attempt: Attempt, method: Method, keys: int, corners: Corners | Literal["whole"] | None
+) -> dict[str, Any]:
     """Rates are in percent. Only a match gives away the text, the image's name and its outline."""
-    measured = false_accepts(method, searched=corners_from == "searched")
+    corners_from = "searched" if corners is None else "whole" if corners == "whole" else "given"
+    has_detail = attempt.key.detail is not None
+    measured = false_accepts(method, searched=corners is None, detail=has_detail)
     match, reading = attempt.match, attempt.reading
     return {
         "match": match,
@@ -37,12 +48,33 @@ def answer(attempt: Attempt, method: Method, keys: int, corners_from: str) -> di
         "margin": None if attempt.blank else 100 * (attempt.threshold - reading.ber),
         "blank": attempt.blank,
         "weak": attempt.key.weak,
+        "detail": _detail(attempt),
+        "warnings": _warnings(attempt),
         "keys": keys,
         "false_accepts": measured and asdict(measured),
         "method": method.name,
         "method_hash": method.hash,
         "simulated": method.simulated,
     }
+
+
+def _detail(attempt: Attempt) -> str | None:
+    if attempt.detail is None:
+        return "unchecked" if attempt.bits_match else None
+    return "agrees" if attempt.detail.agrees else "differs"
+
+
+def _warnings(attempt: Attempt) -> list[str]:
+    warnings = []
+    if attempt.match and attempt.key.weak:
+        warnings.append(f"{attempt.key.image!r} {TOO_SIMPLE}, so this match proves little.")
+    if attempt.unchecked_text:
+        warnings.append(
+            "This looks like a document, and its key is an old one without fine detail. It cannot "
+            "tell apart pages or slides of one layout, so this match proves little. To upgrade "
+            "the key, run `nimark-lab register IMAGE --key FILE --add` with the original image."
+        )
+    return warnings
 
 
 def describe(found: dict[str, Any]) -> list[str]:
@@ -63,20 +95,45 @@ def describe(found: dict[str, Any]) -> list[str]:
             f"{abs(found['margin']):.2f} points {side} the threshold of "
             f"{found['threshold']:.2f}% ({how})"
         )
-    lines["false accepts"] = _false_accepts(found)
-    lines["method"] = f"{found['method']} ({found['method_hash'][:12]})"
-    lines["method"] += ", trained on SIMULATED photos" if found["simulated"] else ""
+    if found["detail"]:
+        lines["fine detail"] = _DETAIL[found["detail"]]
     verdict = "Match" if found["match"] else "No match"
-    return [verdict, *(f"  {label:14} {value}" for label, value in lines.items())]
+    return [verdict, *_aligned(lines), *describe_grounds(found)]
+
+
+def describe_briefly(found: dict[str, Any]) -> str:
+    """Return one line, for a photo among many."""
+    if not found["match"]:
+        return "No match (the fine detail differs)" if found["detail"] == "differs" else "No match"
+    text = "no text" if found["ber_exact"] else "text not readable"
+    text = text if found["text"] is None else f"text {found['text']!r}"
+    return f"Match with {found['image']!r}, {text}, BER {found['ber']:.2f}%"
+
+
+def describe_grounds(found: dict[str, Any]) -> list[str]:
+    """Return the lines on the false accepts and the method."""
+    method = f"{found['method']} ({found['method_hash'][:12]})"
+    method += ", trained on SIMULATED photos" if found["simulated"] else ""
+    return _aligned({"false accepts": _false_accepts(found), "method": method})
+
+
+def _aligned(lines: dict[str, str]) -> list[str]:
+    return [f"  {label:14} {value}" for label, value in lines.items()]
 
 
 def _false_accepts(found: dict[str, Any]) -> str:
     if (measured := found["false_accepts"]) is None:
         return "not measured for these weights"
     each = f"; that is for each key, and this file has {found['keys']:,}" * (found["keys"] > 1)
-    return (
-        f"{measured['accepted']:,} in {measured['wrong_pairs']:,} wrong pairs, the closest at "
-        f"{measured['closest_wrong']:.1f}%\n{'':17}({measured['measured_on']}{each})"
+    documents = measured["documents"]
+    return f"\n{'':17}".join(
+        [
+            f"{measured['accepted']:,} in {measured['wrong_pairs']:,} wrong pairs, the closest at "
+            f"{measured['closest_wrong']:.1f}%",
+            f"({measured['measured_on']}{each})",
+            f"{documents['accepted']:,} in {documents['wrong_pairs']:,} wrong pairs of one layout",
+            f"({documents['measured_on']})",
+        ]
     )
 
 

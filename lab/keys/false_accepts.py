@@ -11,8 +11,18 @@ MEASURED = Path(__file__).with_suffix(".json")
 
 
 @dataclass(frozen=True)
+class DocumentFalseAccepts:
+    """Among documents that share a layout, where the BER is no guide. `rate` is in percent."""
+
+    rate: float
+    accepted: int
+    wrong_pairs: int
+    measured_on: str
+
+
+@dataclass(frozen=True)
 class FalseAccepts:
-    """`rate`, `closest_wrong` and `threshold` are in percent."""
+    """Among unrelated pictures. `rate`, `closest_wrong` and `threshold` are in percent."""
 
     rate: float
     accepted: int
@@ -20,11 +30,17 @@ class FalseAccepts:
     closest_wrong: float
     threshold: float
     measured_on: str
+    documents: DocumentFalseAccepts
 
 
-def false_accepts(method: Method, *, searched: bool) -> FalseAccepts | None:
-    """None unless these very weights were measured, at the threshold that is now in use."""
+def false_accepts(method: Method, *, searched: bool, detail: bool = True) -> FalseAccepts | None:
+    """None unless these very weights were measured, at the threshold that is now in use.
+
+    `detail` says whether the key has fine detail. Unrelated pictures are measured without it.
+    """
     stored = json.loads(MEASURED.read_text("utf-8")).get(method.hash, {})
     found = stored.get("searched" if searched else "given")
-    current = found and found["threshold"] == 100 * threshold_for(method, searched=searched)
-    return FalseAccepts(**found) if current else None
+    if not found or found["threshold"] != 100 * threshold_for(method, searched=searched):
+        return None
+    documents = found["documents"]["with detail" if detail else "without detail"]
+    return FalseAccepts(**found | {"documents": DocumentFalseAccepts(**documents)})

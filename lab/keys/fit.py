@@ -43,6 +43,14 @@ class KeyFit:
         mix = self._mix[used]
         return torch.cat([shares @ (mix @ part.T).abs_() for part in embeddings.split(512)], 1)
 
+    def positives(self, embeddings: Tensor, keys: Tensor, signs: Tensor) -> Tensor:
+        """Return (K, N): whether an embedding is nearer to a key's picture than to its negative.
+
+        `signs` (K, 1024) has those of the chosen features where they are known, and else 0.
+        """
+        pictures = [self.mix_of(key) @ known for key, known in zip(keys, signs, strict=True)]
+        return torch.stack(pictures) @ embeddings.T > 0
+
     def mix_of(self, key: Tensor) -> Tensor:
         """(D, 1024): from an embedding to the features that one key chose."""
         return self._mix[_chosen(key[None])[0]].T

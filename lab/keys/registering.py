@@ -10,6 +10,7 @@ from captures.photo import read_file, read_photo
 from captures.rectify import square
 from lab.cover_files import list_pictures
 from lab.errors import LabError
+from lab.keys.detail import pack_detail
 from lab.keys.plainness import is_weak
 from lab.keys.weights import key_hash
 from lab.methods import EmbeddingMethod, Method
@@ -56,4 +57,5 @@ def make_key(path: Path, name: str, method: Method, text: str | None, salt: byte
         image_sha256=hashlib.sha256(data).hexdigest(),
         weak=weak,
         salt=salt.hex(),
+        detail=pack_detail(cover),
     )

@@ -62,8 +62,8 @@ def verify(photo, key, *options):
 
 def test_a_key_file_is_small_names_its_weights_and_has_no_copy_of_the_text(home):
     content = json.loads((home / "key").read_text())
-    assert (home / "key").stat().st_size < 1500
-    assert (content["version"], content["key_hash"]) == (1, nimark.load("wide").key_hash)
+    assert (home / "key").stat().st_size < 40_000
+    assert (content["version"], content["key_hash"]) == (2, nimark.load("wide").key_hash)
     assert b"2026" not in base64.b64decode(content["keys"][0]["data"])
     assert "2026" not in content["keys"][0].values()
     assert "Zo\\u00eb" not in json.dumps(content)
