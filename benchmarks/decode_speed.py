@@ -8,8 +8,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -19,6 +17,7 @@ import torch
 
 from benchmarks.large_lab import add_run, small_lab
 from benchmarks.large_photos import large_photo
+from benchmarks.timing import medians_s
 from captures.frame import lay_out, render_frame
 from captures.locate import locate
 from lab.messages import message_bits
@@ -41,16 +40,6 @@ began = time.perf_counter()
 decode_run(catalog, get_run(catalog, "large"), method)
 print(time.perf_counter() - began)
 """
-
-
-def medians_s(*works: Callable[[], object], rounds: int = 5) -> list[float]:
-    """Timed in turns, so that a slow moment of the machine meets them all."""
-    times = np.empty((rounds, len(works)))
-    for turn, index in np.ndindex(times.shape):
-        began = time.perf_counter()
-        works[index]()
-        times[turn, index] = time.perf_counter() - began
-    return np.median(times, axis=0).tolist()
 
 
 def jpeg_to_bits(method: Method, pose: Pose, folder: Path, covers: int = 12) -> None:

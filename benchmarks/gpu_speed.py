@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 import nimark
-from benchmarks.decode_speed import medians_s
+from benchmarks.timing import medians_s
 from rigs.virtual.covers import builtin_cover
 
 COVERS, COPIES = 32, 32

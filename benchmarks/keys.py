@@ -1,6 +1,6 @@
-"""Match rates and false accepts of `verify`, through the code that the command runs.
+"""Match rates and false accepts of `verify` on real photos, through the code that the command runs.
 
-    python benchmarks/keys.py $NIMARK_TEST_DATA [right] [given] [searched] [--store]
+    python -m benchmarks.keys $NIMARK_TEST_DATA [right] [given] [searched] [--store]
 
 `--store` writes the false accepts where `verify` reads them, under the hash of the weights.
 Repeat it after any change to the weights, the search or the thresholds.
@@ -13,15 +13,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.stored_false_accepts import store
 from captures.fingerprint import fingerprint, same_picture
 from captures.manifest import read_manifest
 from captures.photo import read_photo
-from lab.keys.false_accepts import MEASURED, FalseAccepts
 from lab.keys.registering import make_key
 from lab.keys.verifying import given_attempts, searched_attempts, threshold_for, verify_photo
 from lab.methods import load_method
@@ -53,7 +52,7 @@ def print_of(cover):
 
 def right():
     for name in ("wide", "paper"):
-        for folder in ("handheld", "cropped/test"):
+        for folder in ("handheld", "cropped/train", "cropped/test"):
             attempts = [
                 verify_photo(
                     row.photo.read_bytes(),
@@ -66,7 +65,11 @@ def right():
             ]
             matched = [attempt for attempt in attempts if attempt.match]
             texts = sum(attempt.reading.text == TEXT for attempt in matched)
-            print(f"{name}, {folder}, given: {len(matched)}/{len(attempts)} match, {texts} texts")
+            by_bits = sum(attempt.bits_match for attempt in attempts)
+            print(
+                f"{name}, {folder}, given: {len(matched)}/{len(attempts)} match, {texts} texts; "
+                f"{by_bits} by their bits alone"
+            )
     results = [timed_search(row) for row in rows_of("handheld")]
     matches, texts, wall_s, cpu_s = np.array(results).T
     print(f"wide, handheld, searched: {matches.sum():.0f}/{len(results)}, {texts.sum():.0f} texts")
@@ -90,7 +93,10 @@ def timed_search(row):
 
 
 def wrong_pairs(name, rows, searched, measured_on):
-    """Each photo against the keys of coco/val and of the other pictures among the rows."""
+    """Each photo against the keys of coco/val and of the other pictures among the rows.
+
+    A pair counts as accepted if its bits match, so the count holds for keys without detail too.
+    """
     method, strangers = method_named(name), sorted((DATA / "coco/val").iterdir())
     own = list(dict.fromkeys(row.cover for row in rows))
     groups = {"own set": [], "coco/val": []}
@@ -101,7 +107,8 @@ def wrong_pairs(name, rows, searched, measured_on):
         photo = row.photo.read_bytes(), row.photo.name, keys, method
         for each in searched_attempts(*photo) if searched else given_attempts(*photo, row.corners):
             group = "own set" if Path(each.key.image) in own else "coco/val"
-            groups[group].append((each.reading.ber, each.match, each.key.image, row.photo.name))
+            pair = each.reading.ber, each.bits_match, each.key.image, row.photo.name
+            groups[group].append(pair)
     kind = "searched" if searched else "given"
     for group, pairs in groups.items():
         ber, _, image, photo = min(pairs)
@@ -112,20 +119,16 @@ def wrong_pairs(name, rows, searched, measured_on):
     print(f"  {time.process_time() - start:.0f} CPU-s")
     pairs = [pair for group in groups.values() for pair in group]
     accepted, threshold = sum(pair[1] for pair in pairs), threshold_for(method, searched=searched)
-    figures = FalseAccepts(
-        100 * accepted / len(pairs),
-        accepted,
-        len(pairs),
-        100 * min(pairs)[0],
-        100 * threshold,
-        measured_on,
-    )
     if "--store" in sys.argv:
-        shipped = {method_named(each).hash for each in ("wide", "paper")}
-        stored = json.loads(MEASURED.read_text("utf-8"))
-        stored = {digest: kinds for digest, kinds in stored.items() if digest in shipped}
-        stored.setdefault(method.hash, {})[kind] = asdict(figures)
-        MEASURED.write_text(json.dumps(stored, indent=2, sort_keys=True) + "\n", "utf-8")
+        values = {
+            "rate": 100 * accepted / len(pairs),
+            "accepted": accepted,
+            "wrong_pairs": len(pairs),
+            "closest_wrong": 100 * min(pairs)[0],
+            "threshold": 100 * threshold,
+            "measured_on": measured_on,
+        }
+        store(method, searched, values)
 
 
 def given():

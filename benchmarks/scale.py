@@ -14,7 +14,8 @@ from pathlib import Path
 
 from benchmarks.large_lab import add_run, small_lab
 from captures.catalog import Catalog
-from captures.catalog.verdicts import reopen
+from captures.catalog.retakes import request_retakes
+from captures.catalog.runs import get_run
 
 
 def measure(lab: Path, *args: str) -> tuple[float, float]:
@@ -33,7 +34,7 @@ def resume_s(lab: Path, pending: int) -> float:
     newest = "SELECT taken_at FROM captures WHERE id > ? ORDER BY id"
     with Catalog(lab) as catalog:
         shots = catalog.rows("SELECT id FROM shots ORDER BY id DESC LIMIT ?", [pending])
-        reopen(catalog, [row[0] for row in shots])
+        request_retakes(catalog, get_run(catalog, "large"), [row[0] for row in shots])
         before, began = catalog.value("SELECT max(id) FROM captures"), datetime.now(UTC)
         command = [sys.executable, "-m", "lab", "resume", "large", "--lab", lab]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
