@@ -24,6 +24,8 @@ _MIN_INK_LEVELS = 20
 _GAP_SHARES = 0.012, 0.025, 0.05
 _BLOCKS_PER_GAP = 2
 _MARGINS = 0.03, 0.06, 0.09, 0.13, 0.18, 0.25
+_SCREENS = 4
+_INSETS = [(x, y) for x, y in product(np.arange(10) * 0.04, repeat=2) if min(x, y) < 0.15]
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,10 @@ def _candidates(photo: Photo) -> Points:
     # A white page on a white screen has no edge, so its margins are guessed from its text.
     margins = np.array(list(product(_MARGINS, repeat=2)))[:, None] * (2 * UNIT_SQUARE - 1)
     pages = [moved(block * zoom, margins) for block in _text_blocks(photo.pixels)]
-    return np.concatenate([UNIT_SQUARE[None] * photo.size_px, outlines, *slid, *pages])
+    # Or it stands in the middle of a screen or window, whose edges do show.
+    insets = np.array(_INSETS)[:, None] * (1 - 2 * UNIT_SQUARE)
+    centred = [moved(screen, insets) for screen in likeliest[:_SCREENS]]
+    return np.concatenate([UNIT_SQUARE[None] * photo.size_px, outlines, *slid, *pages, *centred])
 
 
 def _text_blocks(pixels: Pixels) -> list[Points]:
