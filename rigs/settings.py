@@ -17,10 +17,12 @@ from rigs.redaction import HIDDEN, Secrets, redact_value
 
 MAX_TOML_BYTES = 1_000_000
 # Unicode, and the code pages that Windows editors call "ANSI". Others, such as UTF-7 and EBCDIC,
-# would give some plain ASCII files another meaning.
+# would give some plain ASCII files another meaning. Windows-1252 is the only Latin code page:
+# a few letters cannot tell it from the others, and released files rely on it.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp874", "cp932", "gb18030", "cp949", "big5hkscs", *(f"cp{n}" for n in range(1250, 1259))),
+    *("cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
+    *("cp1251", "cp1252", "cp1253", "cp1255", "cp1256"),
 )
 
 _log = logging.getLogger(__name__)

@@ -41,7 +41,11 @@ def test_plans_open_as_editors_save_them(tmp_path, data):
 
 @pytest.mark.parametrize(
     ("name", "encoding", "named"),
-    [("角度实验", "gbk", "GB18030"), ("テスト", "cp932", "CP932"), ("Größe", "cp1252", "-125")],
+    [
+        ("角度实验", "gbk", "GB18030"),
+        ("テスト", "cp932", "CP932"),
+        *((name, "cp1252", "-1252") for name in ("Größe", "niño", "prøve", "città")),
+    ],
 )
 def test_an_encoding_that_is_not_unicode_is_named(tmp_path, name, encoding, named):
     (tmp_path / "plan.toml").write_bytes(PLAN.replace("Größe", name).encode(encoding))
