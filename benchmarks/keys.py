@@ -70,6 +70,8 @@ def right():
                 f"{name}, {folder}, given: {len(matched)}/{len(attempts)} match, {texts} texts; "
                 f"{by_bits} by their bits alone"
             )
+    warned = [warns_with_old_key(row) for row in rows_of("handheld", "cropped/test")]
+    print(f"wide, given, keys without detail: {sum(warned)}/{len(warned)} warn of a document")
     results = [timed_search(row) for row in rows_of("handheld")]
     matches, texts, wall_s, cpu_s = np.array(results).T
     print(f"wide, handheld, searched: {matches.sum():.0f}/{len(results)}, {texts.sum():.0f} texts")
@@ -77,6 +79,12 @@ def right():
         print(
             f"  {label} with start-up: median {np.median(seconds):.1f} s, most {seconds.max():.1f}"
         )
+
+
+def warns_with_old_key(row):
+    keys = [key_of("wide", row.cover).model_copy(update={"detail": None})]
+    photo = row.photo.read_bytes(), row.photo.name
+    return verify_photo(*photo, keys, method_named("wide"), row.corners).unchecked_text
 
 
 def timed_search(row):

@@ -70,9 +70,9 @@ def _warnings(attempt: Attempt) -> list[str]:
         warnings.append(f"{attempt.key.image!r} {TOO_SIMPLE}, so this match proves little.")
     if attempt.unchecked_text:
         warnings.append(
-            "This looks like a document, and its key is an old one without fine detail. It cannot "
-            "tell apart pages or slides of one layout, so this match proves little. To upgrade "
-            "the key, run `nimark-lab register IMAGE --key FILE --add` with the original image."
+            "This looks like a document. If it is one, this match proves little: its key is an old "
+            "one without fine detail, and cannot tell apart pages or slides of one layout. To "
+            "upgrade it, run `nimark-lab register IMAGE --key FILE --add` with the original image."
         )
     return warnings
 
