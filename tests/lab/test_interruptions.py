@@ -74,10 +74,11 @@ def test_a_photo_that_was_stored_without_its_row_is_adopted(tmp_path, begin):
     die_after_the_first_photo = """
 import os, sys
 from lab.cli import main
-def watch(event, args):
-    if event == "os.remove" and "photos" in str(args[0]):  # the tidying that follows its rename
+def replace(source, target, real=os.replace):
+    real(source, target)
+    if "photos" in str(target):
         os._exit(9)
-sys.addaudithook(watch)
+os.replace = replace
 main(sys.argv[1:])
 """
     killed = subprocess.run([sys.executable, "-c", die_after_the_first_photo, *map(str, begin)])

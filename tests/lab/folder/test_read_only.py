@@ -21,7 +21,8 @@ from tests.lab.cli_runner import cli
 done = [vars(cli(*command)) for command in json.loads(sys.argv[1])]
 from torch.utils.data import DataLoader
 from lab import CaptureDataset
-loader = DataLoader(CaptureDataset(sys.argv[2], ["old"]), num_workers=1)
+# A tensor would come back through a socket in TMPDIR, and that path is too long for one.
+loader = DataLoader(CaptureDataset(sys.argv[2], ["old"]), num_workers=1, collate_fn=len)
 print(json.dumps([done, [len(list(loader)) for _ in range(2)]]))
 """
 
