@@ -24,14 +24,13 @@ from captures.manifest import Row, read_manifest
 from captures.photo import read_file, read_photo
 from captures.rectify import rectify
 from lab.errors import LabError
-from lab.manifest_exposures import ManifestExposures
+from lab.manifest_exposures import LABELS, ManifestExposures
 from lab.messages import message_seed
 from lab.progress import progress_bar
 from lab.unmarked import locate_unmarked
 from lab.versions import versions
 from lab.wrong_poses import pose_warnings
 
-_LABELS = ("display", "camera", "pan_deg", "tilt_deg", "distance_cm")
 _COVER = "SELECT sha256, width_px, height_px FROM covers WHERE id = ?"
 _KNOWN = """
 SELECT shots.*, captures.id AS capture, details, verdict FROM captures
@@ -128,7 +127,7 @@ def _import_row(
     # Found before any row is written, so that a bad photo or bad corners change nothing.
     cover, *size_px = catalog.rows(_COVER, [cover_id])[0]
     found, layout = (None, None) if settled else _locate(data, row, (size_px[0], size_px[1]))
-    labels: dict[str, Any] = {label: getattr(row, label) for label in _LABELS}
+    labels: dict[str, Any] = {label: getattr(row, label) for label in LABELS}
     labels |= {"cover_id": cover_id, "message": message_seed(0, cover)}
     labels["simulated"] = _is_simulated(catalog, row, data, sha256, known)
     source = _source(row, found, layout)
@@ -163,7 +162,7 @@ def _note_changes(
     catalog: Catalog, run: Run, known: sqlite3.Row, labels: dict[str, Any], corners: Any
 ) -> None:
     """Log what a row changes in a shot that has an outcome, so that summaries can say so."""
-    named = [label for label in (*_LABELS, "simulated") if known[label] != labels[label]]
+    named = [label for label in (*LABELS, "simulated") if known[label] != labels[label]]
     changes = [f"{label} from {known[label]!r} to {labels[label]!r}" for label in named]
     if known["cover_id"] != labels["cover_id"]:
         earlier = catalog.value("SELECT name FROM covers WHERE id = ?", [known["cover_id"]])

@@ -15,9 +15,9 @@ from lab.exposure_captures import COPY, add_files, size_warnings, stored_photo
 from lab.exposures import Exposure, group_exposures
 from lab.photo_facts import PhotoFacts
 
-_LABELS = ("display", "camera", "pan_deg", "tilt_deg", "distance_cm")
+LABELS = ("display", "camera", "pan_deg", "tilt_deg", "distance_cm")
 _CAPTURES = f"""
-SELECT captures.id, captures.sha256, covers.sha256 AS cover, reason, {", ".join(_LABELS)}
+SELECT captures.id, captures.sha256, covers.sha256 AS cover, reason, {", ".join(LABELS)}
 FROM captures JOIN shots ON shots.id = shot_id JOIN covers ON covers.id = cover_id
 WHERE run_id = ? ORDER BY captures.id
 """
@@ -125,4 +125,4 @@ def _mirror_warnings(photo: PhotoFacts) -> list[str]:
 
 
 def _labels(value_of: Callable[[str], object]) -> dict[str, object]:
-    return {name: value for name in _LABELS if (value := value_of(name)) is not None}
+    return {name: value for name in LABELS if (value := value_of(name)) is not None}

@@ -8,7 +8,7 @@ reject of the method.
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from captures.catalog import Catalog
@@ -69,9 +69,13 @@ def wrong_poses(catalog: Catalog, runs: Sequence[Run]) -> dict[int, WrongPose]:
 
 
 def pose_warnings(catalog: Catalog, run: Run) -> list[str]:
+    return describe_wrong_poses(catalog, run, wrong_poses(catalog, [run]).values())
+
+
+def describe_wrong_poses(catalog: Catalog, run: Run, found: Iterable[WrongPose]) -> list[str]:
     """Describe a run's wrong poses, in a line for each camera and planned pose."""
     groups = defaultdict(list)
-    for wrong in sorted(_find(catalog, run, "run_id", run.id)):
+    for wrong in sorted(found):
         if not wrong.excluded:
             groups[wrong.camera, wrong.planned].append(wrong)
     lines = [_describe(catalog, run, group) for group in list(groups.values())[:_MOST_WARNINGS]]

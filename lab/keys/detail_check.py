@@ -53,9 +53,10 @@ def check_detail(key: Plane, photo: Plane) -> DetailCheck:
     if blocks.ink.max() < _MIN_CONTRAST:
         return DetailCheck(agrees=True, agreement=agreement)
     lines = lines & (in_view > 0.99)
-    text = _covered(lines) & _has_strokes(key) & (blocks.ink > _MIN_TEXT_INK)
+    strokes = _has_strokes(key)
+    text = _covered(lines) & strokes & (blocks.ink > _MIN_TEXT_INK)
     document = _is_document(blocks, key, text)
-    if _picture_differs(blocks, key) or (
+    if _picture_differs(blocks, strokes) or (
         document and (_words_differ(blocks, text, photo) or _letters_differ(key, photo, lines))
     ):
         return DetailCheck(agrees=False, agreement=agreement)
@@ -63,7 +64,7 @@ def check_detail(key: Plane, photo: Plane) -> DetailCheck:
     return DetailCheck(agrees=True, agreement=agreement, much_text_agrees=much_text)
 
 
-def _picture_differs(blocks: Blocks, key: Plane) -> bool:
+def _picture_differs(blocks: Blocks, strokes: Mask) -> bool:
     """Whether most of it differs, or a patch holds other content, such as another caption."""
     median = float(np.median(blocks.agreement[blocks.inked]))
     if median < _MIN_MEDIAN:
@@ -74,7 +75,7 @@ def _picture_differs(blocks: Blocks, key: Plane) -> bool:
     inner[_BORDER_BLOCKS:-_BORDER_BLOCKS, _BORDER_BLOCKS:-_BORDER_BLOCKS] = True
     excess = np.minimum(blocks.residual / (np.median(blocks.residual[blocks.inked]) + 1e-6), 12)
     scores = excess * np.maximum(0.9 - blocks.word_agreement, 0)
-    scores *= blocks.inked & comparable & inner & _has_strokes(key)
+    scores *= blocks.inked & comparable & inner & strokes
     # The worse the photo is everywhere, the less one bad patch means.
     return bool(cv2.blur(scores, (5, 2)).max() > max(0.15 + 8 * (1 - median), 0.35))
 

@@ -137,7 +137,8 @@ def searched_attempts(
         if not attempt.bits_match and attempt.key.detail is not None:
             # Even lines of text have a high BER at their true outline, but their words prove it.
             lenient = replace(attempt, threshold=threshold_for(method, searched=False))
-            if (lenient := _with_detail(lenient, photo)).detail and lenient.detail.much_text_agrees:
+            lenient = _with_detail(lenient, photo)
+            if lenient.detail and lenient.detail.much_text_agrees:
                 yield lenient
                 continue
         yield _with_detail(attempt, photo)

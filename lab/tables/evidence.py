@@ -12,7 +12,7 @@ from lab.decoding import marked_by
 from lab.methods import Method
 from lab.outcomes import Condition, Outcome
 from lab.scores import Scores, seen_pictures
-from lab.wrong_poses import WrongPose, pose_warnings, wrong_poses
+from lab.wrong_poses import WrongPose, describe_wrong_poses, wrong_poses
 
 Place = tuple[float | None, float | None, float | None]
 """Pan, tilt and distance. An import may lack any of them."""
@@ -89,9 +89,11 @@ def gather(
     poses: dict[Condition, Poses] = {}
     for run in runs:
         poses |= _poses(catalog, run, [key for key in conditions if key.run == run.name])
-    wrong = wrong_poses(catalog, runs)
-    for run in runs if wrong else ():
-        for line in pose_warnings(catalog, run):
+    wrong: dict[int, WrongPose] = {}
+    for run in runs:
+        found = wrong_poses(catalog, [run])
+        wrong |= found
+        for line in describe_wrong_poses(catalog, run, found.values()):
             warn(line)
     return Evidence(runs, entrants, poses, include_seen, wrong)
 

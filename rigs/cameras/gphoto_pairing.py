@@ -10,6 +10,8 @@ from collections import deque
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from rigs.cameras.naming import suffix_of
+
 # EXIF's time is plain text near the start of a JPEG, a HEIF and nearly every RAW file.
 _TIME = re.compile(rb"[12]\d{3}:\d\d:\d\d \d\d:\d\d:\d\d")
 _HEAD_BYTES = 262_144
@@ -29,7 +31,7 @@ class Exposure:
     @classmethod
     def of(cls, name: str, data: bytes) -> "Exposure":
         time = _TIME.search(data, 0, _HEAD_BYTES)
-        return cls(name, time[0] if time else None, {PurePosixPath(name).suffix.lower()})
+        return cls(name, time[0] if time else None, {suffix_of(name)})
 
     def likeness(self, other: "Exposure") -> int:
         """Names alone do not do: a camera's memory may reuse one, or number each file."""
