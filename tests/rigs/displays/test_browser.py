@@ -66,7 +66,9 @@ def test_keys_turning_and_rejoining(desk, display, program, tmp_path):
         display.show(noise(300, 200))
         assert page.is_hidden("#panel")
         for key in "Space", "Escape":
-            page.keyboard.press(key)
+            # The key arrives before its reply does, and a late reply would end the next wait.
+            with page.expect_response(f"**/key/{key.lower()}"):
+                page.keyboard.press(key)
             assert desk.keys.get(timeout=60) == key.lower()
 
         lost = []
