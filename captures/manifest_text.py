@@ -13,6 +13,13 @@ from captures.errors import CapturesError
 MAX_BYTES = 100_000_000
 SEPARATORS = ",;\t|"
 
+# Unicode, and the code pages in which spreadsheets save "CSV". Windows-1252 is the only Latin one:
+# a few letters cannot tell it from the others, and released manifests rely on it.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp874", "cp932", "gb18030", "cp949", "big5hkscs"),
+    *("cp1251", "cp1252", "cp1253", "cp1255", "cp1256"),
+)
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # A spreadsheet runs a cell that starts with one of these signs, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@]")
@@ -34,10 +41,7 @@ def read_text(path: Path) -> tuple[str, list[str]]:
         raise CapturesError(f'{path} is a workbook or an archive. Save it as "CSV UTF-8".')
     # DOS programs end a file with Ctrl-Z, which chardet would take for a sign of binary data.
     found = chardet.detect(
-        data.removesuffix(b"\x1a"),
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        max_bytes=MAX_BYTES,
-        prefer_superset=True,
+        data.removesuffix(b"\x1a"), max_bytes=MAX_BYTES, include_encodings=_ENCODINGS
     )
     if (encoding := found["encoding"]) is None:
         raise CapturesError(f'{path} is not a text file. Name a manifest, saved as "CSV UTF-8".')

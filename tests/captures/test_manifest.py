@@ -64,6 +64,14 @@ def test_the_encoding_is_found_and_named_unless_it_is_unicode(tmp_path, label, s
     assert all(named.lower() in warning.lower() for warning in manifest.warnings)
 
 
+@pytest.mark.parametrize("name", ["niño", "señal", "prøve", "blå", "Größe", "città", "cœur", "São"])
+@pytest.mark.parametrize("rows", [1, 40])
+def test_latin_letters_are_read_as_windows_1252_as_in_the_first_release(tmp_path, name, rows):
+    text = "photo,cover\r\n" + "".join(f"{name}/{n}.jpg,{n}.png\r\n" for n in range(rows))
+    manifest = read(tmp_path, text.encode("cp1252"))
+    assert [row.photo.parent.name for row in manifest.rows] == [name] * rows
+
+
 def test_bad_rows_are_reported_by_line_and_good_ones_kept(tmp_path):
     manifest = read(
         tmp_path,
