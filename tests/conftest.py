@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sys
 from pathlib import Path
 
@@ -16,6 +17,13 @@ NO_BUS = f"unix:path={os.devnull}"
 os.environ.update(
     DBUS_SESSION_BUS_ADDRESS=NO_BUS, DBUS_SYSTEM_BUS_ADDRESS=NO_BUS, WAKEPY_FAKE_SUCCESS="1"
 )
+
+# `nohup` and a script's `&` ignore some signals, and the processes that tests start would too.
+# A handler that does nothing has the same effect here, but is not inherited.
+if os.name == "posix":
+    for number in (signal.SIGINT, signal.SIGHUP, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 settings.register_profile(
     "seeded",
