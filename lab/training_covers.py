@@ -131,7 +131,10 @@ def _distinct(validation: Covers, train: Covers, warn: Warn) -> Covers:
             "from the training covers. Give --val a folder of other pictures."
         )
     if not all(keep):
-        warn(f"Left out {keep.count(False)} validation covers that repeat other covers.")
+        warn(
+            f"Left out {keep.count(False)} validation covers that repeat other covers or look like "
+            "them. The threshold does not tell such covers apart."
+        )
     return validation.only(keep)
 
 
