@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from captures.fingerprint import fingerprint, same_picture
+from captures.copies import find_copies
+from captures.fingerprint import fingerprint
 from captures.photo import read_photo
 from lab.methods.pdq import Pdq
 from lab.wrong_pairs import measure_wrong_pairs
@@ -43,16 +44,18 @@ def bits_of(method, pictures):
     return method.features(tensor(pictures)).numpy()
 
 
-def wrong_pairs(cover_bits, photo_bits, covers):
+def originals_of(covers):
+    return np.array(find_copies([cover.view for cover in covers]))
+
+
+def wrong_pairs(cover_bits, photo_bits, originals):
     """The key of a message of zeros is the cover's bits, and the message does not change a BER."""
-    prints = [fingerprint(cover) for cover in covers]
-    pictures = np.array([same_picture(one, prints).argmax() for one in prints])
-    zeros, own = np.zeros_like(cover_bits), np.arange(len(covers))
-    return measure_wrong_pairs(np.bitwise_xor, cover_bits, zeros, photo_bits, own, pictures)
+    zeros, own = np.zeros_like(cover_bits), np.arange(len(originals))
+    return measure_wrong_pairs(np.bitwise_xor, cover_bits, zeros, photo_bits, own, originals)
 
 
-def threshold(bits, covers):
-    wrong = wrong_pairs(bits, bits, covers)
+def threshold(bits, originals):
+    wrong = wrong_pairs(bits, bits, originals)
     return threshold_from([errors / bits.shape[1] for errors in wrong.histogram])
 
 
@@ -65,12 +68,13 @@ def fit(data):
         fitted["levels"][family] = [float(f"{level:.4g}") for level in levels.tolist()]
     del train
     val = read_all(sorted((data / "coco/val").iterdir()))
+    originals = originals_of(val)
     for family in FAMILIES:
         for levels in (None, fitted["levels"][family]):
             model = baselines.Baseline(family, 0.0, levels)
-            fitted["thresholds"][model.name] = threshold(bits_of(model, val), val)
+            fitted["thresholds"][model.name] = threshold(bits_of(model, val), originals)
     FITTED.write_text(json.dumps(fitted, separators=(",", ":")).replace("],", "],\n") + "\n")
-    pdq = threshold(Pdq().features(val), val)
+    pdq = threshold(Pdq().features(val), originals)
     print(f"Wrote {FITTED.name}. For lab/methods/pdq.py, the threshold is {pdq!r}.\n")
 
 
@@ -82,6 +86,7 @@ def measure(data):
         read_all(data / "cropped/test" / row[column] for row in rows)
         for column in ("cover", "photo")
     )
+    test_originals, originals = originals_of(test), originals_of(covers)
     print(
         "| method | threshold | coco/test U-BER | reported by the paper | BER | U-BER "
         "| closest wrong | false accepts | false rejects | CPU ms a picture |"
@@ -93,7 +98,8 @@ def measure(data):
         started_s = time.process_time()
         clean = bits_of(method, test)
         each_ms = 1000 * (time.process_time() - started_s) / len(test)
-        unrelated, wrong = wrong_pairs(clean, clean, test), wrong_pairs(keys, features, covers)
+        unrelated = wrong_pairs(clean, clean, test_originals)
+        wrong = wrong_pairs(keys, features, originals)
         bits, bers = keys.shape[1], (keys != features).mean(axis=1)
         accepted = sum(
             n for errors, n in wrong.histogram.items() if errors / bits <= method.threshold

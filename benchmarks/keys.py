@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.stored_false_accepts import store
-from captures.fingerprint import fingerprint, same_picture
+from captures.copies import find_copies
 from captures.manifest import read_manifest
 from captures.photo import read_photo
 from lab.keys.registering import make_key
@@ -43,11 +43,6 @@ def method_named(name):
 def key_of(name, cover):
     """A message enters a key by XOR alone, so its random parts do not change any BER."""
     return make_key(cover, str(cover), method_named(name), TEXT, os.urandom(16))
-
-
-@functools.cache
-def print_of(cover):
-    return fingerprint(read_photo(cover).pixels)
 
 
 def right():
@@ -107,10 +102,11 @@ def wrong_pairs(name, rows, searched, measured_on):
     """
     method, strangers = method_named(name), sorted((DATA / "coco/val").iterdir())
     own = list(dict.fromkeys(row.cover for row in rows))
+    originals = np.array(find_copies([read_photo(cover).pixels.view for cover in own]))
     groups = {"own set": [], "coco/val": []}
     start = time.process_time()
     for row in rows:
-        same = same_picture(print_of(row.cover), [print_of(cover) for cover in own])
+        same = originals == originals[own.index(row.cover)]
         keys = [key_of(name, cover) for cover in [*np.array(own)[~same], *strangers]]
         photo = row.photo.read_bytes(), row.photo.name, keys, method
         for each in searched_attempts(*photo) if searched else given_attempts(*photo, row.corners):

@@ -15,7 +15,7 @@ import pdqhash
 import torch
 
 import nimark
-from captures.fingerprint import fingerprint, same_picture
+from captures.copies import find_copies
 from captures.manifest import read_manifest
 from captures.photo import read_photo
 from captures.rectify import rectify, square
@@ -50,14 +50,13 @@ def cells(model, covers, photos):
     bers = (model.read(keys, features) != messages).float().mean(1)
     bare = without_restorer(model)
     bare_bits = bare.decode(bare.register(tensor(covers), messages), tensor(photos))
-    prints = [fingerprint(cover) for cover in covers]
     wrong = measure_wrong_pairs(
         lambda keys, features: model.read(torch.tensor(keys), torch.tensor(features)).numpy(),
         keys.numpy(),
         messages.byte().numpy(),
         features.numpy(),
         np.arange(len(covers)),
-        np.array([same_picture(one, prints).argmax() for one in prints]),
+        np.array(find_copies([cover.view for cover in covers])),
     )
     wrong_bers = np.repeat(list(wrong.histogram), list(wrong.histogram.values())) / 1024
     shares = [

@@ -211,7 +211,7 @@ def test_a_key_file_cannot_make_verify_import_a_module(home, tmp_path):
 @pytest.mark.parametrize(("name", "searched"), [("wide", True), ("wide", False), ("paper", False)])
 def test_the_false_accepts_were_measured_with_the_shipped_weights(name, searched):
     measured = false_accepts(load_method(name), searched=searched)
-    assert measured, "run: python benchmarks/keys.py $NIMARK_TEST_DATA given searched --store"
+    assert measured, "run: python -m benchmarks.keys $NIMARK_TEST_DATA given searched --store"
     assert measured.accepted == 0
     assert measured.wrong_pairs > 10_000
 
