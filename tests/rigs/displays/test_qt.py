@@ -128,7 +128,12 @@ def test_keys_reach_the_controller_between_calls(desk, screen, program):
     xdotool = program("xdotool")
     with opened(desk) as (display, _):
         screen.run(xdotool, *WINDOW, "windowactivate", "--sync")
-        screen.run(xdotool, "key", "a", "space", "Escape", "ctrl+c", "alt+F4", "ctrl+c")
+        screen.run(xdotool, "key", "a")
+        # After xdotool's first key, openbox binds its shortcuts anew, and would miss Alt+F4.
+        # It has finished once it answers a later request.
+        screen.run(xdotool, "set_num_desktops", "7")
+        until(lambda: screen.run(xdotool, "get_num_desktops").strip() == "7")
+        screen.run(xdotool, "key", "space", "Escape", "ctrl+c", "alt+F4", "ctrl+c")
         heard = [desk.keys.get(timeout=60) for _ in range(5)]
         assert heard[:3] == ["space", "escape", "escape"]
         assert sorted(heard[3:]) == ["escape", "interrupt"]  # The window manager takes its time.
