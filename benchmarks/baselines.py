@@ -18,7 +18,7 @@ from captures.copies import find_copies
 from captures.fingerprint import fingerprint
 from captures.photo import read_photo
 from lab.methods.pdq import Pdq
-from lab.wrong_pairs import measure_wrong_pairs
+from lab.scoring.wrong_pairs import measure_wrong_pairs
 from nimark import baselines
 from nimark.baselines.magnitudes import Magnitudes
 from nimark.baselines.recipe import FAMILIES

@@ -20,8 +20,8 @@ from benchmarks.large_photos import large_photo
 from benchmarks.timing import medians_s
 from captures.frame import lay_out, render_frame
 from captures.locate import locate
-from lab.messages import message_bits
 from lab.methods import Method, load_method
+from lab.methods.messages import message_bits
 from rigs.pose import Pose
 from rigs.virtual.covers import builtin_cover
 from rigs.virtual.models import DISPLAYS
@@ -33,7 +33,7 @@ import os, sys, time
 os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(sys.argv[2])])
 from captures.catalog import Catalog
 from captures.catalog.runs import get_run
-from lab.decoding import decode_run
+from lab.scoring.decode import decode_run
 from lab.methods import load_method
 catalog, method = Catalog(sys.argv[1]), load_method("paper", device="cpu")
 began = time.perf_counter()

@@ -21,10 +21,10 @@ from PIL import Image
 
 from benchmarks.documents import KINDS, document, photo_of
 from benchmarks.stored_false_accepts import store
+from lab.keys.candidates import survey_photo
 from lab.keys.false_accepts import DocumentFalseAccepts
-from lab.keys.registering import make_key
-from lab.keys.survey import survey_photo
-from lab.keys.verifying import given_attempts, searched_attempts
+from lab.keys.register import make_key
+from lab.keys.verify import given_attempts, searched_attempts
 from lab.methods import load_method
 from rigs.pose import Pose
 

@@ -17,10 +17,10 @@ from pathlib import Path
 
 from captures.catalog import Catalog
 from captures.catalog.runs import get_run
-from lab.assessing import assess
 from lab.cli import main
 from lab.methods import load_method
-from lab.summary import summarise
+from lab.scoring.summary import summarise
+from lab.scoring.update import score_runs
 from lab.tables import paired_interval
 
 
@@ -56,7 +56,9 @@ def photograph(lab, options):
 def report(lab, base):
     with Catalog(lab) as catalog:
         runs = [get_run(catalog, "test")]
-        scored = [assess(catalog, runs, load_method(name, lab), print) for name in (base, "tuned")]
+        scored = [
+            score_runs(catalog, runs, load_method(name, lab), print) for name in (base, "tuned")
+        ]
     for scores in scored:
         s = summarise(scores)
         print(

@@ -21,8 +21,8 @@ from benchmarks.stored_false_accepts import store
 from captures.copies import find_copies
 from captures.manifest import read_manifest
 from captures.photo import read_photo
-from lab.keys.registering import make_key
-from lab.keys.verifying import given_attempts, searched_attempts, threshold_for, verify_photo
+from lab.keys.register import make_key
+from lab.keys.verify import given_attempts, searched_attempts, threshold_for, verify_photo
 from lab.methods import load_method
 from nimark.key_file import KeyFile, write_key_file
 

@@ -19,7 +19,7 @@ from captures.copies import find_copies
 from captures.manifest import read_manifest
 from captures.photo import read_photo
 from captures.rectify import rectify, square
-from lab.wrong_pairs import measure_wrong_pairs
+from lab.scoring.wrong_pairs import measure_wrong_pairs
 from nimark.restorer import Restorer
 
 

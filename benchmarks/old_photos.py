@@ -17,10 +17,10 @@ import numpy as np
 
 from captures.errors import CapturesError
 from captures.fingerprint import fingerprint, same_picture
+from captures.locate import locate_unmarked
 from captures.manifest import read_manifest, write_manifest
 from captures.photo import read_photo
-from lab.old_photos.drafting import draft_manifest
-from lab.unmarked import locate_unmarked
+from lab.importing.draft_manifest import draft_manifest
 
 SETS = ("handheld", "cropped/train", "cropped/test")
 PLAN = """

@@ -13,16 +13,16 @@ from captures.catalog import Catalog
 from captures.catalog.arrivals import add_capture
 from captures.catalog.runs import Run, shot_counts
 from lab.bench.station import open_station
-from lab.decoding import decode_shots
 from lab.plan import load_plan
-from lab.sweep.draft import Draft, draft_run, store_run
-from lab.sweep.judging import judge
-from lab.sweep.running import carry_on, pending_shots, setups_of
-from lab.sweep.shooting import draw
+from lab.scoring.decode import decode_shots
+from lab.sweep.capture import draw
+from lab.sweep.checks import judge
+from lab.sweep.prepare import PreparedRun, prepare_run, store_run
+from lab.sweep.runner import pending_shots, resume_run, setups_of
 from lab.tables import render
-from lab.tables.evidence import gather
+from lab.tables.data import load_table_data
 from lab.tables.layout import Layout
-from lab.tables.results import Results
+from lab.tables.results import ResultGrid
 from rigs import load_bench
 
 COVERS, PANS = 20, [10, -30, 30]
@@ -41,11 +41,11 @@ def bench_text(cameras: int, rehearsal: bool) -> str:
     return text
 
 
-def overlapped(catalog: Catalog, run: Run, draft: Draft) -> None:
-    carry_on(catalog, run, draft.bench, list(draft.methods.values()))
+def overlapped(catalog: Catalog, run: Run, draft: PreparedRun) -> None:
+    resume_run(catalog, run, draft.bench, list(draft.methods.values()))
 
 
-def serial(catalog: Catalog, run: Run, draft: Draft) -> None:
+def serial(catalog: Catalog, run: Run, draft: PreparedRun) -> None:
     """The same steps, each waiting for the one before."""
     (setup,) = setups_of(pending_shots(catalog, run), draft.bench)
     with open_station(draft.bench) as station:
@@ -73,13 +73,13 @@ def timed(sweep, cameras: int = 1, rehearsal: bool = False) -> tuple[float, floa
         plan, bench = Path(scratch, "plan.toml"), Path(scratch, "bench.toml")
         plan.write_text(PLAN)
         bench.write_text(bench_text(cameras, rehearsal))
-        draft = draft_run(load_plan(plan), load_bench(bench), catalog.folder, "cpu")
+        draft = prepare_run(load_plan(plan), load_bench(bench), catalog.folder, "cpu")
         run = store_run(catalog, draft, "sweep", print)
         began = time.perf_counter()
         sweep(catalog, run, draft)
         ended = time.perf_counter()
-        evidence = gather(catalog, [run], list(draft.methods.values()), print)
-        for table in Results(evidence, Layout("sweep", pool=["camera"])).tables():
+        evidence = load_table_data(catalog, [run], list(draft.methods.values()), print)
+        for table in ResultGrid(evidence, Layout("sweep", pool=["camera"])).tables():
             assert render(table, "text")
         table_s = time.perf_counter() - replay.last_download[0]
         assert shot_counts(catalog, run)["captured"] == cameras * COVERS * len(PANS)

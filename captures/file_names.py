@@ -23,3 +23,8 @@ def portable(name: str) -> str:
 
 def short_hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:8]
+
+
+def printable(name: str) -> str:
+    """A file name as text that SQLite takes, even if its bytes are not UTF-8."""
+    return name.encode("utf-8", "replace").decode("utf-8")

@@ -4,13 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lab.dataset import CaptureDataset
+    from lab.data.dataset import CaptureDataset
     from lab.errors import LabError
     from lab.methods import EmbeddingMethod, Method, load_method
 
 __all__ = ["CaptureDataset", "EmbeddingMethod", "LabError", "Method", "load_method"]
 
-_HOMES = {"CaptureDataset": "lab.dataset", "LabError": "lab.errors"}
+_HOMES = {"CaptureDataset": "lab.data.dataset", "LabError": "lab.errors"}
 
 
 def __getattr__(name: str) -> Any:

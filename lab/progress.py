@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
+from lab.formatting import format_duration
+
 _LOG_EVERY_S = 10.0
 
 
@@ -68,9 +70,6 @@ def progress_bar(title: str) -> Iterator[Bar]:
         bar.close()
 
 
-def format_duration(seconds: float) -> str:
-    minutes, rest_s = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    if hours:
-        return f"{hours} h {minutes} min"
-    return f"{minutes} min {rest_s} s" if minutes else f"{rest_s} s"
+def note(message: str) -> None:
+    """Print a line of progress. Warnings go to `logging` instead."""
+    print(message, file=sys.stderr, flush=True)

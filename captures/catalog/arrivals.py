@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from captures import store
-from captures.catalog.covers import printable
 from captures.catalog.database import Catalog, now
 from captures.catalog.runs import Run
-from captures.photo import sniff
+from captures.file_names import printable
+from captures.photo.formats import sniff
 
 _DEVELOPED = ("jpeg", "png", "webp", "heic")
 

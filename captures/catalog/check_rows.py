@@ -18,7 +18,7 @@ from captures.catalog.migrations import migrations
 from captures.catalog.rectifications import rectification_hash
 from captures.catalog.results import unpack
 from captures.errors import CapturesError
-from captures.frame import Layout
+from captures.frame.layout import Layout
 
 Row = dict[str, Any]
 

@@ -2,13 +2,38 @@
 
 import hashlib
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from captures.catalog.database import Catalog
+from captures.catalog.runs import Run
+from captures.file_names import printable
 from captures.fingerprint import fingerprint, same_picture
-from captures.photo import read_cover
+from captures.photo.reader import read_cover
+
+
+class Cover(NamedTuple):
+    id: int
+    sha256: str
+    name: str
+    width_px: int
+    height_px: int
+    fingerprint: str
+    picture_id: int
+    """Shared by covers that look alike."""
+
+
+def get_cover(catalog: Catalog, cover_id: int) -> Cover:
+    return Cover(**catalog.rows("SELECT * FROM covers WHERE id = ?", [cover_id])[0])
+
+
+def list_covers(catalog: Catalog, run: Run | None = None) -> list[Cover]:
+    """Return the lab's covers, or only those of one run."""
+    where = "WHERE id IN (SELECT cover_id FROM shots WHERE run_id = ?)" if run else ""
+    rows = catalog.rows(f"SELECT * FROM covers {where} ORDER BY id", [run.id] if run else [])
+    return [Cover(**row) for row in rows]
 
 
 def add_cover(catalog: Catalog, data: bytes, name: str) -> int:
@@ -18,7 +43,7 @@ def add_cover(catalog: Catalog, data: bytes, name: str) -> int:
         catalog.keep(data, "covers", name)  # mends a damaged copy
         return int(known)
     pixels = read_cover(data, name)
-    print_ = fingerprint(pixels)
+    fingerprint_text = fingerprint(pixels)
     with catalog.transaction():
         if known := catalog.value(*find):
             return int(known)
@@ -31,25 +56,20 @@ def add_cover(catalog: Catalog, data: bytes, name: str) -> int:
                 "name": printable(Path(name).name),
                 "width_px": pixels.shape[1],
                 "height_px": pixels.shape[0],
-                "fingerprint": print_,
-                "picture_id": _known_picture(catalog, print_) or cover_id,
+                "fingerprint": fingerprint_text,
+                "picture_id": _known_picture(catalog, fingerprint_text) or cover_id,
             },
         )
 
 
-def printable(name: str) -> str:
-    """A file name as text that SQLite takes, even if its bytes are not UTF-8."""
-    return name.encode("utf-8", "replace").decode("utf-8")
-
-
-def _known_picture(catalog: Catalog, print_: str) -> int | None:
+def _known_picture(catalog: Catalog, fingerprint_text: str) -> int | None:
     others = catalog.rows("SELECT fingerprint, picture_id FROM covers")
     if not others:
         return None
-    hits = np.flatnonzero(same_picture(print_, [other[0] for other in others]))
+    hits = np.flatnonzero(same_picture(fingerprint_text, [other[0] for other in others]))
     return int(others[hits[0]][1]) if len(hits) else None
 
 
 def cover_pixels(catalog: Catalog, cover_id: int) -> NDArray[np.uint8]:
-    sha256, name = catalog.rows("SELECT sha256, name FROM covers WHERE id = ?", [cover_id])[0]
-    return read_cover(catalog.read(sha256), name)
+    cover = get_cover(catalog, cover_id)
+    return read_cover(catalog.read(cover.sha256), cover.name)

@@ -12,7 +12,7 @@ from captures.catalog.lab_files import CheckModel, Progress
 from captures.catalog.merge_files import FileMerger, Merged, unavailable
 from captures.catalog.merge_run import RunMerger
 from captures.catalog.outgoing import Redact, outgoing_copy
-from captures.catalog.runs import Run, control, find_run, get_run
+from captures.catalog.runs import Run, find_run, get_run, run_lock
 from captures.errors import CapturesError
 from captures.file_names import folded, short_hash
 
@@ -98,7 +98,7 @@ def _merge_run(
 ) -> Run:
     with catalog.transaction():
         ours = _counterpart(catalog, other, theirs) or _adopt(catalog, theirs, models, merged)
-        with control(catalog, ours):
+        with run_lock(catalog, ours):
             merged.captures += RunMerger(catalog, ours, other, theirs, covers).merge()
         arrived = {unavailable(name): here for name, here in models.items()}
         if (plan := _renaming_methods(ours, arrived)) != ours.plan:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -14,12 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from captures import store
-from captures.calibration import Intrinsics
+from captures.calibration.intrinsics import Intrinsics
 from captures.catalog.calibrations import Calibration
 from captures.catalog.database import Catalog
-from captures.frame import Layout
-from captures.locate import Located, locate
-from captures.rectify import RECTIFIER_VERSION, rectify
+from captures.frame.layout import Layout
+from captures.locate.known_layout import locate
+from captures.photo.png import encode_png
+from captures.rectify.warp import RECTIFIER_VERSION, Located, rectify
 
 # A photo's noise hardly compresses, and unpacking it would take longer than decoding it.
 _UNCOMPRESSED = (
@@ -30,17 +31,6 @@ _UNCOMPRESSED = (
 )
 _END_CHUNK_BYTES = 12
 _CHECKSUM_CHUNK_BYTES = 27
-
-
-def add_showing(
-    catalog: Catalog, run_id: int, code: int, layout: Layout, shot_id: int | None = None
-) -> int:
-    sizes = ("shown_width_px", "shown_height_px", "shown_width_mm", "shown_height_mm")
-    row = {"run_id": run_id, "code": code, "shot_id": shot_id}
-    # A layout that was inferred from a photo has the right proportions, and no true size.
-    known = (*layout.shown_px, *layout.shown_mm) if layout.screen_width_mm else (None,) * 4
-    row_sizes = dict(zip(sizes, known, strict=True))
-    return catalog.insert("showings", {**row, **row_sizes, "layout": json.dumps(layout.to_json())})
 
 
 def rectification_hash(sha256: str, row: Mapping[str, Any]) -> str:
@@ -115,10 +105,6 @@ def rectify_again(catalog: Catalog, rectification_id: int, version: int) -> Loca
         return rectify(data, "whole", version=version)
     a, b, c, d = ((x, y) for x, y in json.loads(row["corners"]))
     return rectify(data, (a, b, c, d), version=version)
-
-
-def encode_png(pixels: NDArray[np.uint8], options: Sequence[int] = ()) -> bytes:
-    return cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].tobytes()
 
 
 def _cache_path(catalog: Catalog, digest: str) -> Path:

@@ -6,7 +6,9 @@ A shot's row names only its current corners. The rest is read from its rectifica
 from typing import NamedTuple
 
 from captures.catalog.database import Catalog
-from captures.catalog.runs import Run, log_event
+from captures.catalog.events import log_event
+from captures.catalog.runs import Run
+from captures.catalog.states import EventKind
 
 AUTOMATIC_RECTIFICATION = """
 CASE WHEN shots.corners_from IN ('given', 'whole') THEN (
@@ -76,7 +78,7 @@ def automatic_outcomes(catalog: Catalog, run: Run) -> dict[int, Automatic]:
 
 def note_not_located(catalog: Catalog, run: Run, shot_id: int, corners_from: str) -> None:
     """Record that a route failed on an imported photo, so that given corners do not hide it."""
-    log_event(catalog, run, "not located", corners_from, shot_id=shot_id)
+    log_event(catalog, run, EventKind.NOT_LOCATED, corners_from, shot_id=shot_id)
 
 
 def revised_shots(catalog: Catalog, run: Run) -> set[int]:

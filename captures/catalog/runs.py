@@ -7,12 +7,13 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict, cast
 
 from filelock import FileLock, Timeout
 from pathvalidate import is_valid_filename
 
 from captures.catalog.database import Catalog, now
+from captures.catalog.states import RunKind
 from captures.errors import CapturesError
 from captures.file_names import folded
 
@@ -22,12 +23,45 @@ class Run:
     id: int
     uid: str
     name: str
-    kind: str
+    kind: RunKind
     created_at: str
     plan: Mapping[str, Any]
     bench: Mapping[str, Any]
     versions: Mapping[str, Any]
     merged: bool = False
+
+
+class RunProgress(TypedDict):
+    """How far a run has got: a row of the view `run_list`."""
+
+    run: str
+    kind: str
+    created_at: str
+    planned: int
+    captured: int
+    failed: int
+    pending: int
+    retakes: int
+    simulated: bool
+
+
+def list_runs(catalog: Catalog) -> list[RunProgress]:
+    """Return the lab's runs, the oldest first."""
+    rows = catalog.rows("SELECT * FROM run_list ORDER BY created_at")
+    return [cast(RunProgress, {**row, "simulated": bool(row["simulated"])}) for row in rows]
+
+
+def run_names(catalog: Catalog) -> list[str]:
+    """Return the names in the order in which the runs came into this lab."""
+    return [name for (name,) in catalog.tuples("SELECT name FROM runs ORDER BY id")]
+
+
+def delete_empty_run(catalog: Catalog, run: Run) -> None:
+    """Delete a run that has no captures. The foreign keys refuse any other."""
+    with catalog.transaction():
+        for table in ("events", "showings", "shots"):
+            catalog.execute(f"DELETE FROM {table} WHERE run_id = ?", [run.id])
+        catalog.execute("DELETE FROM runs WHERE id = ?", [run.id])
 
 
 def check_name(name: str) -> str:
@@ -66,7 +100,8 @@ def find_run(catalog: Catalog, name: str) -> Run | None:
     if row is None:
         return None
     snapshots = {key: json.loads(row[key]) for key in ("plan", "bench", "versions")}
-    return Run(**dict(row) | snapshots)
+    fields: dict[str, Any] = {**row, **snapshots, "kind": RunKind(row["kind"])}
+    return Run(**fields)
 
 
 def get_run(catalog: Catalog, name: str) -> Run:
@@ -82,7 +117,7 @@ def get_run(catalog: Catalog, name: str) -> Run:
 def add_run(
     catalog: Catalog,
     name: str,
-    kind: str,
+    kind: RunKind,
     *,
     plan: Mapping[str, Any],
     bench: Mapping[str, Any],
@@ -111,7 +146,7 @@ def add_run(
 
 
 @contextmanager
-def control(catalog: Catalog, run: Run) -> Iterator[None]:
+def run_lock(catalog: Catalog, run: Run) -> Iterator[None]:
     """Be the run's only controller. The system frees the lock however the process ends."""
     catalog.require_writable()
     lock = FileLock(catalog.folder / "locks" / run.uid)
@@ -132,16 +167,3 @@ def shot_counts(catalog: Catalog, run: Run) -> dict[str, int]:
     rows = catalog.rows("SELECT state, count(*) FROM shots WHERE run_id = ? GROUP BY 1", [run.id])
     counts = {"captured": 0, "failed": 0, "pending": 0} | {row[0]: row[1] for row in rows}
     return {"planned": sum(counts.values()), **counts}
-
-
-def log_event(
-    catalog: Catalog,
-    run: Run,
-    kind: str,
-    message: str,
-    *,
-    device: str | None = None,
-    shot_id: int | None = None,
-) -> None:
-    event = {"kind": kind, "device": device, "shot_id": shot_id, "message": message}
-    catalog.insert("events", {"run_id": run.id, "at": now(), **event})

@@ -14,7 +14,7 @@ from captures.errors import CapturesError
 from captures.frame import CODE_BITS, Layout, lay_out, render_frame
 from captures.locate import Located, Rejected, locate
 from captures.photo import read_photo
-from lab.bench.devices import CameraHandle, DisplayHandle
+from lab.bench.handles import CameraHandle, DisplayHandle
 from lab.bench.screen_size import last_size_in_lab
 from lab.bench.station import Station
 from lab.bench.worker import result_of

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from rigs.errors import Stopped
+from rigs.protocols import Operator
 from rigs.shutdown import Shutdown
 
 _POLL_S = 0.05
@@ -18,7 +19,10 @@ _POLL_S = 0.05
 class TerminalOperator:
     """Talks through the terminal, and also through `screen` while that is set."""
 
-    def __init__(self, notify: Callable[[str], str | None] | None = None) -> None:
+    def __init__(
+        self, notify: Callable[[str], str | None] | None = None, person: Operator | None = None
+    ) -> None:
+        self._person = person
         self.stopping = threading.Event()
         self.given_up = threading.Event()
         """Set by a second Ctrl-C: nothing is to be waited for any more."""

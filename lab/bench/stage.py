@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import wait
 from contextlib import suppress
 
-from lab.bench.devices import Handle, Result
+from lab.bench.handles import Handle, Result
 from rigs.bench import DeviceSpec
 from rigs.errors import DeviceError, PositionLost, RigError, Stopped
 from rigs.motion import Clearance, travel

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import wait
 from contextlib import contextmanager
 
-from lab.bench.devices import CameraHandle, DisplayHandle
+from lab.bench.handles import CameraHandle, DisplayHandle
 from lab.bench.notify import notifier
 from lab.bench.operator import TerminalOperator
 from lab.bench.stage import StageHandle
@@ -16,6 +16,7 @@ from rigs.drivers import Context
 from rigs.errors import Stopped
 from rigs.motion import Clearance
 from rigs.pose import Pose
+from rigs.protocols import Operator
 
 # What a working device is given to finish its call, or to close, after a second Ctrl-C.
 _GRACE_S = 1.0
@@ -71,7 +72,7 @@ class Station:
         """Hold the motors, then close all devices side by side: one that hangs delays no other."""
         self.operator.stopping.set()  # releases any thread that waits for an answer
         self.stage.halt()
-        closing = [handle.retire() for handle in self._handles]
+        closing = [handle.shutdown() for handle in self._handles]
         while wait(closing, 0.1).not_done and not self.operator.given_up.is_set():
             pass
         closed = wait(closing, _GRACE_S).done
@@ -88,12 +89,12 @@ class Station:
 
 
 @contextmanager
-def open_station(bench: Bench) -> Iterator[Station]:
+def open_station(bench: Bench, person: Operator | None = None) -> Iterator[Station]:
     """Yield the bench's devices, and keep the computer awake.
 
     Meanwhile Ctrl-C holds the motors. However it ends, they are held and all is closed.
     """
-    operator = TerminalOperator(notifier(bench))
+    operator = TerminalOperator(notifier(bench), person)
     station = Station(bench, operator)
     specs = [*bench.displays.values(), *bench.cameras.values()]
     real = any(spec.driver != "virtual" for spec in specs)

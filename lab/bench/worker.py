@@ -46,7 +46,7 @@ class Worker:
         for future in self._unfinished.copy():
             self._fail(future)
 
-    def retire(self, last: Callable[[], None] = lambda: None) -> Future[None]:
+    def shutdown(self, last: Callable[[], None] = lambda: None) -> Future[None]:
         """End the thread after its calls and then `last`, which runs even after `abandon`."""
         future: Future[None] = Future()
         self._calls.put((future, last))

@@ -16,9 +16,9 @@ from captures.calibration import (
 from captures.catalog import Catalog
 from captures.errors import CapturesError
 from lab.bench.aiming import photograph
-from lab.bench.devices import CameraHandle, DisplayHandle
+from lab.bench.handles import CameraHandle, DisplayHandle
 from lab.bench.station import Station
-from lab.bringup.driving import is_motor, nearest_by_motors
+from lab.bringup.move import is_motor, nearest_by_motors
 from rigs.errors import DeviceError
 from rigs.motion import Clearance, check_route
 from rigs.pose import Pose

@@ -2,15 +2,13 @@
 
 import secrets
 
-from captures.calibration import Intrinsics
+from captures.calibration import Intrinsics, Response, chart_colours, fit_response, render_chart
 from captures.catalog import Catalog
 from captures.errors import CapturesError
 from captures.frame import CODE_BITS, lay_out, render_frame
 from captures.locate import locate
-from captures.response import Response, fit_response
-from captures.response_charts import chart_colours, render_chart
 from lab.bench.aiming import lens_calibration, photograph
-from lab.bench.devices import CameraHandle, DisplayHandle
+from lab.bench.handles import CameraHandle, DisplayHandle
 from lab.bench.station import Station
 from rigs.errors import DeviceError
 from rigs.protocols import Pixels

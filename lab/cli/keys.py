@@ -99,7 +99,7 @@ def verify(
     """Say whether a photo shows a registered image, and read its text. Exits with 1 if not."""
     from captures.corners import parse_corners
     from captures.photo import read_file
-    from lab.keys.survey import survey_photo
+    from lab.keys.candidates import survey_photo
 
     outline = None if corners is None else parse_corners(corners)
     if photo.is_dir():
@@ -114,8 +114,8 @@ def verify(
     with ThreadPoolExecutor(1) as thread:
         survey = thread.submit(survey_photo, data, str(photo)) if outline is None else None
         _load_torch()
-    from lab.keys import answer
-    from lab.keys.verifying import verify_photo
+    from lab.keys import result as answer
+    from lab.keys.verify import verify_photo
     from lab.keys.weights import method_for
     from nimark.key_file import read_key_file
 

@@ -1,4 +1,4 @@
-"""Options and output that several commands share."""
+"""Options that several commands share."""
 
 import json
 import sys

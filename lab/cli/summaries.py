@@ -9,15 +9,21 @@ import typer
 from captures.catalog import Catalog
 from captures.catalog.retakes import requested_retakes
 from captures.catalog.runs import Run, shot_counts
-from lab.assessing import assess
 from lab.cli.options import print_json, say
-from lab.disclosures import disclosures
+from lab.data.wrong_poses import pose_warnings
 from lab.methods import Method
-from lab.methods.corrections import corrections_of
-from lab.scores import Scores
-from lab.summary import CORNERS_LABELS, by_corners, describe, summarise, summarise_by_corners
-from lab.sweep.running import Ending
-from lab.wrong_poses import pose_warnings
+from lab.methods.photometry import corrections_of
+from lab.scoring.disclosures import disclosures
+from lab.scoring.scores import Scores
+from lab.scoring.summary import (
+    CORNERS_LABELS,
+    by_corners,
+    describe,
+    summarise,
+    summarise_by_corners,
+)
+from lab.scoring.update import score_runs
+from lab.sweep.runner import RunStatus
 
 
 def summary_json(run: Run, scores: Scores) -> dict[str, Any]:
@@ -49,11 +55,11 @@ def _corrected(scores: Scores) -> list[str]:
 
 
 def finish_run(
-    catalog: Catalog, run: Run, methods: Sequence[Method], ending: Ending, *, json: bool
+    catalog: Catalog, run: Run, methods: Sequence[Method], ending: RunStatus, *, json: bool
 ) -> None:
     """Print the run's figures and the next step, and exit with 1 unless every shot was taken."""
     counts = shot_counts(catalog, run)
-    scored = [] if ending.stopped else [assess(catalog, [run], method, say) for method in methods]
+    scored = [] if ending.stopped else [score_runs(catalog, [run], method) for method in methods]
     if json:
         summaries = [summary_json(run, scores) for scores in scored]
         print_json({"run": run.name, **counts, **asdict(ending), "summaries": summaries})

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from captures.photo_colour import Pixels
+from captures.photo import Pixels
 from captures.rectify import PICTURE_PX
 from lab.errors import LabError
 from lab.keys.alignment import Plane

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.keys.verifying import threshold_for
+from lab.keys.verify import threshold_for
 from lab.methods import Method
 
 MEASURED = Path(__file__).with_suffix(".json")

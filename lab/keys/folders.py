@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from captures.catalog.covers import printable
 from captures.corners import Corners
 from captures.errors import CapturesError
+from captures.file_names import printable
 from captures.photo import read_file
-from lab.cover_files import list_pictures
+from lab.data.covers import list_pictures
 from lab.errors import LabError
-from lab.keys.answer import answer, describe_briefly, describe_grounds
-from lab.keys.verifying import verify_photo
+from lab.keys.result import answer, describe_briefly, describe_grounds
+from lab.keys.verify import verify_photo
 from lab.keys.weights import method_for
 from lab.progress import progress_bar
 from nimark.key_file import read_key_file

@@ -7,11 +7,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from lab.errors import LabError
-from lab.keys.answer import TOO_SIMPLE
-from lab.keys.registering import register_images
+from lab.formatting import format_names
+from lab.keys.register import register_images
+from lab.keys.result import TOO_SIMPLE
 from lab.keys.weights import method_for, wide_model_of
 from lab.methods import Method, load_method
-from lab.picture_folders import some
 from nimark import NimarkError
 from nimark.key_file import MAX_IMAGES, Key, KeyFile, read_key_file, write_key_file
 
@@ -70,12 +70,15 @@ def add_to_key_file(
             write_key_file(target, file, replace=True)
     done = _registered(path, file, added, method, text)
     if again := [repr(key.image) for key in new.keys if key.image_sha256 in known]:
-        done.warnings.append(f"Already in {path}, and kept with the earlier text: {some(again)}.")
+        done.warnings.append(
+            f"Already in {path}, and kept with the earlier text: {format_names(again)}."
+        )
     if upgraded := [repr(a.image) for a, b in zip(old.keys, kept, strict=True) if a != b]:
-        done.warnings.append(f"These keys have gained the fine detail: {some(upgraded)}.")
+        done.warnings.append(f"These keys have gained the fine detail: {format_names(upgraded)}.")
     if lacking := [repr(key.image) for key in kept if key.detail is None]:
         done.warnings.append(
-            f"These keys have no fine detail: {some(lacking)}. Add their images again to upgrade."
+            f"These keys have no fine detail: {format_names(lacking)}. "
+            "Add their images again to upgrade."
         )
     return done
 

@@ -6,13 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from captures.photo import Photo
-from captures.photo_colour import Pixels
-from captures.photo_scaled import Points
-from lab.keys.fit import KeyFit
-from lab.keys.survey import distinct, moved
+from captures.photo import Photo, Pixels, Points
+from lab.keys.candidates import distinct, moved
 from lab.keys.views import Views
 from nimark.encoder import MESSAGE_BITS
+from nimark.key_fit import KeyFit
 from nimark.model import Model
 from nimark.moments import GREY_PX
 from nimark.text_code import pilots

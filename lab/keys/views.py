@@ -7,10 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from captures.photo_colour import Pixels
-from captures.photo_scaled import Points
+from captures.photo import Pixels, Points
 from captures.rectify import UNIT_SQUARE, area_px
-from lab.keys.survey import LARGEST_PX, homography
+from lab.keys.candidates import LARGEST_PX, homography
 from nimark.pictures import as_float, to_brightness
 
 _LEVELS = 9

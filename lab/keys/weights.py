@@ -6,7 +6,7 @@ from pathlib import Path
 from lab.errors import LabError
 from lab.methods import Method, load_method
 from lab.methods.registry import lab_models, method_names
-from lab.methods.tensors import TensorMethod
+from lab.methods.torch_adapter import TensorMethod
 from nimark import Model, NimarkError
 from nimark.checkpoint import SHIPPED_MODELS
 from nimark.key_file import KeyFile

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from captures import store
-from captures.catalog.rectifications import encode_png
-from captures.manifest_text import SEPARATORS, read_text, records, split_lines
-from captures.photo import read_cover, read_file
+from captures.manifest import SEPARATORS, read_text, records, split_lines
+from captures.photo import encode_png, read_cover, read_file
 from captures.rectify import square
 from lab.errors import LabError
 from lab.methods.protocol import MAX_MESSAGE_BITS, Bits, Pictures

@@ -1,10 +1,13 @@
 """What the bench asks of a watermark. Arrays are NumPy, with the batch first."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
+
+from lab.errors import LabError
 
 MAX_MESSAGE_BITS = 65_536
 
@@ -57,3 +60,51 @@ class EmbeddingMethod(Method, Protocol):
 
     def embed(self, cover: NDArray[np.uint8], message: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """The marked copy of one cover, which comes at its own size: RGB, (H, W, 3)."""
+
+
+@runtime_checkable
+class ExternalMethod(Method, Protocol):
+    """A method that runs elsewhere. Photos go to its folder, and their bits come back later."""
+
+    folder: Path
+    marks_hash: str
+    """Names the marked pictures and messages alone, so shots stay valid when the bits change."""
+
+    def export(self, photo: Pictures) -> bool:
+        """Hand over one rectified photo, and say whether its bits have come back."""
+
+
+@runtime_checkable
+class TorchMethod(Method, Protocol):
+    """A method that runs on torch, and whose `features` is safe in threads."""
+
+    def runs_on_cpu(self) -> bool: ...
+
+
+@runtime_checkable
+class RestoringMethod(Method, Protocol):
+    """A NiMark model: it restores a photo before it reads it, and can be fine-tuned."""
+
+    @property
+    def key_planes(self) -> int:
+        """The key's size in planes of 32×32 bits. The paper's has one."""
+
+    def restore(self, photo: Pictures) -> Pictures:
+        """Return one rectified photo as the restorer corrects it."""
+
+
+def marked_by(method: Method) -> str | None:
+    """Return the hash of the marked pictures that a method reads. None means plain covers."""
+    if isinstance(method, ExternalMethod):
+        return method.marks_hash
+    return method.hash if isinstance(method, EmbeddingMethod) else None
+
+
+def read_bits(method: Method, keys: NDArray[Any], features: NDArray[Any]) -> Bits:
+    bits, shape = np.asarray(method.read(keys, features)), (len(keys), method.message_bits)
+    if bits.shape != shape or not np.isin(bits, (0, 1)).all():
+        raise LabError(
+            f"the method {method.name!r} must read an array of 0 and 1 with shape {shape}, "
+            f"and gave {bits.dtype} with shape {bits.shape}. Correct its `read`."
+        )
+    return bits.astype(np.uint8, copy=False)

@@ -8,7 +8,7 @@ from lab.errors import LabError
 from lab.methods.pdq import Pdq
 from lab.methods.plug_in import load_plug_in
 from lab.methods.protocol import Method
-from lab.methods.tensors import load_baseline, load_nimark
+from lab.methods.torch_adapter import load_baseline, load_nimark
 from lab.methods.weights_header import SHIPPED
 from rigs.settings import did_you_mean
 

@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from lab.disclosures import disclosures
 from lab.report.drawing import RIGHT, WRONG, Plot, finish
-from lab.summary import CORNERS_LABELS
+from lab.scoring.disclosures import disclosures
+from lab.scoring.summary import CORNERS_LABELS
+from lab.scoring.wrong_pairs import pool
 from lab.tables.cells import Cell
-from lab.tables.evidence import Evidence
+from lab.tables.data import TableData
 from lab.tables.layout import Group
-from lab.tables.table import shown
-from lab.wrong_pairs import pool
+from lab.tables.output.table import shown
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Stratum:
         return list(disclosures(self.cell.outcomes, [self.cell.summary]))
 
 
-def strata(evidence: Evidence) -> list[Stratum]:
+def strata(evidence: TableData) -> list[Stratum]:
     found = []
     for entrant in evidence.entrants:
         groups = defaultdict(list)

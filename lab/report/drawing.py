@@ -10,7 +10,7 @@ from functools import cache
 from matplotlib import font_manager, style
 from matplotlib.figure import Figure
 
-from lab.tables.table import printable
+from lab.tables.output.table import printable
 
 RIGHT, WRONG = "#0072b2", "#d55e00"
 _COLOURS = (RIGHT, WRONG, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")

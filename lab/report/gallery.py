@@ -16,11 +16,11 @@ from captures.catalog.runs import Run
 from captures.errors import CapturesError
 from captures.photo import read_photo
 from lab.methods import Method, Pictures
-from lab.methods.corrections import corrections_of
-from lab.methods.tensors import TensorMethod
+from lab.methods.photometry import corrections_of
+from lab.methods.protocol import RestoringMethod
 from lab.report.binding_plots import Stratum
-from lab.tables.table import shown
-from lab.tables.words import pose_label
+from lab.tables.labels import pose_label
+from lab.tables.output.table import shown
 
 MOST_REJECTED = 12
 _SIDE_PX = 320
@@ -129,19 +129,10 @@ def _straightened(
     def view(pixels: Pictures) -> bytes:
         return _jpeg(Image.fromarray(pixels).resize((width, height)))
 
-    restored = _restored(method, corrections_of(method).apply(catalog, row["shot_id"], picture))
-    return view(picture), "this method has no restorer" if restored is None else view(restored)
-
-
-def _restored(method: Method, picture: Pictures) -> Pictures | None:
-    if not isinstance(method, TensorMethod) or not hasattr(method.model, "restore"):
-        return None
-    import torch
-
-    with torch.inference_mode():
-        restored = method.model.restore(torch.tensor(picture).permute(2, 0, 1)[None])[0]
-        pixels: Pictures = (255 * restored).round().byte().permute(1, 2, 0).cpu().numpy()
-    return pixels
+    if not isinstance(method, RestoringMethod):
+        return view(picture), "this method has no restorer"
+    corrected = corrections_of(method).apply(catalog, row["shot_id"], picture)
+    return view(picture), view(method.restore(corrected))
 
 
 def _jpeg(image: Image.Image) -> bytes:

@@ -19,24 +19,24 @@ from lab.report.binding_plots import histograms, strata
 from lab.report.drawing import Plot, house_style
 from lab.report.pose_plot import pose_plots
 from lab.report.rate_plots import curves, heat_maps
-from lab.tables.evidence import Evidence
-from lab.tables.layout import Layout
-from lab.tables.results import Results
-from lab.tables.table import shown
-from lab.tables.words import AXES
+from lab.tables.data import TableData
+from lab.tables.labels import AXES
+from lab.tables.layout import TableLayout
+from lab.tables.output.table import shown
+from lab.tables.results import ResultGrid
 
 
-def write_report(catalog: Catalog, evidence: Evidence) -> Path:
+def write_report(catalog: Catalog, evidence: TableData) -> Path:
     """Write `reports/RUN/index.html` in the lab, with each plot as a PDF beside it."""
     catalog.require_writable()
     runs, entrants = evidence.runs, evidence.entrants
     embeds = any(entrant.marks is not None for entrant in entrants)
-    by_pose = Results(evidence, Layout("methods" if embeds else "sweep"))
+    by_pose = ResultGrid(evidence, TableLayout("methods" if embeds else "sweep"))
     pairs = {(key.display, key.camera) for key in evidence.poses}
-    by_device = Results(evidence, Layout("cross-device")) if len(pairs) > 1 else None
+    by_device = ResultGrid(evidence, TableLayout("cross-device")) if len(pairs) > 1 else None
     parts = strata(evidence)
     with house_style():
-        along = [Results(evidence, Layout(rows="method", columns=axis)) for axis in AXES]
+        along = [ResultGrid(evidence, TableLayout(rows="method", columns=axis)) for axis in AXES]
         plots: dict[str, Sequence[Plot]] = {
             "curves": [plot for results in along for plot in curves(results)],
             "heat": list(heat_maps(by_device or by_pose)) if len(by_pose.cells) > 1 else [],

@@ -11,7 +11,7 @@ from captures.catalog import Catalog
 from captures.catalog.runs import Run
 from lab.report.drawing import Plot, finish, legible, series_style
 from lab.report.measured_poses import Source, measured_poses
-from lab.tables.words import UNKNOWN
+from lab.tables.labels import UNKNOWN
 
 _AXES = (("pan", "°"), ("tilt", "°"), ("distance", "cm"))
 

@@ -7,7 +7,7 @@ from typing import Any
 from captures.catalog import Catalog
 from captures.catalog.runs import Run
 from lab.tables import Table
-from lab.tables.evidence import Evidence
+from lab.tables.data import TableData
 from rigs.redaction import redact_value
 
 # A report gets passed around, and a bench file also holds addresses, commands and keys.
@@ -38,7 +38,7 @@ def set_aside(catalog: Catalog, runs: Sequence[Run]) -> Table:
     return Table("Captures that are kept, but are in no BER.", heads, rows, label_columns=4)
 
 
-def provenance(catalog: Catalog, evidence: Evidence) -> list[Table]:
+def provenance(catalog: Catalog, evidence: TableData) -> list[Table]:
     methods = [
         [
             entrant.label,

@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 from lab.report.drawing import Plot, finish, legible, series_style
 from lab.tables.layout import Key
 from lab.tables.notes import setting
-from lab.tables.results import Results
-from lab.tables.table import MISSING, shown
+from lab.tables.output.table import MISSING, shown
+from lab.tables.results import ResultGrid
 
 _MOST_CURVES = 10
 _MOST_HEAT_COLUMNS = 12
@@ -23,7 +23,7 @@ _AXIS_NAMES = {
 }
 
 
-def curves(results: Results) -> Iterator[Plot]:
+def curves(results: ResultGrid) -> Iterator[Plot]:
     """BER against the factor of the columns, with a curve for each row that has two points."""
     grid, axis = results.grid, results.grid.factors[-1]
     points = {
@@ -53,7 +53,9 @@ def curves(results: Results) -> Iterator[Plot]:
         )
 
 
-def _curve(results: Results, keys: Sequence[Key], number: int, upper: Axes, lower: Axes) -> Line2D:
+def _curve(
+    results: ResultGrid, keys: Sequence[Key], number: int, upper: Axes, lower: Axes
+) -> Line2D:
     cells, places = [results.cells[key] for key in keys], [key[-1] for key in keys]
     ber, low, high, u_ber, closest = np.array(
         [(c.summary.ber, *c.bounds, c.summary.u_ber, c.summary.closest_wrong) for c in cells], float
@@ -79,7 +81,7 @@ def _dress(upper: Axes, lower: Axes, axis: str, places: Sequence[float]) -> None
         axes.grid(axis="y")
 
 
-def heat_maps(results: Results) -> Iterator[Plot]:
+def heat_maps(results: ResultGrid) -> Iterator[Plot]:
     """One map for each group of rows, all on one scale of colour."""
     grid = results.grid
     top = max((cell.summary.ber or 0 for cell in results.cells.values()), default=0) or 1
@@ -105,7 +107,7 @@ def heat_maps(results: Results) -> Iterator[Plot]:
             )
 
 
-def _heat(results: Results, keys: list[list[Key]], top: float, axes: Axes) -> None:
+def _heat(results: ResultGrid, keys: list[list[Key]], top: float, axes: Axes) -> None:
     cells = [[results.cells.get(key) for key in row] for row in keys]
     bers = np.array([[cell.summary.ber if cell else None for cell in row] for row in cells], float)
     mesh = axes.pcolormesh(bers, cmap="Blues", vmin=0, vmax=top, edgecolors="white", linewidth=2)
@@ -130,7 +132,7 @@ def _heat(results: Results, keys: list[list[Key]], top: float, axes: Axes) -> No
     axes.invert_yaxis()
 
 
-def _name(results: Results, row: Key) -> str:
+def _name(results: ResultGrid, row: Key) -> str:
     return ", ".join(map(results.label, results.grid.factors, row))
 
 

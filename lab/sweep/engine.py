@@ -7,18 +7,19 @@ from functools import partial
 
 from captures.catalog import Catalog
 from captures.catalog.runs import Run
+from captures.catalog.states import EventKind
 from lab.bench.aiming import measure_stage_pose, settle_s
 from lab.bench.clearance import home_stage
-from lab.bench.devices import DisplayHandle
+from lab.bench.handles import DisplayHandle
 from lab.bench.station import Station
 from lab.bench.worker import result_of
 from lab.plan import Plan
-from lab.sweep.judging import Fault
+from lab.sweep.capture import Drawn, Shooter
+from lab.sweep.checks import Fault
 from lab.sweep.preflight import refuse_unsafe
 from lab.sweep.schedule import Setup, Shot, Showing, Stop
-from lab.sweep.shooting import Drawn, Shooter
 from lab.sweep.supervisor import Supervisor
-from lab.sweep.swapping import confirm_by_aiming, swap_request
+from lab.sweep.swaps import confirm_by_aiming, swap_request
 from rigs.errors import DeviceError, PositionLost, Stopped
 
 # Showings whose photos may be on their way at once. It bounds memory.
@@ -83,7 +84,7 @@ class Engine:
                 station.stage.travel(stop.pose, station.clearance(setup.display))
                 station.operator.sleep(station.bench.stage.settle_s)
                 for camera in cameras if swapped else ():
-                    log = partial(supervisor.log, "aimed", device=camera.name)
+                    log = partial(supervisor.log, EventKind.AIMED, device=camera.name)
                     confirm_by_aiming(
                         self._catalog, station, self._plan, display.name, camera.name, log
                     )
@@ -98,7 +99,7 @@ class Engine:
         for name in set(before.cameras if before else ()) - set(setup.cameras):
             station.cameras[name].close()
         if request := swap_request(station.bench, before, setup):
-            self._supervisor.log("swap", request)
+            self._supervisor.log(EventKind.SWAP, request)
             station.operator.confirm(request)
         self._mounted = setup
         return request is not None

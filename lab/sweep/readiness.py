@@ -2,9 +2,10 @@
 
 import hashlib
 import importlib.util
+import logging
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,14 +16,14 @@ from captures.errors import CapturesError
 from captures.frame import lay_out
 from captures.photo import read_photo
 from lab.bench.station import Station, open_station
+from lab.data.marks import make_mark
 from lab.errors import LabError
-from lab.marking import make_mark
-from lab.messages import message_seed
 from lab.methods import EmbeddingMethod
+from lab.methods.messages import message_seed
 from lab.plan import BUILTIN
 from lab.progress import progress_bar
-from lab.sweep.draft import Draft, check_name_is_free
 from lab.sweep.preflight import disk_mb, least_disk_mb
+from lab.sweep.prepare import PreparedRun, check_name_is_free
 from rigs.bench import DeviceSpec
 from rigs.errors import DeviceError, SettingsError
 from rigs.programs import find_program
@@ -31,6 +32,7 @@ from rigs.remote.keys import controller_keys
 
 _RESERVE_MB = 200  # A run takes no photo with less free.
 _LIBRARIES = {"qt": ("PySide6", "PySide6-Essentials"), "gphoto2": ("gphoto2", "gphoto2")}
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,17 +46,19 @@ class Readiness:
     """Set if typical photos would fill the disk, though small ones would fit."""
 
 
-def refuse_unready(draft: Draft, lab: Path, warn: Callable[[str], None]) -> None:
+def refuse_unready(draft: PreparedRun, lab: Path) -> None:
     """Raise unless the run can start."""
     with open_station(draft.bench) as station:
         ready = check_draft(draft, station, lab, dry=False)
     if ready.problems:
         raise LabError("\n".join(ready.problems))
     if ready.disk_warning:
-        warn(f"The disk may fill, and the run then stops until it is resumed: {ready.disk_warning}")
+        _log.warning(
+            f"The disk may fill, and the run then stops until it is resumed: {ready.disk_warning}"
+        )
 
 
-def check_draft(draft: Draft, station: Station, lab: Path, *, dry: bool) -> Readiness:
+def check_draft(draft: PreparedRun, station: Station, lab: Path, *, dry: bool) -> Readiness:
     """Raise for a mistake in the plan, the covers or the lab, and list what the computer lacks.
 
     Storing a run decodes and marks each cover. A dry run stores nothing, so it does that here.
@@ -94,7 +98,9 @@ def _writable_folder(lab: Path) -> Path:
     return folder
 
 
-def _check_covers(draft: Draft, *, dry: bool) -> tuple[int, float, dict[tuple[int, int], str]]:
+def _check_covers(
+    draft: PreparedRun, *, dry: bool
+) -> tuple[int, float, dict[tuple[int, int], str]]:
     """Return how many covers differ, their megabytes, and one cover's name for each size."""
     marking = [m for m in draft.methods.values() if dry and isinstance(m, EmbeddingMethod)]
     # Built-in covers all differ and have one size, and generating them takes time.
@@ -119,7 +125,7 @@ def _check_covers(draft: Draft, *, dry: bool) -> tuple[int, float, dict[tuple[in
 
 
 def _check_fit(
-    draft: Draft, station: Station, name: str, sizes: Mapping[tuple[int, int], str]
+    draft: PreparedRun, station: Station, name: str, sizes: Mapping[tuple[int, int], str]
 ) -> None:
     """Only a virtual display's pixels are known now. It stays open, which gives its clearance."""
     display, frame = station.displays[name], draft.plan.frame

@@ -3,16 +3,18 @@
 from collections import defaultdict
 
 from captures.catalog import Catalog
+from captures.catalog.events import log_event
 from captures.catalog.retakes import end_retake
-from captures.catalog.runs import Run, log_event
+from captures.catalog.runs import Run
+from captures.catalog.states import EventKind
 from captures.catalog.verdicts import fail
-from lab.bench.devices import CameraHandle, DisplayHandle
+from lab.bench.handles import CameraHandle, DisplayHandle
 from lab.bench.station import Station
+from lab.data.wrong_poses import PoseWatch
 from lab.plan import Checks
+from lab.sweep.checks import Fault
 from lab.sweep.health import Device, Health
-from lab.sweep.judging import Fault
 from lab.sweep.schedule import Shot
-from lab.wrong_poses import PoseWatch
 from rigs.errors import DeviceError
 
 
@@ -42,7 +44,7 @@ class Supervisor:
                 else:
                     handle.open()
                 self._opened.add(device)
-                self.log("opened", f"{device[0]} opened", device=handle.name)
+                self.log(EventKind.OPENED, f"{device[0]} opened", device=handle.name)
             except DeviceError as error:
                 # One that never opened is wrongly set up, and its user is still at the bench.
                 self.blame(device, str(error), hopeless=device not in self._opened)
@@ -51,11 +53,11 @@ class Supervisor:
     def blame(
         self, device: Device, message: str, shot_id: int | None = None, *, hopeless: bool = False
     ) -> None:
-        self.log("fault", message, device=device[1], shot_id=shot_id)
+        self.log(EventKind.FAULT, message, device=device[1], shot_id=shot_id)
         if (self.health.faulted(device) or hopeless) and self.usable(*device):
             self.health.suspended[device] = message
             self.finished -= len(self._undecided.pop(device, ()))
-            self.log("suspended", message, device=device[1])
+            self.log(EventKind.SUSPENDED, message, device=device[1])
             text = f"The {device[0]} {device[1]!r} is suspended, and its shots wait. {message}"
             self._station.operator.tell(text)
             self._station.operator.call(text, wait=False)
@@ -64,7 +66,7 @@ class Supervisor:
         self._worked(("camera", shot.camera))
         self.finished += 1
         if text := self._poses.warning(shot.id):
-            self.log("wrong pose", text, device=shot.camera, shot_id=shot.id)
+            self.log(EventKind.WRONG_POSE, text, device=shot.camera, shot_id=shot.id)
             self._station.operator.tell(text)
 
     def faulted(self, shot: Shot, fault: Fault | DeviceError) -> bool:
@@ -108,12 +110,17 @@ class Supervisor:
             kept = catalog.value("SELECT capture_id FROM shots WHERE id = ?", [shot.id])
             fail(catalog, shot.id)
             end_retake(catalog, shot.id)
-            kind = "retake failed" if kept else "failed"
+            kind = EventKind.RETAKE_FAILED if kept else EventKind.FAILED
             self.log(kind, message, device=shot.camera, shot_id=shot.id)
         result = "got no usable new photo, and keeps its earlier one" if kept else "failed"
         self._station.operator.tell(f"Shot {shot.id} ({shot.stage_pose}) {result}. {message}")
 
     def log(
-        self, kind: str, message: str, *, device: str | None = None, shot_id: int | None = None
+        self,
+        kind: EventKind,
+        message: str,
+        *,
+        device: str | None = None,
+        shot_id: int | None = None,
     ) -> None:
         log_event(self._catalog, self._run, kind, message, device=device, shot_id=shot_id)

@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from lab.outcomes import Outcome
-from lab.summary import summarise
-from lab.tables.bootstrap import Interval, interval, paired_interval
-from lab.tables.evidence import Evidence, lens_pose
+from lab.scoring.bootstrap import Interval, interval, paired_interval
+from lab.scoring.outcomes import Outcome
+from lab.scoring.summary import summarise
+from lab.tables.data import TableData, lens_pose
 from lab.tables.layout import Grid, Group, Key
 
 FLAGS = {
@@ -45,7 +45,7 @@ class Cell:
         return interval(self.bers, self.pictures)[1:] if self.decoded else (None, None)
 
 
-def flags_of(cells: Mapping[Key, Cell], evidence: Evidence) -> dict[Key, str]:
+def flags_of(cells: Mapping[Key, Cell], evidence: TableData) -> dict[Key, str]:
     """For each cell, the letters of `FLAGS` in which it is unlike most cells."""
     filled = [cell for cell in cells.values() if cell.decoded]
     if not filled:

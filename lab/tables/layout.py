@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from lab.errors import LabError
-from lab.outcomes import Condition, Outcome
-from lab.summary import CORNERS_LABELS
-from lab.tables.evidence import Entrant, Evidence, Place
-from lab.tables.words import AXES, NOWHERE, factor_label, pose_order
+from lab.scoring.outcomes import Condition, Outcome
+from lab.scoring.summary import CORNERS_LABELS
+from lab.tables.data import MethodResults, PartialPose, TableData
+from lab.tables.labels import AXES, UNKNOWN_POSE, factor_label, pose_order
 from rigs.settings import did_you_mean
 
 Kind = Literal["sweep", "cross-device", "methods"]
@@ -26,7 +26,7 @@ _AXES_OF_KIND = {
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """`rows` and `columns` replace those of the kind. `only` keeps some values of a factor.
 
     A factor that is on neither axis, and not in `pool`, is held at the standard pose if it is
@@ -75,7 +75,7 @@ class Layout:
 class Group:
     """The shots of one cell."""
 
-    entrant: Entrant
+    entrant: MethodResults
     conditions: list[Condition]
 
     @property
@@ -95,7 +95,7 @@ class Grid:
     """The factors that have one value throughout."""
     pooled: Mapping[str, Sequence[Any]]
     """The factors that vary within some cell, with their values."""
-    standard: Place
+    standard: PartialPose
     elsewhere: int
     """Shots that are not in the table, as they were not taken at the standard pose."""
 
@@ -104,7 +104,7 @@ class Grid:
         return values | dict(zip(AXES, values.get(POSE, ()), strict=False))
 
 
-def arrange(evidence: Evidence, layout: Layout) -> Grid:
+def arrange(evidence: TableData, layout: TableLayout) -> Grid:
     row_factor, column_factor = layout.axes
     on_axes = layout.on_axes
     held = [a for a in AXES if a not in {*on_axes, *layout.only, *layout.pool}]
@@ -122,7 +122,7 @@ def arrange(evidence: Evidence, layout: Layout) -> Grid:
     levels = {name: _levels(name, kept) for name in next(iter(kept.values()))}
     levels["method"] = [entrant.label for entrant in evidence.entrants]
     standards = (evidence.poses[key].standard for key in kept)
-    standard = next((place for place in standards if place != NOWHERE), NOWHERE)
+    standard = next((place for place in standards if place != UNKNOWN_POSE), UNKNOWN_POSE)
     levels[POSE].sort(key=lambda place: pose_order(place, standard))
     free = [name for name in (*_NEVER_POOLED, *FACTORS) if name not in on_axes]
     varying = [name for name in free if len(levels[name]) > 1]
@@ -153,7 +153,7 @@ def arrange(evidence: Evidence, layout: Layout) -> Grid:
 _Values = dict[Condition, dict[str, Any]]
 
 
-def _values(evidence: Evidence, key: Condition) -> dict[str, Any]:
+def _values(evidence: TableData, key: Condition) -> dict[str, Any]:
     planned = evidence.poses[key].planned
     return {
         "simulated": key.simulated,
@@ -187,7 +187,7 @@ def _filtered(conditions: _Values, only: Mapping[str, Collection[Any]]) -> _Valu
     return conditions
 
 
-def _groups(evidence: Evidence, kept: _Values, factors: Sequence[str]) -> dict[Key, Group]:
+def _groups(evidence: TableData, kept: _Values, factors: Sequence[str]) -> dict[Key, Group]:
     groups: dict[Key, Group] = {}
     for entrant in evidence.entrants:
         conditions = defaultdict(list)

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from lab.disclosures import disclosures
-from lab.methods.corrections import corrections_of
-from lab.methods.tensors import TensorMethod
-from lab.summary import format_percent
+from lab.formatting import format_number
+from lab.methods.photometry import corrections_of
+from lab.methods.protocol import RestoringMethod
+from lab.scoring.disclosures import disclosures
+from lab.scoring.wrong_pairs import K
 from lab.tables.cells import Cell
-from lab.tables.evidence import Entrant, Evidence, lens_pose
+from lab.tables.data import MethodResults, TableData, lens_pose
+from lab.tables.labels import AXES, UNKNOWN_POSE, factor_label, pose_label
 from lab.tables.layout import POSE, Grid, Key
-from lab.tables.words import AXES, NOWHERE, factor_label, pose_label
-from lab.wrong_pairs import K
 
 _FLAG_NOTES = {
     "c": "(c) rests on other covers than most cells, so compare it with care.",
@@ -19,17 +19,17 @@ _FLAG_NOTES = {
 }
 
 
-def caption(evidence: Evidence, grid: Grid) -> str:
+def caption(evidence: TableData, grid: Grid) -> str:
     return f"BER and U-BER (%) by {' and '.join(grid.factors[-2:])}: {setting(evidence, grid)}."
 
 
-def setting(evidence: Evidence, grid: Grid) -> str:
+def setting(evidence: TableData, grid: Grid) -> str:
     """What all the cells have in common."""
     runs = [run.name for run in evidence.runs]
     facts = [f"{'runs' if len(runs) > 1 else 'run'} {', '.join(runs)}"]
     facts += [f"{n} {grid.fixed[n]}" for n in ("method", "display", "camera") if grid.fixed.get(n)]
     pan, tilt, distance = (grid.fixed.get(axis) for axis in AXES)
-    if (pan, tilt, distance) != NOWHERE:
+    if (pan, tilt, distance) != UNKNOWN_POSE:
         facts.append(pose_label((pan, tilt, distance)))
     if "corners" in grid.fixed:
         facts.append(factor_label("corners", grid.fixed["corners"]))
@@ -37,7 +37,7 @@ def setting(evidence: Evidence, grid: Grid) -> str:
 
 
 def overview_notes(
-    evidence: Evidence, grid: Grid, cells: Sequence[Cell], flags: Mapping[Key, str]
+    evidence: TableData, grid: Grid, cells: Sequence[Cell], flags: Mapping[Key, str]
 ) -> list[str]:
     """Enough that the table stays honest when it is copied without the details."""
     return [
@@ -50,10 +50,10 @@ def overview_notes(
     ]
 
 
-def detail_notes(evidence: Evidence) -> list[str]:
-    def threshold(entrant: Entrant) -> str:
+def detail_notes(evidence: TableData) -> list[str]:
+    def threshold(entrant: MethodResults) -> str:
         value = entrant.scores.method.threshold
-        return "none" if value is None else f"{format_percent(100 * value)}%"
+        return "none" if value is None else f"{format_number(100 * value)}%"
 
     thresholds = ", ".join(f"{e.label} {threshold(e)}" for e in evidence.entrants)
     return [
@@ -72,10 +72,10 @@ def _extremes(cells: Sequence[Cell]) -> str:
     worst = []
     if closest := [(s.closest_wrong, s.wrong_pairs) for s in summaries if s.wrong_pairs]:
         ber, pairs = min(closest)
-        worst.append(f"closest wrong image {format_percent(ber)}% (of {pairs:,} pairs)")
+        worst.append(f"closest wrong image {format_number(ber)}% (of {pairs:,} pairs)")
     for name in ("false_accepts", "false_rejects"):
         if rates := [rate for s in summaries if (rate := getattr(s, name)) is not None]:
-            worst.append(f"{name.replace('_', ' ')} {format_percent(max(rates))}%")
+            worst.append(f"{name.replace('_', ' ')} {format_number(max(rates))}%")
     return f"{text} At worst in a cell: {', '.join(worst)}." if worst else text
 
 
@@ -88,7 +88,7 @@ def _total(cells: Sequence[Cell], count: str) -> int:
     return sum(getattr(cell.summary, count) for cell in by_shots.values())
 
 
-def _origin(evidence: Evidence, grid: Grid, cells: Sequence[Cell]) -> Iterator[str]:
+def _origin(evidence: TableData, grid: Grid, cells: Sequence[Cell]) -> Iterator[str]:
     conditions = [key for cell in cells for key in cell.conditions]
     if any(key.simulated for key in conditions):
         which = "The photos" if "simulated" in grid.fixed else "Photos in the rows that say so"
@@ -101,15 +101,15 @@ def _origin(evidence: Evidence, grid: Grid, cells: Sequence[Cell]) -> Iterator[s
             yield f"{entrant.label} was trained on simulated captures."
         if corrected := corrections_of(method).names(conditions):
             yield f"{entrant.label} uses a photometric correction of {', '.join(corrected)}."
-        if isinstance(method, TensorMethod) and method.key_planes > 1:
+        if isinstance(method, RestoringMethod) and method.key_planes > 1:
             size = f"{method.key_planes}×32×32"
             yield f"{entrant.label} is not the paper's model: its key is {size}, not 1×32×32."
         elif method.name == "paper":
             yield "The method paper is a reduced reimplementation, not the authors' model."
 
 
-def _scope(evidence: Evidence, grid: Grid, cells: Sequence[Cell]) -> Iterator[str]:
-    if POSE in grid.factors and len(cells) > 1 and grid.standard != NOWHERE:
+def _scope(evidence: TableData, grid: Grid, cells: Sequence[Cell]) -> Iterator[str]:
+    if POSE in grid.factors and len(cells) > 1 and grid.standard != UNKNOWN_POSE:
         yield f"A pose is named by how it differs from the standard ({pose_label(grid.standard)})."
     for name, values in grid.pooled.items():
         listed = ", ".join(factor_label(name, value) for value in values[:12])
@@ -125,7 +125,7 @@ def _scope(evidence: Evidence, grid: Grid, cells: Sequence[Cell]) -> Iterator[st
     yield from _uncounted(evidence, cells)
 
 
-def _uncounted(evidence: Evidence, cells: Sequence[Cell]) -> Iterator[str]:
+def _uncounted(evidence: TableData, cells: Sequence[Cell]) -> Iterator[str]:
     if pending := _total(cells, "pending"):
         yield f"{pending:,} shots are still pending."
     whom = "a method, for all methods alike" if len(evidence.entrants) > 1 else "the method"
@@ -135,7 +135,7 @@ def _uncounted(evidence: Evidence, cells: Sequence[Cell]) -> Iterator[str]:
         yield "Covers that trained or selected a method are included, which may flatter it."
 
 
-def _mounts(evidence: Evidence, cells: Sequence[Cell]) -> Iterator[str]:
+def _mounts(evidence: TableData, cells: Sequence[Cell]) -> Iterator[str]:
     examples: dict[str | None, str] = {}
     for key in (key for cell in cells if cell.decoded for key in cell.conditions):
         planned = evidence.poses[key].planned
@@ -147,7 +147,7 @@ def _mounts(evidence: Evidence, cells: Sequence[Cell]) -> Iterator[str]:
     yield from examples.values()
 
 
-def _wrong_poses(evidence: Evidence, cells: Sequence[Cell]) -> Iterator[str]:
+def _wrong_poses(evidence: TableData, cells: Sequence[Cell]) -> Iterator[str]:
     wrong = evidence.wrong_poses
     if wrong and (shots := {o.shot_id for cell in cells for o in cell.decoded} & wrong.keys()):
         yield (

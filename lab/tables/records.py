@@ -6,13 +6,13 @@ from dataclasses import MISSING, asdict, fields
 from typing import Any
 
 from captures.catalog import Catalog
-from lab.methods.corrections import corrections_of
-from lab.summary import CORNERS_LABELS, Summary
+from lab.methods.photometry import corrections_of
+from lab.scoring.summary import CORNERS_LABELS, Summary
 from lab.tables.cells import FLAGS, Cell, fidelity
-from lab.tables.evidence import lens_pose
+from lab.tables.data import lens_pose
+from lab.tables.labels import AXES
 from lab.tables.layout import Key
-from lab.tables.results import Results
-from lab.tables.words import AXES
+from lab.tables.results import ResultGrid
 
 Record = dict[str, Any]
 
@@ -25,13 +25,13 @@ JOIN covers ON covers.id = cover_id LEFT JOIN captures ON captures.id = capture_
 """
 
 
-def cell_records(results: Results) -> list[Record]:
+def cell_records(results: ResultGrid) -> list[Record]:
     """A missing cell has a record too, with n = 0."""
     grid = results.grid
     return [_record(results, (*row, column)) for row in grid.rows for column in grid.columns]
 
 
-def _record(results: Results, key: Key) -> Record:
+def _record(results: ResultGrid, key: Key) -> Record:
     values, cell = results.grid.values(key), results.cells.get(key)
     method = next(e.scores.method for e in results.evidence.entrants if e.label == values["method"])
     counts = {item.name: 0 if item.type is int else None for item in fields(Summary)}
@@ -67,7 +67,7 @@ def _record(results: Results, key: Key) -> Record:
     return record | {name: summary[name] for name in _LAST_COLUMNS}
 
 
-def capture_records(catalog: Catalog, results: Results) -> list[Record]:
+def capture_records(catalog: Catalog, results: ResultGrid) -> list[Record]:
     """Every shot behind the table, for each method, with those that failed or do not count."""
     shots = {
         row[0]: row[1:] for run in results.evidence.runs for row in catalog.rows(_SHOTS, [run.id])
@@ -75,7 +75,7 @@ def capture_records(catalog: Catalog, results: Results) -> list[Record]:
     return [record for cell in results.cells.values() for record in _shots(results, cell, shots)]
 
 
-def _shots(results: Results, cell: Cell, shots: dict[int, Any]) -> Iterator[Record]:
+def _shots(results: ResultGrid, cell: Cell, shots: dict[int, Any]) -> Iterator[Record]:
     method = cell.entrant.scores.method
     for shot in cell.outcomes:
         condition = shot.condition

@@ -8,19 +8,26 @@ from typing import Any
 
 from lab.tables import notes
 from lab.tables.cells import Cell, Difference, difference, fidelity, flags_of, pairs_of
-from lab.tables.evidence import Evidence
-from lab.tables.layout import POSE, Key, Layout, arrange
-from lab.tables.table import Cell as Entry
-from lab.tables.table import Table, shown
-from lab.tables.words import NOWHERE, UNKNOWN, factor_head, factor_label, pose_head, short_pose
+from lab.tables.data import TableData
+from lab.tables.labels import (
+    UNKNOWN,
+    UNKNOWN_POSE,
+    factor_head,
+    factor_label,
+    pose_head,
+    short_pose,
+)
+from lab.tables.layout import POSE, Key, TableLayout, arrange
+from lab.tables.output.table import Cell as Entry
+from lab.tables.output.table import Table, shown
 
 _Column = tuple[tuple[str, ...], Callable[[Cell], Entry]]
 _RARE_COUNTS = ("pending", "undecoded", "excluded", "left_out", "duplicates")
 _WITH_EXCLUDED = {"BER": "ber", "FA": "false_accepts", "FR": "false_rejects"}
 
 
-class Results:
-    def __init__(self, evidence: Evidence, layout: Layout) -> None:
+class ResultGrid:
+    def __init__(self, evidence: TableData, layout: TableLayout) -> None:
         grid, shared = arrange(evidence, layout), evidence.shares_photos
         # Runs that are compared side by side each keep the photos that they share.
         self._repeats_photos = shared and "run" in grid.factors
@@ -78,7 +85,9 @@ class Results:
     def _column_head(self, value: Any) -> tuple[str, ...]:
         name = self.grid.factors[-1]
         if name == POSE:
-            return () if self.grid.columns == [NOWHERE] else pose_head(value, self.grid.standard)
+            return (
+                () if self.grid.columns == [UNKNOWN_POSE] else pose_head(value, self.grid.standard)
+            )
         return name.capitalize(), factor_label(name, value)
 
     def _two_rates(self, key: Key) -> list[Entry]:

@@ -16,9 +16,9 @@ from captures.catalog.covers import cover_pixels
 from captures.corners import as_corners
 from captures.errors import CapturesError
 from captures.photo import read_photo
-from lab.curating import give_corners
-from lab.decoding import decode_shots
+from lab.data.curation import give_corners
 from lab.errors import LabError
+from lab.scoring.decode import decode_shots
 from lab.watch.state import Watcher
 from rigs.protocols import Pixels
 

@@ -10,11 +10,11 @@ from captures.catalog.restoring import restore_outcomes
 from captures.catalog.retakes import requested_retakes
 from captures.catalog.routes import automatic_outcomes
 from captures.catalog.runs import Run, shot_counts
-from lab.curating import UNLOCATED
+from lab.data.curation import UNLOCATED
+from lab.formatting import format_duration, format_number
 from lab.methods import Method
-from lab.progress import format_duration
-from lab.scores import seen_pictures
-from lab.summary import CORNERS_LABELS, format_percent
+from lab.scoring.scores import seen_pictures
+from lab.scoring.summary import CORNERS_LABELS
 
 _LISTED = 50
 _RECENT = """
@@ -118,7 +118,7 @@ class Watcher:
                     sums[source, simulated] = before[0] + n, before[1] + errors
             for (source, simulated), (n, errors) in sums.items():
                 label = CORNERS_LABELS[source] + (", simulated" * (simulated or method.simulated))
-                ber = format_percent(100 * errors / n / method.message_bits)
+                ber = format_number(100 * errors / n / method.message_bits)
                 lines.append({"method": method.name, "label": label, "ber": ber, "n": n})
         return lines
 

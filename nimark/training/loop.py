@@ -14,7 +14,7 @@ from torch.nn.parallel import DistributedDataParallel
 from nimark.errors import NimarkError
 from nimark.recipe import Schedule
 from nimark.tensor_files import read_tensors, write_tensors
-from nimark.training.processes import Team
+from nimark.training.processes import ProcessGroup
 
 _MAX_GRADIENT_NORM = 5.0
 
@@ -46,7 +46,7 @@ class Trainer:
         objective: nn.Module,
         schedule: Schedule,
         steps: int,
-        team: Team,
+        team: ProcessGroup,
         accumulate: int = 1,
         rate_factors: Mapping[nn.Module, float] | None = None,
     ) -> None:
@@ -94,7 +94,7 @@ class Trainer:
 
     def save(self, path: Path, header: dict[str, Any]) -> None:
         """Keep the weights, the optimiser and the caller's header. Only the leader writes."""
-        if self._team.leads:
+        if self._team.is_main:
             write_tensors(path, "training state", self._state(), {**header, "done": self.done})
 
     def resume(self, path: Path | None) -> None:
@@ -104,7 +104,7 @@ class Trainer:
         if not self.done:
             return
         for name, tensor in self._state().items():
-            if self._team.leads and (name not in saved or saved[name].shape != tensor.shape):
+            if self._team.is_main and (name not in saved or saved[name].shape != tensor.shape):
                 raise NimarkError(f"{path}: belongs to another model. Delete it to start afresh.")
             tensor.copy_(self._team.share(saved.get(name, tensor)))
 

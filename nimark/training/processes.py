@@ -13,7 +13,7 @@ from nimark.errors import NimarkError
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     """This process's place among those that train together. Only the leader writes files."""
 
     device: torch.device
@@ -21,7 +21,7 @@ class Team:
     size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         return self.rank == 0
 
     def share(self, tensor: Tensor) -> Tensor:
@@ -42,11 +42,11 @@ class Team:
 
 
 @contextmanager
-def join_team(device: str | torch.device = "auto") -> Iterator[Team]:
+def join_process_group(device: str | torch.device = "auto") -> Iterator[ProcessGroup]:
     """Join the processes that `torchrun` names in the environment, or else work alone."""
     place = pick_device(device)
     if os.environ.get("WORLD_SIZE", "1") == "1" or "RANK" not in os.environ:
-        yield Team(place)
+        yield ProcessGroup(place)
         return
     if place.type == "mps":
         raise NimarkError("Several processes cannot train on MPS. Use one, or --device cpu.")
@@ -56,6 +56,6 @@ def join_team(device: str | torch.device = "auto") -> Iterator[Team]:
     use_nccl = place.type == "cuda" and distributed.is_nccl_available()
     distributed.init_process_group("nccl" if use_nccl else "gloo")
     try:
-        yield Team(place, distributed.get_rank(), distributed.get_world_size())
+        yield ProcessGroup(place, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()

@@ -19,7 +19,7 @@ from nimark.training.batches import Batches
 from nimark.training.closed_form import fit_directions
 from nimark.training.loop import Trainer
 from nimark.training.losses import Objective
-from nimark.training.processes import Team
+from nimark.training.processes import ProcessGroup
 from nimark.training.validation import validate
 
 _FIT_EPOCHS = 8
@@ -60,7 +60,7 @@ def train(
     covers: Tensor,
     validation_covers: Tensor,
     *,
-    team: Team | None = None,
+    team: ProcessGroup | None = None,
     state_path: Path | None = None,
     stage1_from: Model | None = None,
     report: Callable[[Progress], None] = lambda progress: None,
@@ -71,12 +71,12 @@ def train(
     weights. The caller deletes the file once the model is saved. A two-stage recipe may take its
     encoder and decoder from `stage1_from`, and then trains only Stage 2.
     """
-    team = team or Team(torch.device("cpu"))
+    team = team or ProcessGroup(torch.device("cpu"))
     model, batches = _prepare(recipe, covers, team.device)
     fitted = fitted_layers(recipe.noise).values()
     identity = _identity(recipe, covers) + "".join(layer.hash for layer in fitted)
     stages = _stages(recipe)
-    first = _saved_stage(state_path, identity) if team.leads else -1
+    first = _saved_stage(state_path, identity) if team.is_main else -1
     first = int(team.share(torch.tensor(first)))
     if stage1_from is not None:
         model.encoder.load_state_dict(stage1_from.encoder.state_dict())
@@ -91,7 +91,7 @@ def train(
         if index < first or (stage.logic and stage1_from is not None):
             continue
         trainer = _trainer(model, stage, batches, team)
-        trainer.resume(state_path if index == first and team.leads else None)
+        trainer.resume(state_path if index == first and team.is_main else None)
         saved_at = -_SAVE_EVERY_S + time.monotonic()
         while trainer.done < trainer.steps:
             loss = trainer.step(batches.at(stage.name, trainer.done, noisy=stage.restoration))
@@ -112,7 +112,7 @@ def estimate_s(recipe: Recipe, covers: Tensor, device: torch.device) -> dict[str
     model, batches = _prepare(recipe, covers, device)
     seconds = {}
     for stage in _stages(recipe):
-        trainer = _trainer(model, stage, batches, Team(device))
+        trainer = _trainer(model, stage, batches, ProcessGroup(device))
         times = []
         for step in range(min(_TIMED_STEPS, trainer.steps)):
             start = time.perf_counter()
@@ -133,7 +133,7 @@ def _prepare(recipe: Recipe, covers: Tensor, device: torch.device) -> tuple[Mode
     return model.to(device), Batches(recipe, covers, device)
 
 
-def _trainer(model: Model, stage: _Stage, batches: Batches, team: Team) -> Trainer:
+def _trainer(model: Model, stage: _Stage, batches: Batches, team: ProcessGroup) -> Trainer:
     objective = Objective(model, logic=stage.logic, restoration=stage.restoration)
     steps = batches.steps_in(stage.schedule.epochs)
     # Trained jointly, the logic keeps the learning rate that it would have had in Stage 1.

@@ -5,7 +5,7 @@ from PIL import Image
 from captures.catalog import Catalog
 from captures.catalog.runs import get_run
 from captures.corners import as_corners
-from lab.curating import give_corners
+from lab.data.curation import give_corners
 from rigs.virtual.covers import builtin_cover
 from tests.lab.cli_runner import cli, query, write_bench, write_plan
 

@@ -2,7 +2,7 @@ import numpy as np
 import torch
 
 import nimark
-from lab.keys.fit import KeyFit
+from nimark.key_fit import KeyFit
 from rigs.virtual.covers import builtin_cover
 
 

@@ -1,0 +1,101 @@
+"""Refines a mapping on every edge inside the markers: some 300 points instead of 24 corners.
+
+This also uses the markers that the detector missed, and measures blur on the way.
+"""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from captures.frame import strip
+from captures.frame.layout import Layout, marker_origins
+from captures.locate.blur import marker_blur_cells
+from captures.locate.mapping import Mapping
+from captures.photo.scaled import Points, ScaledPhoto
+from captures.rectify.warp import PICTURE_PX
+
+_ACROSS_CELLS = np.linspace(-0.5, 0.5, 21)
+# Three lines across an edge, as weights of its middle and of steps along and across it.
+_PROFILES = np.array([(1, along, across) for along in (-1, 0, 1) for across in _ACROSS_CELLS])
+_MIN_CONTRAST = 6
+_MIN_EDGES_A_SIDE = 16
+_MIN_SHARE_SEEN = 0.6
+_SETTLED_CELLS = 0.03
+_MAX_ERROR_CELLS = 0.2
+_MAX_ROUNDS = 8
+_HEAVY_BLUR_CELLS = 0.14
+
+
+@dataclass(frozen=True, eq=False)
+class Refined:
+    mapping: Mapping
+    edges: Points
+    """The screen points that were measured."""
+    blur_px: float
+    reprojection_px: float
+    error_cells: float
+
+
+def refine(photo: ScaledPhoto, layout: Layout, mapping: Mapping) -> Refined | None:
+    """None if the photo does not show this layout's markers there, on both sides."""
+    centres, normals, sides = _edges(layout)
+    cell = layout.cell_px
+    for round_ in range(_MAX_ROUNDS):
+        at = mapping(centres)
+        across = mapping(centres + normals * cell / 2) - mapping(centres - normals * cell / 2)
+        along = mapping(centres + normals[:, ::-1] * cell / 4) - at
+        levels = photo.sample(_PROFILES @ np.stack([at, along, across], axis=1))
+        in_view = photo.shows(at + across / 2) & photo.shows(at - across / 2)
+        used, rise = _rises(levels.reshape(len(at), -1, len(_ACROSS_CELLS)).mean(axis=1), in_view)
+        if np.bincount(sides[used], minlength=2).min() < _MIN_EDGES_A_SIDE:
+            return None
+        at, across, along = at[used], across[used], along[used]
+        facing = along[:, ::-1] * (1, -1) / np.linalg.norm(along, axis=1, keepdims=True)
+        cell_px = (facing * across).sum(axis=1)
+        facing, cell_px = facing * np.sign(cell_px)[:, None], np.abs(cell_px)
+        offsets = 0.5 - np.asarray(np.trapezoid(rise, _ACROSS_CELLS, axis=1))
+        mapping, left_px = mapping.fitted(centres[used], at + offsets[:, None] * across, facing)
+        moved = np.abs(((mapping(centres[used]) - at) * facing).sum(axis=1)) / cell_px
+        if round_ and moved.max() < _SETTLED_CELLS:
+            break
+    errors = left_px / cell_px
+    if used.sum() < _MIN_SHARE_SEEN * in_view.sum() or not np.std(errors) < _MAX_ERROR_CELLS:
+        return None
+    to_picture = np.abs(normals[used]) @ (cell * PICTURE_PX / np.array(layout.shown_px))
+    # For a Gaussian edge, the integral of rise * (1 - rise) is sigma / sqrt(pi).
+    sigmas = math.sqrt(math.pi) * np.trapezoid(rise * (1 - rise), _ACROSS_CELLS) * to_picture
+    upright = normals[used, 0] != 0
+    blur_px = max(np.median(sigmas[which]) for which in (upright, ~upright) if which.any())
+    if blur_px > _HEAVY_BLUR_CELLS * to_picture.mean():
+        blur_px = max(blur_px, marker_blur_cells(photo, layout, mapping) * to_picture.mean())
+    error_px = np.sqrt(np.mean((errors * to_picture) ** 2))
+    return Refined(mapping, centres[used], float(blur_px), float(error_px), float(np.std(errors)))
+
+
+def _rises(
+    profiles: NDArray[np.floating], in_view: NDArray[np.bool_]
+) -> tuple[NDArray[np.bool_], Points]:
+    """Which profiles show an edge, and those scaled to rise from 0 to 1."""
+    dark, light = profiles[:, :2].mean(axis=1), profiles[:, -2:].mean(axis=1)
+    contrast = light - dark
+    usual = float(np.median(contrast[in_view])) if in_view.any() else 0
+    used = in_view & (contrast > max(_MIN_CONTRAST, usual / 4))
+    return used, np.clip((profiles[used] - dark[used, None]) / contrast[used, None], 0, 1)
+
+
+@functools.lru_cache(maxsize=64)
+def _edges(layout: Layout) -> tuple[Points, Points, NDArray[np.int_]]:
+    """Each edge between a dark and a light cell: its middle, the way to the light, its strip."""
+    centres, normals, sides = [], [], []
+    for marker_id, origin in marker_origins(layout).items():
+        cells = np.pad(strip.marker_cells(marker_id), 1, constant_values=True).astype(int)
+        for axis, normal in ((1, np.array([1.0, 0])), (0, np.array([0, 1.0]))):
+            steps = np.diff(cells, axis=axis)
+            index = np.argwhere(steps)[:, ::-1]
+            centres.append(origin + (index - 0.5 + normal / 2) * layout.cell_px)
+            normals.append(steps[steps != 0][:, None] * normal)
+            sides.append(np.full(len(index), marker_id // 3 % 2))
+    return np.concatenate(centres), np.concatenate(normals), np.concatenate(sides)

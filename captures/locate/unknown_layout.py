@@ -1,0 +1,71 @@
+"""Locates a frame whose layout was not kept, as in photos brought from another lab."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from captures.calibration.intrinsics import Intrinsics
+from captures.frame import strip
+from captures.frame.layout import DEFAULT_SURROUND, Layout, Strips
+from captures.locate.edges import refine
+from captures.locate.known_layout import locate
+from captures.locate.mapping import Mapping
+from captures.locate.markers import gap_cells, search
+from captures.locate.search import Found, broken_files, decode, find, first_scale, no_markers
+from captures.photo.reader import PhotoReader
+from captures.rectify.warp import Located
+
+_CELL_PX = 1000  # Fine enough that whole pixels do not round the gap.
+_GAPS_CELLS = np.geomspace(3, 150, 60)
+_MAX_STEPS = 30
+_STRIPS: tuple[Strips, ...] = ("left-right", "top-bottom")
+
+
+def locate_any(
+    data: bytes, picture_px: tuple[int, int], *, name: str = ""
+) -> tuple[Located, Layout]:
+    """Infers the layout from the gap between the strips and the cover's shape.
+
+    The layout is right in its proportions only. Its `screen_width_mm` is 0, for unknown.
+    """
+    with broken_files():
+        file = PhotoReader(data, name)
+    # Most photos that come here have no frame, and must not pay for a search at every scale.
+    if not any(search(decode(file, first_scale(file, 8)))):
+        raise no_markers(file.name)
+    guesses = [_layout(strips, gap, picture_px) for strips in _STRIPS for gap in _GAPS_CELLS]
+    found = find(file, guesses, Intrinsics.ideal(file.size_px), 8)
+    step = 0.04
+    for _ in range(_MAX_STEPS):
+        best = min(_nearby(found, step, picture_px), key=lambda near: near.fit.error_cells)
+        step, found = step / 2 if best is found else step, best
+        if step < 0.001:
+            break
+    return locate(data, [found.layout], name=name), found.layout
+
+
+def _layout(strips: Strips, gap: float, picture_px: tuple[int, int]) -> Layout:
+    scale = gap * _CELL_PX / picture_px[strips == "top-bottom"]
+    width, height = (max(2, 2 * round(side * scale / 2)) for side in picture_px)
+    side_px = max(width, height) + strip.LENGTH_CELLS * _CELL_PX
+    return Layout((side_px, side_px), 0.0, (width, height), DEFAULT_SURROUND, strips, _CELL_PX)
+
+
+def _nearby(found: Found, step: float, picture_px: tuple[int, int]) -> Iterator[Found]:
+    """The same frame, and its fits with a gap that is narrower and wider by that share."""
+    yield found
+    old = found.layout
+    assert old.strips is not None
+    across = int(old.strips == "top-bottom")
+    for factor in (1 - step, 1 + step):
+        new = _layout(old.strips, gap_cells(old) * factor, picture_px)
+        # Start with the middle of each strip where it was.
+        stretch = np.ones(2)
+        depth_px = strip.DEPTH_CELLS * _CELL_PX
+        stretch[across] = (old.shown_px[across] + depth_px) / (new.shown_px[across] + depth_px)
+        to_old = np.diag([*stretch, 1])
+        to_old[:2, 2] = (np.array(old.screen_px) - stretch * new.screen_px) / 2
+        rough = found.fit.mapping
+        start = Mapping(rough.homography @ to_old, rough.lens, rough.k1)
+        if fit := refine(found.photo, new, start):
+            yield Found(found.photo, new, fit, found.code)

@@ -1,0 +1,9 @@
+"""Manifests: CSV files that pair photos with their covers."""
+
+from captures.corners import Corners, parse_corners
+from captures.manifest.csv_text import SEPARATORS, read_text, records, split_lines
+from captures.manifest.rows import Manifest, Problem, Row, read_manifest, write_manifest
+
+__all__ = [
+    "Corners", "Manifest", "Problem", "Row", "parse_corners", "read_manifest", "write_manifest",
+]  # fmt: skip

@@ -1,0 +1,223 @@
+"""Manifests: CSV files that pair photos with their covers."""
+
+import csv
+import difflib
+import os
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from captures.corners import Corners, parse_corners, parse_number
+from captures.errors import CapturesError
+from captures.manifest.csv_text import SEPARATORS, guard, read_text, records, split_lines, unguard
+
+_COLUMNS = (
+    "photo", "cover", "corners", "camera", "display", "pan_deg", "tilt_deg", "distance_cm",
+    "simulated",
+)  # fmt: skip
+_MAX_TITLE_LINES = 50
+# Spreadsheets write a truth value in the user's language.
+_TRUE = "true yes y t x 1 1.0 wahr ja vrai oui verdadero sí vero verdadeiro waar истина"
+_FALSE = "false no n f 0 0.0 falsch nein faux non falso onwaar ложь"
+_TRUTH = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
+_NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    photo: Path
+    cover: Path
+    corners: Corners | Literal["whole"] | None = None
+    camera: str | None = None
+    display: str | None = None
+    pan_deg: float | None = None
+    tilt_deg: float | None = None
+    distance_cm: float | None = None
+    simulated: bool | None = None
+
+
+@dataclass(frozen=True)
+class Problem:
+    line: int
+    message: str
+
+
+@dataclass
+class Manifest:
+    rows: list[Row] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def read_manifest(path: Path) -> Manifest:
+    """Keeps the good rows and lists the bad. It does not open the photos or covers."""
+    text, warnings = read_text(path)
+    lines = split_lines(text)
+    header_line, separator, titles = _find_header(path, lines)
+    names = [_column_name(title) for title in titles]
+    manifest = Manifest(warnings=warnings + _check_header(path, header_line, titles, names))
+    for line, cells in records(lines, separator, header_line):
+        if cells is not None and _is_filler(cells, titles):
+            continue
+        try:
+            manifest.rows.append(_row(line, _by_column(cells, names, separator), path.parent))
+        except CapturesError as error:
+            manifest.problems.append(Problem(line, str(error)))
+    if not (manifest.rows or manifest.problems):
+        raise CapturesError(f"{path} has no rows under its header. Add one for each photo.")
+    manifest.warnings += _check_spellings(path, manifest.rows)
+    return manifest
+
+
+def write_manifest(path: Path, rows: Iterable[Row]) -> None:
+    """Writes all columns, with paths relative to the file, in a form that spreadsheets open."""
+    table = [[_cell(getattr(row, name), path.parent) for name in _COLUMNS] for row in rows]
+    try:
+        with path.open("w", encoding="utf-8-sig", newline="") as file:
+            csv.writer(file).writerows([_COLUMNS, *table])
+    except (OSError, UnicodeError) as error:
+        raise CapturesError(f"{path} cannot be written: {error}.") from error
+
+
+def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    for index, line in enumerate(lines[:_MAX_TITLE_LINES]):
+        for separator in SEPARATORS:
+            titles = next(records([line], separator, 0))[1] or []
+            if {"photo", "cover"} <= {_column_name(title) for title in titles}:
+                return index + 1, separator, titles
+    first = next((line.strip() for line in lines if line.strip()), "")
+    found = f"It starts with {first[:80]!r}" if first else "It is empty"
+    raise CapturesError(
+        f'{path} has no header with the columns "photo" and "cover". {found}. '
+        "Make its first line: photo,cover,corners"
+    )
+
+
+def _column_name(title: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", title.casefold().replace("°", " deg")))
+
+
+def _check_header(path: Path, line: int, titles: list[str], names: list[str]) -> list[str]:
+    warnings = []
+    unused = [name for name in _COLUMNS if name not in names]
+    for title, name in zip(titles, names, strict=True):
+        if name in _COLUMNS and names.count(name) > 1:
+            raise CapturesError(f'{path}, line {line}: two columns are "{name}". Remove one.')
+        if name and name not in _COLUMNS:
+            close = difflib.get_close_matches(name, unused, n=1)
+            hint = f'Did you mean "{close[0]}"?' if close else f"Known: {', '.join(_COLUMNS)}."
+            warnings.append(f'{path}, line {line}: the column "{title}" is ignored. {hint}')
+    return warnings
+
+
+def _check_spellings(path: Path, rows: list[Row]) -> list[str]:
+    """Warns of device names that differ only in case, width or a final full stop."""
+    warnings = []
+    for column in ("camera", "display"):
+        first_spellings: dict[str, str] = {}
+        for label in filter(None, dict.fromkeys(getattr(row, column) for row in rows)):
+            plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
+            if (first := first_spellings.setdefault(plain, label)) != label:
+                warnings.append(
+                    f'{path}: "{first}" and "{label}" count as two {column}s. If they are one, '
+                    "spell them alike."
+                )
+    return warnings
+
+
+def _is_filler(cells: list[str], titles: list[str]) -> bool:
+    """A blank row, a comment, or the header again where two files were joined."""
+    comment = bool(cells) and cells[0].startswith("#") and not any(cells[1:])
+    return not any(cells) or comment or cells == titles
+
+
+def _by_column(cells: list[str] | None, names: list[str], separator: str) -> dict[str, str]:
+    if cells is None:
+        raise CapturesError('A quotation mark (") is not closed. Close or remove it.')
+    named = max(index for index, name in enumerate(names) if name) + 1
+    if any(cells[named:]):
+        raise CapturesError(
+            f"The row has more cells than the header's {named}. "
+            f"Put quotation marks around a value with {separator!r} in it, or name the column."
+        )
+    return {name: unguard(cell) for name, cell in zip(names, cells, strict=False)}
+
+
+def _row(line: int, cells: dict[str, str], folder: Path) -> Row:
+    given = {name: cell for name, cell in cells.items() if cell.casefold() not in _NO_VALUE}
+    return Row(
+        line,
+        _path("photo", cells.get("photo"), folder),
+        _path("cover", cells.get("cover"), folder),
+        parse_corners(given["corners"]) if "corners" in given else None,
+        _label(cells.get("camera", "")),
+        _label(cells.get("display", "")),
+        _angle("pan_deg", given.get("pan_deg")),
+        _angle("tilt_deg", given.get("tilt_deg")),
+        _distance(given.get("distance_cm")),
+        _truth(given.get("simulated")),
+    )
+
+
+def _path(column: str, cell: str | None, folder: Path) -> Path:
+    if not cell or re.search(r"[\0\n]", cell):
+        raise CapturesError(f'"{column}" has no file name. Give its path from the manifest.')
+    path = folder / cell.replace("\\", "/")
+    if cell.isascii():
+        return path
+    # macOS stores an accent apart from its letter, and a keyboard types them as one.
+    forms = (folder / unicodedata.normalize(f, cell.replace("\\", "/")) for f in ("NFC", "NFD"))
+    return next((form for form in (path, *forms) if os.path.lexists(form)), path)
+
+
+def _label(cell: str) -> str | None:
+    """Two labels that look the same must not make two devices in a table."""
+    return unicodedata.normalize("NFC", " ".join(cell.split())) or None
+
+
+def _angle(column: str, cell: str | None) -> float | None:
+    if cell is None:
+        return None
+    angle = parse_number(cell.removesuffix("°").removesuffix("deg"))
+    if angle is None or abs(angle) >= 90:
+        raise CapturesError(f'{column} is "{cell[:40]}". Give degrees between -90 and 90.')
+    return angle + 0.0  # -0 is 0.
+
+
+def _distance(cell: str | None) -> float | None:
+    if cell is None:
+        return None
+    number = cell.removesuffix("cm").strip()
+    if re.fullmatch(r"[1-9],\d{3}", number):
+        raise CapturesError(f'distance_cm "{cell}" can be read two ways. Drop the comma.')
+    distance = parse_number(number)
+    if distance is None or distance <= 0:
+        raise CapturesError(f'distance_cm is "{cell[:40]}". Give centimetres above 0.')
+    return distance
+
+
+def _truth(cell: str | None) -> bool | None:
+    if cell is not None and cell.casefold() not in _TRUTH:
+        raise CapturesError(f'simulated is "{cell[:40]}". Write true or false, or leave it empty.')
+    return None if cell is None else _TRUTH[cell.casefold()]
+
+
+def _cell(value: Path | Corners | str | float | None, folder: Path) -> str:
+    if isinstance(value, Path):
+        try:
+            # Resolved, because ".." from a linked folder leads somewhere else.
+            value = Path(os.path.relpath(value.parent.resolve() / value.name, folder.resolve()))
+        except ValueError:  # On another Windows drive.
+            value = value.absolute()
+        return guard(value.as_posix())
+    if isinstance(value, tuple):
+        return guard(" ".join(_cell(number, folder) for point in value for number in point))
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str):
+        return guard(value)
+    return "" if value is None else repr(float(value)).removesuffix(".0")

@@ -1,0 +1,25 @@
+"""Reading photos and covers of any format as upright 8-bit sRGB."""
+
+from captures.photo.colour import Pixels
+from captures.photo.colour_marks import HEADER_BYTES, may_be_marked
+from captures.photo.errors import MissingDecoder, NotEnoughMemory
+from captures.photo.exif import Exif, read_tiff_exif
+from captures.photo.formats import other_format, sniff
+from captures.photo.png import encode_png
+from captures.photo.reader import (
+    MAX_BYTES,
+    MAX_PIXELS,
+    Photo,
+    PhotoReader,
+    read_cover,
+    read_file,
+    read_photo,
+    read_reduced,
+    upright,
+)
+from captures.photo.scaled import Points
+
+__all__ = [
+    "MAX_BYTES", "MAX_PIXELS", "MissingDecoder", "NotEnoughMemory", "Photo", "read_cover",
+    "read_photo", "sniff",
+]  # fmt: skip

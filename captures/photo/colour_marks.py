@@ -1,0 +1,149 @@
+"""Colour spaces marked without an ICC profile: in EXIF, TIFF tags, PNG chunks or nclx."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from PIL.ExifTags import Base
+
+from captures.photo.end_markers import png_chunks
+from captures.photo.exif import INTEROPERABILITY, read_tags
+from captures.photo.icc import Floats, rgb_profile
+
+HEADER_BYTES = 65_536
+
+_D65 = (0.3127, 0.3290)
+_SRGB = (*_D65, 0.64, 0.33, 0.30, 0.60, 0.15, 0.06)
+_ADOBE_RGB = (*_D65, 0.64, 0.33, 0.21, 0.71, 0.15, 0.06)
+_ADOBE_GAMMA = 563 / 256
+_P3 = (0.68, 0.32, 0.265, 0.69, 0.15, 0.06)
+_SMPTE_C = (*_D65, 0.63, 0.34, 0.31, 0.595, 0.155, 0.07)
+# The code points of ITU-T H.273, which HEIC, AVIF and PNG share. 2 is "unspecified".
+_PRIMARIES = {
+    1: ("sRGB", _SRGB),
+    2: ("sRGB", _SRGB),
+    5: ("BT.601", (*_D65, 0.64, 0.33, 0.29, 0.60, 0.15, 0.06)),
+    6: ("BT.601", _SMPTE_C),
+    7: ("SMPTE 240M", _SMPTE_C),
+    9: ("BT.2020", (*_D65, 0.708, 0.292, 0.17, 0.797, 0.131, 0.046)),
+    11: ("DCI-P3", (0.314, 0.351, *_P3)),
+    12: ("Display P3", (*_D65, *_P3)),
+}
+# Viewers show the video curves (1, 6, 14 and 15) of a still picture as sRGB's.
+_GAMMAS = {4: 2.2, 5: 2.8, 8: 1.0} | dict.fromkeys((1, 2, 6, 13, 14, 15))
+_HDR = {16: "HDR (PQ)", 18: "HDR (HLG)"}
+_LEVELS = np.linspace(0, 1, 256)
+_SRGB_CURVE = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
+_UNNAMED = "a colour space of its own"
+_MARKS = (
+    *(b"R03", b"gAMA", b"cHRM", b"cICP", b"eXIf"),
+    *(struct.pack(f"{order}HHIH", Base.ColorSpace, 3, 1, 2) for order in "<>"),
+    *(
+        struct.pack(f"{order}HHI", tag, 5, count)
+        for order in "<>"
+        for tag, count in [(Base.WhitePoint, 2), (Base.PrimaryChromaticities, 6), (Base.Gamma, 1)]
+    ),
+)
+
+
+@dataclass(frozen=True)
+class MarkedSpace:
+    name: str
+    profile: bytes | None
+    """None if the space cannot be converted to sRGB."""
+
+
+def marked_space(image: Image.Image, data: bytes, format_: str) -> MarkedSpace | None:
+    """None for sRGB, for no mark, and for a file with an ICC profile, which comes first."""
+    if image.info.get("icc_profile") or image.mode in ("CMYK", "LAB"):
+        return None
+    try:
+        tagged = _from_tags(read_tags(image.getexif))
+        if (codes := _code_points(image, data, format_)) and codes != (2, 2):
+            space = _from_code_points(*codes)
+        elif format_ == "bmp":
+            space = _from_bmp(data)
+        elif "srgb" in image.info:
+            space = None
+        elif format_ == "png" and {"gamma", "chromaticity"} & image.info.keys():
+            gamma = 1 / image.info["gamma"] if image.info.get("gamma") else None
+            space = _space(_UNNAMED, image.info.get("chromaticity", _SRGB), _power(gamma))
+        else:
+            return tagged
+    except (ArithmeticError, ValueError, TypeError, struct.error):
+        return MarkedSpace("a colour space with impossible values", None)
+    # A converter copies EXIF and writes sRGB, whether or not it converts the pixels.
+    return MarkedSpace(f"both sRGB and {tagged.name}", None) if tagged and not space else space
+
+
+def may_be_marked(head: bytes, format_: str | None) -> bool:
+    """A quick test of a file's first `HEADER_BYTES`, which spares opening most photos."""
+    if format_ in ("jpeg", "png"):
+        return any(mark in head for mark in _MARKS)
+    return format_ in ("tiff", "webp", "avif", "heic") and b"colrprof" not in head
+
+
+def _code_points(image: Image.Image, data: bytes, format_: str) -> tuple[int, int] | None:
+    """The codes of the primaries and of the transfer curve."""
+    if nclx := image.info.get("nclx_profile"):
+        return nclx["color_primaries"], nclx["transfer_characteristics"]
+    if format_ == "png" and (chunk := png_chunks(data).get(b"cICP")):
+        return struct.unpack_from("BB", data[chunk])
+    if format_ == "avif" and (at := data.find(b"colrnclx", 0, HEADER_BYTES)) > 0:
+        return struct.unpack_from(">HH", data, at + 8)
+    return None
+
+
+def _from_code_points(primaries: int, transfer: int) -> MarkedSpace | None:
+    if primaries not in _PRIMARIES or transfer not in _GAMMAS:
+        unknown = f"the H.273 primaries {primaries} with the transfer curve {transfer}"
+        return MarkedSpace(_HDR.get(transfer, unknown), None)
+    name, chromaticities = _PRIMARIES[primaries]
+    gamma = _GAMMAS[transfer]
+    return _space(f"{name} with gamma {gamma:g}" if gamma else name, chromaticities, _power(gamma))
+
+
+def _from_bmp(data: bytes) -> MarkedSpace | None:
+    """Programs disagree on the unit of a BMP's primaries, so they are not applied."""
+    has_space = int.from_bytes(data[14:18], "little") >= 108
+    kind, primaries = data[70:74], data[74:110]
+    if has_space and (kind in (b"DEBM", b"KNIL") or (kind == bytes(4) and any(primaries))):
+        return MarkedSpace(_UNNAMED, None)
+    return None
+
+
+def _from_tags(tags: Mapping[int, Any]) -> MarkedSpace | None:
+    if tags.get(Base.ColorSpace) == 1:
+        return None
+    # The standard's mark is R03. Some cameras write the colour space 2 instead.
+    if tags.get(INTEROPERABILITY) == "R03" or tags.get(Base.ColorSpace) == 2:
+        return _space("Adobe RGB", _ADOBE_RGB, _power(_ADOBE_GAMMA))
+    white = tags.get(Base.WhitePoint, _D65)
+    primaries = tags.get(Base.PrimaryChromaticities, _SRGB[2:])
+    curves = _power(float(tags.get(Base.Gamma, 0)) or None)
+    if table := tags.get(Base.TransferFunction):
+        curves = np.reshape(table, (1 if len(table) % 3 else 3, -1)) / 65535
+    return _space(_UNNAMED, [float(v) for v in (*white, *primaries)], curves)
+
+
+def _power(gamma: float | None) -> Floats:
+    """Programs write gamma 2.2 into ordinary sRGB files, so it stands for sRGB's curve."""
+    if gamma is None or (gamma != _ADOBE_GAMMA and abs(gamma - 2.2) < 0.03):
+        return _SRGB_CURVE
+    if not 0.1 < gamma < 10:
+        raise ValueError(gamma)
+    return _LEVELS**gamma
+
+
+def _space(name: str, chromaticities: Sequence[float], curves: Floats) -> MarkedSpace | None:
+    xy = np.reshape(chromaticities, 8)
+    if curves is _SRGB_CURVE and np.abs(xy - _SRGB).max() < 0.003:
+        return None
+    if not ((np.abs(xy) <= 1).all() and xy[1] > 0):
+        raise ValueError(chromaticities)
+    return MarkedSpace(
+        name, rgb_profile(chromaticities, np.broadcast_to(curves, (3, curves.shape[-1])))
+    )

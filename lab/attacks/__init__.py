@@ -1,0 +1,1 @@
+"""Scoring methods under digital attacks, without a camera."""

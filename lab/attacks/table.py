@@ -1,0 +1,81 @@
+"""Methods under digital attacks, as a table and as JSON."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from lab.attacks.evaluate import Evaluation
+from lab.formatting import format_number
+from lab.scoring.wrong_pairs import K
+from lab.tables.output.table import Cell, Table
+
+_RATES = {
+    "BER": "ber",
+    "U-BER": "u_ber",
+    "closest wrong": "closest_wrong",
+    "false accepts": "false_accepts",
+    "false rejects": "false_rejects",
+}
+_OF_SHOTS = {"planned", "captured", "failed", "pending", "decoded", "retakes", "excluded"}
+_OF_SHOTS |= {"undecoded", "duplicates", "corners_added", "revised"}
+_OF_SHOTS |= {f"{rate}_with_excluded" for rate in _RATES.values()}
+
+
+def attack_table(evaluations: Sequence[Evaluation]) -> Table:
+    """A row for each attack and method, so that every BER has its companions beside it."""
+    rows: list[list[Cell]] = []
+    for attack in evaluations[0].summaries:
+        for evaluation in evaluations:
+            method, summary = evaluation.method, evaluation.summaries[attack]
+            name = f"{method.name} (simulated)" if method.simulated else method.name
+            rates = [getattr(summary, key) for key in _RATES.values()]
+            rows.append([str(attack), name, summary.n, *rates])
+    each = len(evaluations)
+    return Table(
+        "Digital attacks on 512×512 pictures, none undone before decoding (%)",
+        ["attack", "method", "n", *_RATES],
+        rows,
+        notes=[_note(evaluation) for evaluation in evaluations],
+        label_columns=2,
+        rules=range(each, len(rows), each) if each > 1 else (),
+        simulated=any(evaluation.method.simulated for evaluation in evaluations),
+    )
+
+
+def attack_json(evaluations: Sequence[Evaluation]) -> list[dict[str, Any]]:
+    """The rates of `decode`'s summary, for each method and attack."""
+    return [
+        {
+            "method": evaluation.method.name,
+            "method_hash": evaluation.method.hash,
+            "attack": attack.kind,
+            "strength": attack.strength,
+            "message_bits": evaluation.method.message_bits,
+            "psnr_db": evaluation.psnr_db,
+            "ssim": evaluation.ssim,
+            **{key: value for key, value in asdict(summary).items() if key not in _OF_SHOTS},
+        }
+        for evaluation in evaluations
+        for attack, summary in evaluation.summaries.items()
+    ]
+
+
+def _note(evaluation: Evaluation) -> str:
+    summary = next(iter(evaluation.summaries.values()))
+    parts = [f"{evaluation.method.message_bits:,} bits"]
+    if evaluation.psnr_db is not None:
+        parts.append(f"PSNR {evaluation.psnr_db:.2f} dB, SSIM {evaluation.ssim:.3f}")
+    limit = summary.threshold
+    parts.append("no threshold" if limit is None else f"threshold {format_number(limit)}%")
+    parts.append(f"{summary.wrong_pairs:,} wrong pairs for each attack")
+    if (summary.u_ber_k or K) < K:
+        parts.append(f"U-BER over only {summary.u_ber_k} wrong pictures")
+    if summary.left_out:
+        parts.append(f"covers left out as they trained or selected it: {summary.left_out}")
+    if summary.cover_copies:
+        parts.append(
+            f"covers that are copies of another, and no wrong image: {summary.cover_copies}"
+        )
+    if evaluation.method.simulated:
+        parts.append("trained on simulated captures")
+    return f"{evaluation.method.name}: {'; '.join(parts)}."

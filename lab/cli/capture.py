@@ -1,0 +1,368 @@
+"""The commands that take and import photos."""
+
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lab.cli.filters import Filters, shot_filters
+from lab.cli.options import (
+    DEFAULT_LAB,
+    BenchOption,
+    DeviceOption,
+    JsonOption,
+    LabOption,
+    MethodsOption,
+    RunArgument,
+    print_json,
+    say,
+)
+
+if TYPE_CHECKING:
+    from lab.sweep.prepare import PreparedRun
+
+
+def run(
+    plan: Annotated[Path, typer.Argument(metavar="PLAN", help="A plan file; `init` writes one.")],
+    bench: BenchOption,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check and estimate the run. Nothing moves.")
+    ] = False,
+    name: Annotated[str | None, typer.Option(help="The run's name, if not the plan's.")] = None,
+    lab: LabOption = DEFAULT_LAB,
+    device: DeviceOption = "auto",
+    json: JsonOption = False,
+) -> None:
+    """Take a plan's shots on a bench."""
+    from captures.catalog import Catalog
+    from lab.cli.summaries import finish_run
+    from lab.plan import load_plan
+    from lab.sweep.prepare import prepare_run
+    from lab.sweep.readiness import refuse_unready
+    from lab.sweep.runner import start_run
+    from rigs.bench import load_bench
+
+    draft = prepare_run(load_plan(plan, name), load_bench(bench), lab, device)
+    if dry_run:
+        raise typer.Exit(_print_dry_run(draft, lab, json))
+    refuse_unready(draft, lab)
+    with Catalog(lab) as catalog:
+        stored, ending = start_run(catalog, draft)
+        finish_run(catalog, stored, list(draft.methods.values()), ending, json=json)
+
+
+def _print_dry_run(draft: "PreparedRun", lab: Path, json: bool) -> int:
+    from lab.bench.station import open_station
+    from lab.formatting import format_duration
+    from lab.sweep.preflight import estimate, out_of_reach
+    from lab.sweep.readiness import check_draft
+    from lab.sweep.runner import setups_of
+
+    with open_station(draft.bench) as station:
+        ready = check_draft(draft, station, lab, dry=True)
+        setups = setups_of(list(draft.shots(range(ready.covers))), draft.bench)
+        figures = estimate(station, setups)
+        obstacles, unknown = out_of_reach(station, setups, dry=True)
+    for display in unknown:
+        say(f"{display} has no width_cm, so clearance is checked only once a run has opened it.")
+    if copies := len(draft.covers) - ready.covers:
+        say(f"Covers that are copies of others are shown only once: {copies} left out.")
+    problems = [*ready.problems, *filter(None, [ready.disk_warning])]
+    status = 1 if obstacles or problems else 0
+    if json:
+        found = {"out_of_reach": obstacles, "problems": problems}
+        print_json({"run": draft.plan.name, **vars(figures), **found})
+        return status
+    plan = draft.plan
+    print(f"{plan.name}: {figures.shots:,} shots on {draft.bench.source}")
+    print(f"  covers    {ready.covers}, repeats {plan.repeats}")
+    print(f"  poses     {figures.poses}")
+    print(f"  displays  {', '.join(plan.displays)}")
+    print(f"  cameras   {', '.join(plan.cameras)}")
+    print(f"  swaps     {figures.swaps}")
+    print(f"  time      about {format_duration(figures.time_s)}")
+    print(f"  disk      about {figures.disk_mb:,.0f} MB of {ready.free_mb:,.0f} MB free")
+    print("Out of reach:" if obstacles else "Every pose is within reach.")
+    for obstacle in obstacles:
+        print(f"  {obstacle}")
+    if problems:
+        print("Not ready:", *problems, sep="\n  ")
+    return status
+
+
+def resume(
+    name: RunArgument,
+    bench: Annotated[
+        str | None, typer.Option(help="A bench file, if it has moved or an address has changed.")
+    ] = None,
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Take the failed shots again too.")
+    ] = False,
+    lab: LabOption = DEFAULT_LAB,
+    device: DeviceOption = "auto",
+    json: JsonOption = False,
+) -> None:
+    """Take the shots that a run still lacks."""
+    from captures.catalog import Catalog
+    from captures.catalog.runs import get_run
+    from lab.cli.summaries import finish_run
+    from lab.scoring.update import methods_for
+    from lab.sweep.runner import resume_run
+    from lab.sweep.stored_bench import bench_for
+
+    with Catalog(lab) as catalog:
+        stored = get_run(catalog, name)
+        current = bench_for(stored, bench)
+        methods = methods_for(catalog, [stored], None, device)
+        ending = resume_run(catalog, stored, current, methods, retry_failed=retry_failed)
+        finish_run(catalog, stored, methods, ending, json=json)
+
+
+def runs(lab: LabOption = DEFAULT_LAB, json: JsonOption = False) -> None:
+    """List the lab's runs and how far each has got."""
+    from captures.catalog import Catalog
+
+    with Catalog(lab) as catalog:
+        listed = catalog.rows("SELECT * FROM run_list ORDER BY created_at")
+    rows: list[dict[str, Any]] = [{**row, "simulated": bool(row["simulated"])} for row in listed]
+    if json:
+        print_json(rows)
+    elif not rows:
+        print(f"{lab} has no runs yet. Try `nimark-lab demo`.")
+    else:
+        counts = ("planned", "captured", "failed", "pending", "retakes")
+        width = max(3, *(len(row["run"]) for row in rows))
+        print(f"{'run':{width}}  {'kind':9}  {'created (UTC)':16}", *(f"{c:>8}" for c in counts))
+        for row in rows:
+            start = f"{row['run']:{width}}  {row['kind']:9}  {row['created_at'][:16]}"
+            mark = [" simulated"] if row["simulated"] else []
+            print(start, *(f"{row[count]:8}" for count in counts), *mark)
+
+
+def slideshow(
+    plan: Annotated[Path, typer.Argument(metavar="PLAN", help="A plan file; `init` writes one.")],
+    bench: BenchOption,
+    every: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="Advance by a timer, not only by Space."),
+    ] = None,
+    again: Annotated[
+        bool,
+        typer.Option(
+            "--again",
+            help="Also show shots not imported yet, at a wrong pose, or with given corners.",
+        ),
+    ] = False,
+    name: Annotated[str | None, typer.Option(help="The run's name, if not the plan's.")] = None,
+    lab: LabOption = DEFAULT_LAB,
+    device: DeviceOption = "auto",
+) -> None:
+    """Show a plan's frames, to be photographed with any app. Repeat it for what is missing."""
+    from dataclasses import replace
+
+    from captures.catalog import Catalog
+    from captures.catalog.runs import run_lock
+    from lab.bench.station import open_station
+    from lab.plan import load_plan
+    from lab.slideshow.pending import awaited
+    from lab.slideshow.show import shots_to_show, show, slideshow_run
+    from rigs.bench import load_bench
+    from rigs.errors import Stopped
+
+    if every is not None and not 0 < every <= 3600:
+        raise typer.BadParameter("Give more than 0 and at most 3600 seconds.", param_hint="--every")
+    file, loaded = load_plan(plan, name), load_bench(bench)
+    with Catalog(lab) as catalog:
+        run = slideshow_run(catalog, file, loaded, device)
+        with (
+            run_lock(catalog, run),
+            open_station(replace(loaded, cameras={}, notify=())) as station,
+        ):
+            try:
+                show(catalog, run, station, shots_to_show(catalog, run, again=again), every)
+            except Stopped as error:
+                say(str(error))
+        left, shown = len(shots_to_show(catalog, run, again=False)), len(awaited(catalog, run))
+    if shown:
+        print(f"{shown} shots await their photos: nimark-lab import FOLDER --name {run.name}")
+    if left:
+        print(f"{left} shots are still to be shown. Repeat this command for them.")
+    if not (shown or left):
+        print(f"Every shot has its photo. Next: nimark-lab decode {run.name}")
+    raise typer.Exit(1 if left else 0)
+
+
+def manifest(
+    photos: Annotated[Path, typer.Argument(metavar="PHOTOS", help="A folder of photos.")],
+    covers: Annotated[Path, typer.Option(help="The folder of the pictures that they show.")],
+    out: Annotated[Path, typer.Option(help="The manifest to write.")] = Path("manifest.csv"),
+    pattern: Annotated[
+        str | None,
+        typer.Option(
+            help="What paths under PHOTOS say, as in "
+            "`{camera}/{display}/pan{pan_deg}_tilt{tilt_deg}_{distance_cm}cm/*`."
+        ),
+    ] = None,
+    cropped: Annotated[
+        bool, typer.Option("--cropped", help="The photos are already cropped to their pictures.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing manifest.")] = False,
+    json: JsonOption = False,
+) -> None:
+    """Draft a manifest by matching each photo to its cover. Exits with 1 if any is doubtful."""
+    from captures.manifest import write_manifest
+    from lab.errors import LabError
+    from lab.importing.draft_manifest import draft_manifest
+    from lab.importing.path_pattern import PathPattern
+
+    if out.suffix.lower() != ".csv" or not out.parent.is_dir() or out.is_dir():
+        raise LabError(f"--out {out}: name a .csv file in a folder that exists.")
+    if out.exists() and not force:
+        raise LabError(f"{out} exists. Choose another --out, or replace it with --force.")
+    labelling = None if pattern is None else PathPattern(pattern)
+    drafted = draft_manifest(photos, covers, labelling, cropped=cropped)
+    write_manifest(out, drafted.rows)
+    matched = sum(bool(row.cover) for row in drafted.rows)
+    if json:
+        counts = {"manifest": str(out), "photos": len(drafted.rows), "matched": matched}
+        print_json(counts | {"doubtful": [asdict(doubt) for doubt in drafted.doubtful]})
+    else:
+        for doubt in drafted.doubtful:
+            perhaps = f". Perhaps {' or '.join(doubt.candidates)}" if doubt.candidates else ""
+            print(f"{out}, line {doubt.line}: {doubt.photo}: {doubt.reason}{perhaps}.")
+        print(
+            f"{out}: {len(drafted.rows):,} photos, {matched:,} matched, "
+            f"{len(drafted.doubtful):,} doubtful."
+        )
+    first = "Fill in the empty cells of the doubtful lines, then" if drafted.doubtful else "Next"
+    say(f"{first}: nimark-lab import {out} --name RUN")
+    raise typer.Exit(1 if drafted.doubtful else 0)
+
+
+def import_(
+    source: Annotated[
+        Path,
+        typer.Argument(metavar="SOURCE", help="A manifest (CSV), or a slideshow's photo folder."),
+    ],
+    name: Annotated[str, typer.Option(help="The run that takes the photos.")],
+    lab: LabOption = DEFAULT_LAB,
+    json: JsonOption = False,
+) -> None:
+    """Bring in photos that were taken by hand. Importing again applies only the corrections."""
+    from captures.catalog import Catalog
+    from lab.importing.manifest import import_manifest
+
+    if source.is_dir():
+        raise typer.Exit(_import_folder(source, name, lab, json))
+    with Catalog(lab) as catalog:
+        outcome = import_manifest(catalog, source, name)
+    for line in (*outcome.warnings, *outcome.unlocated, *outcome.problems):
+        say(line)
+    if json:
+        print_json({"run": name, **vars(outcome)})
+    else:
+        print(
+            f"{name}: {outcome.added} added, {outcome.updated} updated, {outcome.unchanged} "
+            f"unchanged, {len(outcome.unlocated)} not located, {len(outcome.problems)} refused."
+        )
+    raise typer.Exit(2 if outcome.problems else 1 if outcome.unlocated else 0)
+
+
+def _import_folder(folder: Path, name: str, lab: Path, json: bool) -> int:
+    from captures.catalog import Catalog
+    from lab.slideshow.match import import_folder
+
+    with Catalog(lab) as catalog:
+        outcome = import_folder(catalog, folder, name)
+    for line in (*outcome.warnings, *outcome.strays, *outcome.unusable, *outcome.problems):
+        say(line)
+    shots = outcome.shots
+    if json:
+        print_json({"run": name, **vars(outcome)})
+    else:
+        print(
+            f"{name}: {outcome.added} added ({len(outcome.unusable)} unusable), "
+            f"{outcome.unchanged} unchanged, {len(outcome.strays)} of no shot, "
+            f"{len(outcome.problems)} refused.\n{shots['captured']} of {shots['planned']} shots "
+            f"have their photo; {shots['failed']} failed, {shots['pending']} not shown yet."
+        )
+    if missing := shots["failed"] + shots["pending"]:
+        say(f"Repeat `nimark-lab slideshow` to show the {missing} that are missing.")
+    return 2 if outcome.problems else 1 if shots["failed"] else 0
+
+
+@shot_filters
+def retake(
+    where: Filters,
+    name: RunArgument,
+    bench: Annotated[str | None, typer.Option(help="A bench file, if an address changed.")] = None,
+    lab: LabOption = DEFAULT_LAB,
+    device: DeviceOption = "auto",
+    json: JsonOption = False,
+) -> None:
+    """Take chosen shots again. Each keeps its outcome until it has a usable new photo."""
+    from captures.catalog import Catalog
+    from captures.catalog.runs import get_run
+    from lab.cli.summaries import finish_run
+    from lab.data.curation import chosen_shots
+    from lab.scoring.update import methods_for
+    from lab.sweep.runner import resume_run
+    from lab.sweep.stored_bench import bench_for
+
+    with Catalog(lab) as catalog:
+        run = get_run(catalog, name)
+        current, shots = bench_for(run, bench), chosen_shots(catalog, run, where)
+        methods = methods_for(catalog, [run], None, device)
+        ending = resume_run(catalog, run, current, methods, again=shots)
+        finish_run(catalog, run, methods, ending, json=json)
+
+
+@shot_filters
+def exclude(
+    where: Filters,
+    name: RunArgument,
+    reason: Annotated[str, typer.Option(help="Why; it is kept with each capture.")] = "",
+    undo: Annotated[bool, typer.Option("--undo", help="Count the captures again.")] = False,
+    lab: LabOption = DEFAULT_LAB,
+) -> None:
+    """Set captures aside, with a reason. Tables say how many, and give the rates with them."""
+    from captures.catalog import Catalog
+    from captures.catalog.runs import get_run
+    from lab.data.curation import set_excluded
+    from lab.errors import LabError
+
+    if undo == bool(reason.strip()):
+        raise LabError('give either --reason "..." or --undo.')
+    with Catalog(lab) as catalog:
+        changed = set_excluded(catalog, get_run(catalog, name), where, reason.strip() or None)
+    print(f"{name}: {changed} captures {'count again' if undo else 'excluded'}.")
+
+
+def watch(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[RUN]", help="Default: the newest run.")
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 0,
+    method: MethodsOption = None,
+    lab: LabOption = DEFAULT_LAB,
+    device: DeviceOption = "auto",
+) -> None:
+    """Follow a run in the browser, and click the corners of photos that were not located."""
+    from captures.catalog import Catalog
+    from captures.catalog.runs import get_run
+    from lab.errors import LabError
+    from lab.scoring.update import methods_for
+    from lab.watch.server import WatchServer
+    from lab.watch.state import Watcher
+
+    with Catalog(lab) as catalog:
+        name = name or catalog.value("SELECT name FROM runs ORDER BY created_at DESC")
+        if name is None:
+            raise LabError(f"{lab} has no runs yet. Start one, or check --lab.")
+        run = get_run(catalog, name)
+        watcher = Watcher(catalog, run, methods_for(catalog, [run], method, device))
+        with WatchServer(watcher, port) as server, suppress(KeyboardInterrupt):
+            print(f"Watching {run.name} at {server.url} (Ctrl-C ends only this)", flush=True)
+            server.serve_forever()

@@ -1,0 +1,60 @@
+"""The catalog as a torch dataset."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils.data import Dataset
+
+from captures.catalog import Catalog
+from captures.catalog.runs import get_run
+from lab.data.pairs import list_pairs
+from lab.data.selection import parse_selection
+
+
+class CaptureDataset(Dataset[dict[str, Any]]):
+    """Aligned pairs, read straight from a lab folder.
+
+    An item has `photo` and `cover`, float (3, 512, 512) RGB in [0, 1]; the ids `capture` and
+    `picture` (split by that one: copies of a cover share it); `display` and `camera` ("" if
+    unknown); `pose`, float (3,) of pan, tilt and distance (NaN if unknown); and `simulated`.
+    """
+
+    def __init__(
+        self,
+        lab: Path | str,
+        runs: Sequence[str],
+        *,
+        displays: Sequence[str] = (),
+        cameras: Sequence[str] = (),
+    ) -> None:
+        self._folder = Path(lab).resolve()
+        with Catalog(self._folder, create=False) as catalog:
+            self._copy = catalog.copy  # of a read-only lab's database; made once for all items
+            chosen = [
+                get_run(catalog, name) for name in ([runs] if isinstance(runs, str) else runs)
+            ]
+            devices = {"display": displays, "camera": cameras}
+            selection = parse_selection({key: names for key, names in devices.items() if names})
+            self._pairs = list_pairs(catalog, chosen, selection)
+
+    def __len__(self) -> int:
+        return len(self._pairs)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        pair = self._pairs[index]
+        copy = self._copy if self._copy and self._copy.path.exists() else None
+        # Opened for each item, since a connection must not cross into a loader's processes.
+        with Catalog(self._folder, create=False, copy=copy) as catalog:
+            pictures = {"photo": pair.photo(catalog), "cover": pair.shown(catalog)}
+        pose = pair.pan_deg, pair.tilt_deg, pair.distance_cm
+        return {
+            **{key: torch.tensor(value).permute(2, 0, 1) / 255 for key, value in pictures.items()},
+            "capture": pair.capture_id,
+            "picture": pair.picture_id,
+            "display": pair.display or "",
+            "camera": pair.camera or "",
+            "pose": torch.tensor([torch.nan if value is None else value for value in pose]),
+            "simulated": pair.simulated,
+        }

@@ -1,0 +1,44 @@
+"""Choosing some of a run's shots."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from captures.catalog import Catalog
+from captures.catalog.runs import Run
+from captures.catalog.selection import SELECTORS, Selection, distinct_values, matching_shots
+from captures.factors import FACTORS
+from lab.errors import LabError
+from rigs.settings import did_you_mean
+
+Where = Mapping[str, Any] | None
+"""A selection as users write it: `{"camera": "phone", "pan_deg": [0, 30]}`."""
+
+
+def parse_selection(where: Where, selectors: Sequence[str] = SELECTORS) -> Selection:
+    """Accept one value or several for each key, and a factor's column in place of its name."""
+    names = {factor.column: factor.name for factor in FACTORS.values()}
+    selection: dict[str, list[Any]] = {}
+    for key, wanted in (where or {}).items():
+        if (name := names.get(key, key)) not in selectors:
+            raise LabError(f"shots cannot be chosen by {key!r}. {did_you_mean(key, selectors)}")
+        several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+        # `item` turns the numbers of NumPy and pandas into Python's own.
+        values = [v.item() if hasattr(v, "item") else v for v in (wanted if several else [wanted])]
+        if not values:
+            raise LabError(f"{key!r} has no value, so no shot matches. Give one, or leave it out.")
+        selection.setdefault(name, []).extend(values)
+    return selection
+
+
+def select_shots(catalog: Catalog, runs: Sequence[Run], selection: Selection) -> list[int]:
+    """Return the chosen shots' ids. A value that no shot has is refused as a typing mistake."""
+    names = ", ".join(run.name for run in runs)
+    for key, wanted in selection.items():
+        there = distinct_values(catalog, runs, key)
+        for value in (value for value in wanted if value not in there):
+            few = len(there) <= 20 or isinstance(value, str)
+            hint = did_you_mean(str(value), map(str, there)) if few else "See the report."
+            raise LabError(f"{names}: no shot has the {key} {value!r}. {hint[:300]}")
+    if shots := matching_shots(catalog, runs, selection):
+        return shots
+    raise LabError(f"{names}: no shot meets all of the choices at once. Drop one.")

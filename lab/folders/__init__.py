@@ -1,0 +1,1 @@
+"""Listing the pictures in a folder, and grouping the files of one exposure."""

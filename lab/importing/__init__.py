@@ -1,0 +1,1 @@
+"""Importing photos that were taken by hand, and drafting their manifest."""

@@ -1,0 +1,127 @@
+"""NiMark models and the moment baselines, which speak tensors, as methods.
+
+Importing torch takes longer than printing a table, so it waits until a model is needed.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lab.errors import LabError
+from lab.methods.photometry import Corrections
+from lab.methods.protocol import Bits, Pictures
+from lab.methods.weights_header import Header, read_header
+
+if TYPE_CHECKING:
+    import nimark
+
+
+@dataclass(frozen=True)
+class TensorMethod:
+    name: str
+    hash: str
+    threshold: float | None
+    simulated: bool
+    seen_covers: Sequence[str]
+    load: Callable[[], Any]
+    message_bits: int = 1024
+
+    @cached_property
+    def model(self) -> Any:
+        return self.load()
+
+    def runs_on_cpu(self) -> bool:
+        return bool(self.model.device.type == "cpu")
+
+    def register(self, covers: Pictures, messages: Bits) -> NDArray[Any]:
+        return _call(self.model.register, _planes(covers), messages)
+
+    def features(self, photos: Pictures) -> NDArray[Any]:
+        return _call(self.model.features, _planes(photos))
+
+    def read(self, keys: NDArray[Any], features: NDArray[Any]) -> Bits:
+        return _call(self.model.read, keys, features).astype(np.uint8, copy=False)
+
+
+@dataclass(frozen=True)
+class NimarkMethod(TensorMethod):
+    key_planes: int = 1
+    corrections: Corrections = field(default_factory=Corrections)
+    """Decoding applies them, as only it knows a photo's devices."""
+
+    def features(self, photos: Pictures) -> NDArray[Any]:
+        half = self.model.device.type == "cuda"
+        return _call(partial(self.model.features, mixed_precision=half), _planes(photos))
+
+    def restore(self, photo: Pictures) -> Pictures:
+        restored = _call(self.model.restore, _planes(photo[None]).copy())[0]
+        return np.ascontiguousarray((255 * restored).round().transpose(1, 2, 0), np.uint8)
+
+
+def _planes(pictures: Pictures) -> Pictures:
+    return pictures.transpose(0, 3, 1, 2)
+
+
+def _call(function: Callable[..., Any], *arrays: NDArray[Any]) -> NDArray[Any]:
+    """A batch that does not fit the device's memory is halved until it does."""
+    import torch
+
+    try:
+        with torch.inference_mode():
+            return np.asarray(function(*map(torch.from_numpy, arrays)).cpu().numpy())
+    except torch.OutOfMemoryError as error:
+        if len(arrays[0]) == 1:
+            raise LabError(
+                "the GPU has no memory left for one picture. Free some, or use --device cpu."
+            ) from error
+    halves = zip(*(np.array_split(array, 2) for array in arrays), strict=True)
+    return np.concatenate([_call(function, *half) for half in halves])
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """For callers with threads of their own, which torch's would only crowd."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def load_nimark(name: str, source: str, device: str, *, deferred: bool = False) -> NimarkMethod:
+    """With `deferred`, the weights are read and checked only once a picture needs them."""
+
+    def load() -> "nimark.Model":
+        import nimark
+
+        return nimark.load(source, device)
+
+    header = read_header(source) if deferred and device in ("auto", "cpu") else None
+    return _described(name, header, load) if header else as_method(name, load())
+
+
+def as_method(name: str, model: "nimark.Model") -> NimarkMethod:
+    return _described(name, model, lambda: model)
+
+
+def _described(name: str, model: "nimark.Model | Header", load: Callable[[], Any]) -> NimarkMethod:
+    info, planes = model.info, model.recipe.key.candidates.bit_length()
+    corrections = Corrections(info.provenance.get("photometry", ()))
+    facts = corrections.method_hash(model.hash), info.threshold, info.simulated, info.seen_covers
+    return NimarkMethod(name, *facts, load, key_planes=planes, corrections=corrections)
+
+
+def load_baseline(name: str, device: str) -> TensorMethod:
+    import nimark
+    from nimark import baselines
+
+    model = baselines.load(name, device=nimark.pick_device(device))
+    return TensorMethod(name, model.hash, model.threshold, False, model.seen_covers, lambda: model)

@@ -1,1 +1,0 @@
-"""Drafting a manifest for photos that were taken before there was a bench."""

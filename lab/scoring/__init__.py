@@ -1,0 +1,1 @@
+"""Decoding captures, and computing the rates that summaries and tables print."""

@@ -1,0 +1,80 @@
+"""The sentences that say which shots are not in a rate, or did not get there by a photo alone."""
+
+from collections.abc import Iterator, Sequence
+
+from lab.formatting import format_number
+from lab.scoring.outcomes import Outcome
+from lab.scoring.summary import Summary, count_copies
+
+_WITH_EXCLUDED = {
+    "BER": "ber_with_excluded",
+    "false accepts": "false_accepts_with_excluded",
+    "false rejects": "false_rejects_with_excluded",
+}
+
+
+def disclosures(
+    outcomes: Sequence[Outcome], summaries: Sequence[Summary], whom: str = "the method"
+) -> Iterator[str]:
+    """Describe the outcomes behind some summaries. A shot that several share is counted once."""
+    unusual = [
+        o
+        for o in outcomes
+        if o.errors is None or o.revised or o.corners_added or o.shared_photo or not o.counts
+    ]
+    own = [o for o in unusual if not o.duplicate]
+    captured = [o for o in own if o.state == "captured"]
+    if count := _shots([o for o in captured if o.excluded is not None]):
+        yield f"Captures that were excluded, and are in no rate: {count:,}.{_rates(summaries)}"
+    if count := _shots([o for o in own if o.left_out and o.excluded is None]):
+        failed = _shots([o for o in own if o.left_out and o.state == "failed"])
+        pending = _shots([o for o in own if o.left_out and o.state == "pending"])
+        among = f" ({failed:,} failed, {pending:,} pending)" if failed or pending else ""
+        yield f"Left out: {count:,} shots{among} whose covers trained or selected {whom}."
+    if count := _shots([o for o in captured if o.counts and o.errors is None]):
+        yield (
+            f"Not decoded, and counted as false rejects: {count:,} captures whose stored photo "
+            "does not open, or whose bits are not back yet."
+        )
+    if count := _shots([o for o in own if o.corners_added]):
+        yield (
+            f"Shots whose corners were given after the automatic search: {count:,}. Each keeps "
+            'the outcome of that search, and is also listed under "alignment given".'
+        )
+    if count := _shots([o for o in own if o.revised]):
+        yield (
+            f"Shots revised without a new photo: {count:,}. Their corners, cover or labels were "
+            "changed, or their photo was rectified again, as after a new calibration."
+        )
+    yield from _shared_photos(unusual)
+    if count := count_copies([o for o in outcomes if o.errors is not None and o.counts]):
+        yield (
+            f"Covers that are copies of another: {count:,}. Copies are one picture, and form no "
+            "wrong pair with each other."
+        )
+
+
+def _shots(outcomes: Sequence[Outcome]) -> int:
+    return len({outcome.shot_id for outcome in outcomes})
+
+
+def _rates(summaries: Sequence[Summary]) -> str:
+    """Give the rates with the excluded captures: the highest, if several summaries have any."""
+    affected = [summary for summary in summaries if summary.excluded]
+    parts = []
+    for name, key in _WITH_EXCLUDED.items():
+        if rates := [rate for one in affected if (rate := getattr(one, key)) is not None]:
+            parts.append(f"{name} {format_number(max(rates))}%")
+    where = ", at worst in a cell that has any" if len(summaries) > 1 else ""
+    return f" With them{where}: {', '.join(parts)}." if parts else ""
+
+
+def _shared_photos(outcomes: Sequence[Outcome]) -> Iterator[str]:
+    if count := _shots([outcome for outcome in outcomes if outcome.duplicate]):
+        yield f"Duplicates: {count:,} shots have the same photo as another run. It counts once."
+    counted = {(o.shared_photo, o.condition.run) for o in outcomes if o.shared_photo and o.counts}
+    if count := len(counted) - len({photo for photo, _ in counted}):
+        yield (
+            f"Cells that are not pooled here share the same photos ({count:,} repeats), "
+            "so do not add them up."
+        )

@@ -1,0 +1,164 @@
+"""The figures for a set of shots. BER never stands alone."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from lab.formatting import format_number
+from lab.methods.protocol import ExternalMethod
+from lab.scoring.outcomes import Outcome
+from lab.scoring.scores import Scores
+from lab.scoring.wrong_pairs import K, pool
+
+CORNERS_LABELS = {
+    "markers": "corners from markers",
+    "given": "alignment given (corners)",
+    "whole": "alignment given (already cropped)",
+    "detected": "outline detected from the photo",
+}
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Rates are in percent, and None where they cannot be computed.
+
+    planned = captured + failed + pending, and captured = n + undecoded + excluded + left_out.
+    The `duplicates` are in no other count.
+    """
+
+    simulated: bool
+    planned: int
+    captured: int
+    failed: int
+    pending: int
+    decoded: int
+    retakes: int
+    excluded: int
+    left_out: int
+    n: int
+    ber: float | None
+    u_ber: float | None
+    u_ber_k: int | None
+    closest_wrong: float | None
+    wrong_pairs: int
+    threshold: float | None
+    false_accepts: float | None
+    false_rejects: float | None
+    undecoded: int = 0
+    duplicates: int = 0
+    corners_added: int = 0
+    revised: int = 0
+    cover_copies: int = 0
+    ber_with_excluded: float | None = None
+    false_accepts_with_excluded: float | None = None
+    false_rejects_with_excluded: float | None = None
+
+
+def summarise(scores: Scores, outcomes: Sequence[Outcome] | None = None) -> Summary:
+    """Summarise the outcomes that make up whole conditions, or else each shot's first outcome."""
+    if outcomes is None:
+        outcomes = [outcome for outcome in scores.outcomes if not outcome.is_second]
+        scores = scores.of(outcomes) if len(outcomes) < len(scores.outcomes) else scores
+    summary = _summary(scores, outcomes)
+    if not summary.excluded:
+        return summary
+    restored = [o if o.excluded is None else o._replace(excluded=None) for o in outcomes]
+    whole = _summary(scores.of(restored), restored)
+    return replace(
+        summary,
+        ber_with_excluded=whole.ber,
+        false_accepts_with_excluded=whole.false_accepts,
+        false_rejects_with_excluded=whole.false_rejects,
+    )
+
+
+def _summary(scores: Scores, listed: Sequence[Outcome]) -> Summary:
+    bits, threshold = scores.method.message_bits, scores.method.threshold
+    outcomes = [outcome for outcome in listed if not outcome.duplicate]
+    states = Counter(outcome.state for outcome in outcomes)
+    others = [outcome for outcome in outcomes if not outcome.counts]
+    other_states = Counter(outcome.state for outcome in others)
+    counted = states - other_states
+    decoded = [outcome for outcome in outcomes if outcome.errors is not None and outcome.counts]
+    errors = [outcome.errors or 0 for outcome in decoded]
+    excluded = sum(outcome.excluded is not None for outcome in others)
+    with_bits = len(errors) + sum(outcome.errors is not None for outcome in others)
+    conditions = dict.fromkeys(outcome.condition for outcome in listed)
+    wrong = pool(scores.wrong_pairs[key] for key in conditions if key in scores.wrong_pairs)
+    false_accepts = false_rejects = None
+    if threshold is not None:
+        accepted = sum(n for count, n in wrong.histogram.items() if count / bits <= threshold)
+        false_accepts = _percent(accepted, wrong.count)
+        # A shot that failed, or whose photo cannot be read, was tried and gave no match.
+        tried = counted["captured"] + counted["failed"]
+        matches = sum(count / bits <= threshold for count in errors)
+        awaiting = (
+            isinstance(scores.method, ExternalMethod) and states["captured"] and not with_bits
+        )
+        false_rejects = None if awaiting else _percent(tried - matches, tried)
+    return Summary(
+        simulated=scores.method.simulated or any(key.simulated for key in conditions),
+        planned=len(outcomes),
+        captured=states["captured"],
+        failed=states["failed"],
+        pending=states["pending"],
+        decoded=with_bits,
+        retakes=sum(o.attempts - 1 for o in outcomes if o.attempts > 1 and not o.is_second),
+        excluded=excluded,
+        left_out=other_states["captured"] - excluded,
+        n=len(errors),
+        ber=_percent(sum(errors), len(errors) * bits),
+        u_ber=_percent(wrong.u_errors, wrong.u_photos * bits),
+        u_ber_k=wrong.k,
+        closest_wrong=_percent(min(wrong.histogram), bits) if wrong.histogram else None,
+        wrong_pairs=wrong.count,
+        threshold=None if threshold is None else 100 * threshold,
+        false_accepts=false_accepts,
+        false_rejects=false_rejects,
+        undecoded=counted["captured"] - len(errors),
+        duplicates=len(listed) - len(outcomes),
+        corners_added=sum(outcome.corners_added for outcome in outcomes),
+        revised=sum(outcome.revised for outcome in outcomes),
+        cover_copies=count_copies(decoded),
+    )
+
+
+def count_copies(outcomes: Sequence[Outcome]) -> int:
+    """Count the covers that are taken for one picture with another of these outcomes' covers."""
+    originals = {outcome.cover_id: outcome.original_id for outcome in outcomes}
+    return len(originals) - len(set(originals.values()))
+
+
+def by_corners(scores: Scores) -> dict[str, list[Outcome]]:
+    """Group the outcomes by their source of corners, as these are not comparable."""
+    groups = {
+        source: [item for item in scores.outcomes if item.condition.corners_from == source]
+        for source in CORNERS_LABELS
+    }
+    return {source: group for source, group in groups.items() if group}
+
+
+def summarise_by_corners(scores: Scores) -> dict[str, Summary]:
+    return {source: summarise(scores, group) for source, group in by_corners(scores).items()}
+
+
+def describe(summary: Summary) -> list[str]:
+    """The summary as lines for a person."""
+
+    def rate(value: float | None) -> str:
+        return "–" if value is None else f"{format_number(value)}%"
+
+    few = f" (only {summary.u_ber_k} wrong photos each)" if (summary.u_ber_k or K) < K else ""
+    return [
+        f"shots          {summary.planned} planned, {summary.captured} captured, "
+        f"{summary.failed} failed, {summary.pending} pending, {summary.retakes} retakes",
+        f"BER            {rate(summary.ber)} (n = {summary.n})",
+        f"U-BER          {rate(summary.u_ber)}{few}",
+        f"closest wrong  {rate(summary.closest_wrong)} ({summary.wrong_pairs:,} wrong pairs)",
+        f"false accepts  {rate(summary.false_accepts)} (threshold {rate(summary.threshold)})",
+        f"false rejects  {rate(summary.false_rejects)} (a failed shot counts as one)",
+    ]
+
+
+def _percent(part: float, whole: float) -> float | None:
+    return 100 * part / whole if whole else None

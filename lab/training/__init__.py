@@ -1,0 +1,1 @@
+"""Training, fine-tuning and ablating models, and fitting noise layers."""

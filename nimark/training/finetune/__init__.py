@@ -1,0 +1,1 @@
+"""Fine-tuning a restorer on aligned pairs of photos and covers."""
