@@ -61,7 +61,7 @@ class PlugIn:
         return self._call("read", keys.copy(), features.copy())
 
     def _call(self, function: str, *arrays: NDArray[Any]) -> NDArray[Any]:
-        with _blaming(f"the method {self.name!r} failed in `{function}`"):
+        with _as_lab_error(f"the method {self.name!r} failed in `{function}`"):
             return np.asarray(getattr(self._method, function)(*arrays))
 
     def _batch(self, function: str, *arrays: NDArray[Any]) -> NDArray[Any]:
@@ -82,9 +82,14 @@ class EmbeddingPlugIn(PlugIn):
 
 
 def load_plug_in(name: str, target: str) -> Method:
-    """`target` is `module:object`: a method, or a class or function that makes one."""
-    with _blaming(f"the method {name!r} does not load"):
-        method = _find(name, target)
+    """Import `target`, which is `module:object`, and wrap it."""
+    with _as_lab_error(f"the method {name!r} does not load"):
+        return wrap_plug_in(name, _import_object(name, target))
+
+
+def wrap_plug_in(name: str, method: Any) -> Method:
+    """Check and wrap a method, or a class or function that makes one. `name` is for errors."""
+    with _as_lab_error(f"the method {name!r} does not load"):
         if isinstance(method, type) or (callable(method) and not hasattr(method, "read")):
             method = method()
         if missing := [member for member in _MEMBERS if not hasattr(method, member)]:
@@ -97,7 +102,7 @@ def load_plug_in(name: str, target: str) -> Method:
         return EmbeddingPlugIn(method) if hasattr(method, "embed") else PlugIn(method)
 
 
-def _find(name: str, target: str) -> Any:
+def _import_object(name: str, target: str) -> Any:
     module, _, attribute = (part.strip() for part in target.partition("[")[0].partition(":"))
     if not all(word.isidentifier() for word in f"{module}.{attribute}".split(".")):
         raise LabError(f"{name!r} is neither a file nor `module:object`, as in ripple:Ripple.")
@@ -116,19 +121,20 @@ def _find(name: str, target: str) -> Any:
 
 
 @contextmanager
-def _blaming(what: str) -> Iterator[None]:
+def _as_lab_error(what: str) -> Iterator[None]:
+    """Turn a plug-in's exception into a LabError that names its file and line."""
     try:
         yield
     except (LabError, MemoryError):
         raise
     except (Exception, SystemExit) as error:  # Research scripts parse arguments on import.
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = [frame for frame in frames[1:] if not _is_machinery(frame.filename)]
+        theirs = [frame for frame in frames[1:] if not _is_loader_code(frame.filename)]
         place = f" at {theirs[0].filename}, line {theirs[0].lineno}" if theirs else ""
         raise LabError(
             f"{what}{place}: {type(error).__name__}: {error}. Correct the plug-in."
         ) from error
 
 
-def _is_machinery(filename: str) -> bool:
+def _is_loader_code(filename: str) -> bool:
     return filename in (__file__, importlib.__file__) or filename.startswith("<frozen")

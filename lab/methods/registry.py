@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lab.errors import LabError
 from lab.methods.pdq import Pdq
-from lab.methods.plug_in import load_plug_in
+from lab.methods.plug_in import load_plug_in, wrap_plug_in
 from lab.methods.protocol import Method
 from lab.methods.torch_adapter import load_baseline, load_nimark
 from lab.methods.weights_header import SHIPPED
@@ -34,9 +34,15 @@ def method_names(lab: Path | None = None) -> list[str]:
 
 
 def load_method(
-    name: str, lab: Path | None = None, device: str = "auto", *, deferred: bool = False
+    name: str, lab: str | Path | None = None, device: str = "auto", *, deferred: bool = False
 ) -> Method:
-    """A built-in name, an entry point, a lab's model, a weights file, a folder, `module:object`."""
+    """Load a method by its name or path.
+
+    `name` is a built-in method, an entry point, a model of the lab folder `lab`, a weights file,
+    a folder with messages.csv, or `module:object`. With `deferred`, a model's weights are read
+    only once a picture needs them.
+    """
+    lab = None if lab is None else Path(lab)
     if name == "pdq":
         return Pdq()
     plug_ins = _plug_ins()
@@ -57,6 +63,15 @@ def load_method(
     if name and os.path.isdir(name):  # noqa: PTH112
         hint = "A folder is a method only if it holds messages.csv; see docs/methods.md."
     raise LabError(f"there is no method or weights file {name!r}. {hint}")
+
+
+def resolve_method(method: str | Path | Method, lab: Path, device: str) -> Method:
+    """Load a name or path, deferred, or check an object of the user's as a plug-in is checked."""
+    if isinstance(method, str | Path):
+        return load_method(str(method), lab, device, deferred=True)
+    if type(method).__module__.startswith(f"{__package__}."):  # It came from `load_method`.
+        return method
+    return wrap_plug_in(getattr(method, "__name__", type(method).__name__), method)
 
 
 def _plug_ins() -> dict[str, str]:

@@ -8,6 +8,8 @@ import pytest
 
 from lab.errors import LabError
 from lab.methods import EmbeddingMethod, load_method
+from lab.methods.registry import resolve_method
+from nimark.checkpoint import WEIGHTS
 from tests.lab.cli_runner import cli, query, write_bench, write_pairs, write_plan
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "ripple"
@@ -145,3 +147,36 @@ def test_a_bad_marked_picture_stops_the_run_before_its_first_photo(tmp_path, mod
     assert done.status == 2
     assert "Correct its `embed`" in done.err
     assert query(tmp_path / "lab", "SELECT * FROM captures") == []
+
+
+class InNotebook:
+    name, hash, message_bits, threshold, simulated, seen_covers = "mine", "1", 8, 0.1, False, ()
+
+    def register(self, covers, messages):
+        return messages
+
+    def features(self, photos):
+        raise KeyError("slip")
+
+    def read(self, keys, features):
+        return keys
+
+
+@pytest.mark.parametrize("given", [InNotebook, InNotebook()])
+def test_an_object_is_checked_and_wrapped_as_a_plug_in(tmp_path, given):
+    method = resolve_method(given, tmp_path, "cpu")
+    assert resolve_method(method, tmp_path, "cpu") is method
+    with pytest.raises(LabError, match=r"'mine' failed in `features` at .*test_plug_in\.py"):
+        method.features(np.zeros((1, 512, 512, 3), np.uint8))
+
+
+def test_an_object_that_is_no_method_is_refused(tmp_path):
+    with pytest.raises(LabError, match="'dict' is not a method: it lacks name"):
+        resolve_method({}, tmp_path, "cpu")
+
+
+def test_a_name_a_path_and_a_loaded_method_resolve_alike(tmp_path):
+    loaded = load_method("paper", str(tmp_path), "cpu")
+    assert resolve_method(loaded, tmp_path, "cpu") is loaded
+    for given in ("paper", WEIGHTS / "paper.safetensors"):
+        assert resolve_method(given, tmp_path, "cpu").hash == loaded.hash
