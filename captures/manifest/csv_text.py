@@ -1,4 +1,4 @@
-"""Gets the cells out of a CSV file, however a spreadsheet saved it."""
+"""Reading the cells of a CSV file, however a spreadsheet saved it."""
 
 import csv
 import io
@@ -27,7 +27,7 @@ _INVISIBLE = re.compile("^[\\s\ufeff\u200b]+|[\ufeff\u200b\x1a]")
 
 
 def read_text(path: Path) -> tuple[str, list[str]]:
-    """The file's text, and a warning if it is not Unicode."""
+    """Return the file's text, and a warning if it is not Unicode."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -60,9 +60,9 @@ def split_lines(text: str) -> list[str]:
 
 
 def records(lines: list[str], separator: str, start: int) -> Iterator[tuple[int, list[str] | None]]:
-    """Each record from `lines[start]` on, with its line number; None for a stray quote.
+    """Yield each record from `lines[start]` on, with its line number; None for an unclosed quote.
 
-    A stray quote spoils its own line only, where a plain CSV reader would swallow the rest.
+    Such a quote affects only its own line. A plain CSV reader would join all later lines to it.
     """
     at = start
     while at < len(lines):
@@ -74,7 +74,7 @@ def records(lines: list[str], separator: str, start: int) -> Iterator[tuple[int,
             cells = None
         spanned = lines[at : at + reader.line_num]
         if cells is None or (
-            any("\n" in cell for cell in cells) and not _strict(spanned, separator)
+            any("\n" in cell for cell in cells) and not _is_valid_csv(spanned, separator)
         ):
             yield at + 1, None
             at += 1
@@ -83,7 +83,7 @@ def records(lines: list[str], separator: str, start: int) -> Iterator[tuple[int,
             at += reader.line_num
 
 
-def _strict(lines: list[str], separator: str) -> bool:
+def _is_valid_csv(lines: list[str], separator: str) -> bool:
     try:
         next(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:
@@ -91,9 +91,9 @@ def _strict(lines: list[str], separator: str) -> bool:
     return True
 
 
-def guard(text: str) -> str:
+def escape_formula(text: str) -> str:
     return "'" + text if _FORMULA.match(text) else text
 
 
-def unguard(cell: str) -> str:
+def unescape_formula(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell

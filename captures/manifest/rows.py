@@ -1,23 +1,32 @@
-"""Manifests: CSV files that pair photos with their covers."""
+"""Reading and writing the rows of a manifest."""
 
 import csv
 import difflib
+import math
 import os
 import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from captures.corners import Corners, parse_corners, parse_number
 from captures.errors import CapturesError
-from captures.manifest.csv_text import SEPARATORS, guard, read_text, records, split_lines, unguard
+from captures.factors import FACTORS, Factor, Levels
+from captures.manifest.csv_text import (
+    SEPARATORS,
+    escape_formula,
+    read_text,
+    records,
+    split_lines,
+    unescape_formula,
+)
 
-_COLUMNS = (
-    "photo", "cover", "corners", "camera", "display", "pan_deg", "tilt_deg", "distance_cm",
-    "simulated",
-)  # fmt: skip
+# Manifests were released with the camera as the first factor.
+_FACTORS = sorted(FACTORS.values(), key=lambda factor: factor.name != "camera")
+_COLUMNS = ("photo", "cover", "corners", *(factor.column for factor in _FACTORS), "simulated")
+_UNIT_WORDS = {"°": "degrees", "cm": "centimetres"}
 _MAX_TITLE_LINES = 50
 # Spreadsheets write a truth value in the user's language.
 _TRUE = "true yes y t x 1 1.0 wahr ja vrai oui verdadero sí vero verdadeiro waar истина"
@@ -28,6 +37,8 @@ _NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 
 @dataclass(frozen=True)
 class Row:
+    """One photo. Each factor has a field; a new one goes last, as the order is released."""
+
     line: int
     photo: Path
     cover: Path
@@ -38,6 +49,22 @@ class Row:
     tilt_deg: float | None = None
     distance_cm: float | None = None
     simulated: bool | None = None
+
+    @classmethod
+    def from_levels(
+        cls,
+        line: int,
+        photo: Path,
+        cover: Path,
+        corners: Corners | Literal["whole"] | None,
+        levels: Levels,
+        simulated: bool | None,
+    ) -> Self:
+        return cls(line, photo, cover, corners, simulated=simulated, **levels._asdict())
+
+    @property
+    def levels(self) -> Levels:
+        return Levels._make(getattr(self, column) for column in Levels._fields)
 
 
 @dataclass(frozen=True)
@@ -54,7 +81,7 @@ class Manifest:
 
 
 def read_manifest(path: Path) -> Manifest:
-    """Keeps the good rows and lists the bad. It does not open the photos or covers."""
+    """Return the good rows and a problem for each bad one. No photo or cover is opened."""
     text, warnings = read_text(path)
     lines = split_lines(text)
     header_line, separator, titles = _find_header(path, lines)
@@ -74,7 +101,7 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def write_manifest(path: Path, rows: Iterable[Row]) -> None:
-    """Writes all columns, with paths relative to the file, in a form that spreadsheets open."""
+    """Write all columns, with paths relative to the file, in a form that spreadsheets open."""
     table = [[_cell(getattr(row, name), path.parent) for name in _COLUMNS] for row in rows]
     try:
         with path.open("w", encoding="utf-8-sig", newline="") as file:
@@ -115,9 +142,9 @@ def _check_header(path: Path, line: int, titles: list[str], names: list[str]) ->
 
 
 def _check_spellings(path: Path, rows: list[Row]) -> list[str]:
-    """Warns of device names that differ only in case, width or a final full stop."""
+    """Return a warning for names that differ only in case, width or a final full stop."""
     warnings = []
-    for column in ("camera", "display"):
+    for column in (factor.column for factor in _FACTORS if factor.unit is None):
         first_spellings: dict[str, str] = {}
         for label in filter(None, dict.fromkeys(getattr(row, column) for row in rows)):
             plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
@@ -130,7 +157,7 @@ def _check_spellings(path: Path, rows: list[Row]) -> list[str]:
 
 
 def _is_filler(cells: list[str], titles: list[str]) -> bool:
-    """A blank row, a comment, or the header again where two files were joined."""
+    """Return whether a row is blank, a comment, or a second header where two files were joined."""
     comment = bool(cells) and cells[0].startswith("#") and not any(cells[1:])
     return not any(cells) or comment or cells == titles
 
@@ -144,21 +171,17 @@ def _by_column(cells: list[str] | None, names: list[str], separator: str) -> dic
             f"The row has more cells than the header's {named}. "
             f"Put quotation marks around a value with {separator!r} in it, or name the column."
         )
-    return {name: unguard(cell) for name, cell in zip(names, cells, strict=False)}
+    return {name: unescape_formula(cell) for name, cell in zip(names, cells, strict=False)}
 
 
 def _row(line: int, cells: dict[str, str], folder: Path) -> Row:
     given = {name: cell for name, cell in cells.items() if cell.casefold() not in _NO_VALUE}
-    return Row(
+    return Row.from_levels(
         line,
         _path("photo", cells.get("photo"), folder),
         _path("cover", cells.get("cover"), folder),
         parse_corners(given["corners"]) if "corners" in given else None,
-        _label(cells.get("camera", "")),
-        _label(cells.get("display", "")),
-        _angle("pan_deg", given.get("pan_deg")),
-        _angle("tilt_deg", given.get("tilt_deg")),
-        _distance(given.get("distance_cm")),
+        Levels._make(_level(factor, cells.get(factor.column, "")) for factor in FACTORS.values()),
         _truth(given.get("simulated")),
     )
 
@@ -174,30 +197,29 @@ def _path(column: str, cell: str | None, folder: Path) -> Path:
     return next((form for form in (path, *forms) if os.path.lexists(form)), path)
 
 
-def _label(cell: str) -> str | None:
-    """Two labels that look the same must not make two devices in a table."""
-    return unicodedata.normalize("NFC", " ".join(cell.split())) or None
-
-
-def _angle(column: str, cell: str | None) -> float | None:
-    if cell is None:
+def _level(factor: Factor, cell: str) -> str | float | None:
+    if factor.unit is None:
+        # Two names that look the same must not make two devices in a table.
+        return unicodedata.normalize("NFC", " ".join(cell.split())) or None
+    if cell.casefold() in _NO_VALUE:
         return None
-    angle = parse_number(cell.removesuffix("°").removesuffix("deg"))
-    if angle is None or abs(angle) >= 90:
-        raise CapturesError(f'{column} is "{cell[:40]}". Give degrees between -90 and 90.')
-    return angle + 0.0  # -0 is 0.
+    text = cell
+    for unit in dict.fromkeys([factor.unit, factor.column.rpartition("_")[2]]):  # ° or deg
+        text = text.removesuffix(unit).strip()
+    if re.fullmatch(r"[1-9],\d{3}", text) and factor.allows(int(text.replace(",", ""))):
+        raise CapturesError(f'{factor.column} "{cell}" can be read two ways. Drop the comma.')
+    number = parse_number(text)
+    if number is None or not factor.allows(number):
+        raise CapturesError(f'{factor.column} is "{cell[:40]}". Give {_allowed_levels(factor)}.')
+    return number + 0.0  # -0 is 0.
 
 
-def _distance(cell: str | None) -> float | None:
-    if cell is None:
-        return None
-    number = cell.removesuffix("cm").strip()
-    if re.fullmatch(r"[1-9],\d{3}", number):
-        raise CapturesError(f'distance_cm "{cell}" can be read two ways. Drop the comma.')
-    distance = parse_number(number)
-    if distance is None or distance <= 0:
-        raise CapturesError(f'distance_cm is "{cell[:40]}". Give centimetres above 0.')
-    return distance
+def _allowed_levels(factor: Factor) -> str:
+    unit = _UNIT_WORDS.get(factor.unit or "", factor.unit) or "a number"
+    low, high = factor.limits
+    if math.isfinite(high):
+        return f"{unit} between {low:g} and {high:g}"
+    return f"{unit} above {low:g}" if math.isfinite(low) else unit
 
 
 def _truth(cell: str | None) -> bool | None:
@@ -213,11 +235,13 @@ def _cell(value: Path | Corners | str | float | None, folder: Path) -> str:
             value = Path(os.path.relpath(value.parent.resolve() / value.name, folder.resolve()))
         except ValueError:  # On another Windows drive.
             value = value.absolute()
-        return guard(value.as_posix())
+        return escape_formula(value.as_posix())
     if isinstance(value, tuple):
-        return guard(" ".join(_cell(number, folder) for point in value for number in point))
+        return escape_formula(
+            " ".join(_cell(number, folder) for point in value for number in point)
+        )
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, str):
-        return guard(value)
+        return escape_formula(value)
     return "" if value is None else repr(float(value)).removesuffix(".0")

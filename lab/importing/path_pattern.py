@@ -1,27 +1,23 @@
-"""Devices and poses out of a photo's path, as in {camera}/{display}/pan{pan_deg}/*."""
+"""Reading the levels of factors from a photo's path, as in {camera}/{display}/pan{pan_deg}/*."""
 
 import re
 import unicodedata
 
 from captures.corners import parse_number
+from captures.factors import FACTORS
 from lab.errors import LabError
 from rigs.settings import did_you_mean
 
 _NUMBER = r"[+\-−]?[0-9]+(?:[.,][0-9]+)?"
-_FIELDS = {
-    "camera": "[^/]+?",
-    "display": "[^/]+?",
-    "pan_deg": _NUMBER,
-    "tilt_deg": _NUMBER,
-    "distance_cm": _NUMBER,
-}
+_FACTORS = {factor.column: factor for factor in FACTORS.values()}
+_FIELDS = {name: "[^/]+?" if f.unit is None else _NUMBER for name, f in _FACTORS.items()}
 # Lazy, so that a wildcard before a number leaves it its sign and all its digits.
 _WILDCARDS = {"**/": "(?:[^/]+/)*?", "**": ".*?", "*": "[^/]*?", "?": "[^/]"}
 _MAX_WILDCARDS = 6
 
 
 class PathPattern:
-    """It fits a whole path from the photos' folder, or leading folders, or all but the suffix."""
+    """Matches a whole path below the photos' folder, its first folders, or all but its suffix."""
 
     def __init__(self, text: str) -> None:
         clean = unicodedata.normalize("NFC", text).replace("\\", "/").removeprefix("./").strip("/")
@@ -44,17 +40,17 @@ class PathPattern:
         self._regex = re.compile(body + r"(?:/.*|\.[a-z][^./]*)?", re.IGNORECASE | re.DOTALL)
 
     def labels(self, path: str) -> dict[str, str | float] | None:
-        """None if the path does not fit, or gives a pose that cannot be."""
+        """Return the levels by column, or None if the path does not fit or a level is invalid."""
         found = self._regex.fullmatch(unicodedata.normalize("NFC", path))
         if found is None:
             return None
         labels: dict[str, str | float] = {}
         for name, text in found.groupdict().items():
-            if _FIELDS[name] != _NUMBER:
+            if _FACTORS[name].unit is None:
                 labels[name] = text
                 continue
             number = parse_number(text)
-            if number is None or (number <= 0 if name == "distance_cm" else abs(number) >= 90):
+            if number is None or not _FACTORS[name].allows(number):
                 return None
             labels[name] = number + 0.0
         return labels

@@ -1,11 +1,12 @@
 import unicodedata
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from captures.errors import CapturesError
+from captures.factors import Levels
 from captures.manifest import Row, parse_corners, read_manifest, write_manifest
 
 CORNERS = ((1.5, 2.0), (100.0, 2.0), (100.0, 90.0), (1.0, 90.0))
@@ -170,3 +171,29 @@ def test_any_rows_give_rows_or_a_clear_error(tmp_path, rows):
         return
     assert manifest.rows[0].photo.name == "x"
     assert all(problem.line > 2 for problem in manifest.problems)
+
+
+def test_a_row_has_a_field_for_each_factor(tmp_path):
+    assert set(Levels._fields) <= {field.name for field in fields(Row)}
+    levels = Levels._make(range(len(Levels._fields)))
+    row = Row.from_levels(2, tmp_path / "a", tmp_path / "b", "whole", levels, True)
+    assert (row.levels, row.camera, row.simulated) == (levels, levels.camera, True)
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "wanted"),
+    [
+        ("pan_deg", "-30 deg", -30),
+        ("tilt_deg", "1,250°", 1.25),
+        ("distance_cm", "40 cm", 40),
+        ("distance_cm", "n/a", None),
+        ("camera", "n/a", "n/a"),
+        ("pan_deg", "90", 'pan_deg is "90". Give degrees between -90 and 90.'),
+        ("distance_cm", "0", 'distance_cm is "0". Give centimetres above 0.'),
+        ("distance_cm", "1,250", 'distance_cm "1,250" can be read two ways. Drop the comma.'),
+    ],
+)
+def test_a_level_is_read_by_its_unit_and_limits(tmp_path, column, cell, wanted):
+    manifest = read(tmp_path, f"photo;cover;{column}\na;b;{cell}\n")
+    levels = [getattr(row.levels, column) for row in manifest.rows]
+    assert levels + [problem.message for problem in manifest.problems] == [wanted]
