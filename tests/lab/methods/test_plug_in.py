@@ -4,6 +4,7 @@ import uuid
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from lab.errors import LabError
