@@ -44,7 +44,7 @@ def devices(json: JsonOption = False) -> None:
 
 
 def check(
-    bench: BenchOption,
+    bench: BenchOption = None,
     display: DisplaysOption = None,
     camera: CamerasOption = None,
     lab: LabOption = DEFAULT_LAB,
@@ -52,15 +52,17 @@ def check(
 ) -> None:
     """Try every device, and save a marked-up test photo to aim by. Nothing moves."""
     from captures.catalog import Catalog
+    from lab.bench.bench_file import find_bench
     from lab.bench.station import open_station
     from lab.bringup.check import check_bench
     from lab.bringup.setups import chosen
     from lab.errors import LabError
-    from rigs.bench import load_bench
 
-    loaded, findings = load_bench(bench), []
+    loaded, findings = find_bench(bench), []
     if not (loaded.displays or loaded.cameras or "stage" in loaded.data):
-        raise LabError(f"{bench} has no device. Add the lines that `nimark-lab devices` prints.")
+        raise LabError(
+            f"{loaded.source} has no device. Add the lines that `nimark-lab devices` prints."
+        )
     names = chosen(loaded, "display", display), chosen(loaded, "camera", camera)
     with Catalog(lab) as catalog, open_station(loaded) as station:
         catalog.require_writable()
@@ -76,19 +78,19 @@ def check(
     raise typer.Exit(0 if ok else 1)
 
 
-def home(bench: BenchOption) -> None:
+def home(bench: BenchOption = None) -> None:
     """Home the stage: by its switches, or by a zero that you confirm."""
+    from lab.bench.bench_file import find_bench
     from lab.bench.clearance import home_stage
     from lab.bench.station import open_station
-    from rigs.bench import load_bench
 
-    with open_station(load_bench(bench)) as station:
+    with open_station(find_bench(bench)) as station:
         pose = home_stage(station, list(station.displays))
     print(f"The stage is at {pose}." if pose else "This stage is moved by hand, and has no home.")
 
 
 def move(
-    bench: BenchOption,
+    bench: BenchOption = None,
     pan: Annotated[float | None, typer.Option(help="Degrees; negative is to the left.")] = None,
     tilt: Annotated[float | None, typer.Option(help="Degrees; negative is below.")] = None,
     distance: Annotated[float | None, typer.Option(help="Centimetres.")] = None,
@@ -100,15 +102,15 @@ def move(
     ] = False,
 ) -> None:
     """Home the stage, then drive it to a pose. An axis that is not given stays at its home."""
+    from lab.bench.bench_file import find_bench
     from lab.bench.clearance import home_stage
     from lab.bench.station import open_station
     from lab.bringup.move import pose_from, room_for
     from lab.bringup.setups import chosen
-    from rigs.bench import load_bench
 
     if pan is tilt is distance is None:
         raise typer.BadParameter("Give --pan, --tilt or --distance.")
-    loaded = load_bench(bench)
+    loaded = find_bench(bench)
     displays = chosen(loaded, "display", [display] if display else None)
     with open_station(loaded) as station:
         limits = station.stage.limits()
@@ -123,7 +125,7 @@ def move(
 
 
 def calibrate(
-    bench: BenchOption,
+    bench: BenchOption = None,
     display: DisplaysOption = None,
     camera: CamerasOption = None,
     by_hand: Annotated[
@@ -134,16 +136,18 @@ def calibrate(
 ) -> None:
     """Measure each camera's lens and each pair's settle time and colours. The stage moves."""
     from captures.catalog import Catalog
+    from lab.bench.bench_file import find_bench
     from lab.bench.station import open_station
     from lab.bringup.calibrate import calibrate_bench
     from lab.bringup.setups import chosen
     from lab.errors import LabError
-    from rigs.bench import load_bench
 
-    loaded, outcomes = load_bench(bench), []
+    loaded, outcomes = find_bench(bench), []
     names = chosen(loaded, "display", display), chosen(loaded, "camera", camera)
     if not all(names):
-        raise LabError(f"{bench} needs a display and a camera. `nimark-lab devices` lists them.")
+        raise LabError(
+            f"{loaded.source} needs a display and a camera. `nimark-lab devices` lists them."
+        )
     catalog = Catalog(lab)
     catalog.require_writable()
     with catalog, open_station(loaded) as station:

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -20,13 +20,10 @@ from lab.cli.options import (
     say,
 )
 
-if TYPE_CHECKING:
-    from lab.sweep.prepare import PreparedRun
-
 
 def run(
     plan: Annotated[Path, typer.Argument(metavar="PLAN", help="A plan file; `init` writes one.")],
-    bench: BenchOption,
+    bench: BenchOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check and estimate the run. Nothing moves.")
     ] = False,
@@ -37,59 +34,26 @@ def run(
 ) -> None:
     """Take a plan's shots on a bench."""
     from captures.catalog import Catalog
+    from lab.bench.bench_file import find_bench
     from lab.cli.summaries import finish_run
     from lab.plan import load_plan
+    from lab.sweep.dry_run import dry_run as check_run
     from lab.sweep.prepare import prepare_run
     from lab.sweep.readiness import refuse_unready
     from lab.sweep.runner import start_run
-    from rigs.bench import load_bench
 
-    draft = prepare_run(load_plan(plan, name), load_bench(bench), lab, device)
+    draft = prepare_run(load_plan(plan, name), find_bench(bench), lab, device)
     if dry_run:
-        raise typer.Exit(_print_dry_run(draft, lab, json))
+        checked = check_run(draft, lab)
+        if json:
+            print_json(asdict(checked))
+        else:
+            print(checked)
+        raise typer.Exit(0 if checked.ok else 1)
     refuse_unready(draft, lab)
     with Catalog(lab) as catalog:
         stored, ending = start_run(catalog, draft)
         finish_run(catalog, stored, list(draft.methods.values()), ending, json=json)
-
-
-def _print_dry_run(draft: "PreparedRun", lab: Path, json: bool) -> int:
-    from lab.bench.station import open_station
-    from lab.formatting import format_duration
-    from lab.sweep.preflight import estimate, out_of_reach
-    from lab.sweep.readiness import check_draft
-    from lab.sweep.runner import setups_of
-
-    with open_station(draft.bench) as station:
-        ready = check_draft(draft, station, lab, dry=True)
-        setups = setups_of(list(draft.shots(range(ready.covers))), draft.bench)
-        figures = estimate(station, setups)
-        obstacles, unknown = out_of_reach(station, setups, dry=True)
-    for display in unknown:
-        say(f"{display} has no width_cm, so clearance is checked only once a run has opened it.")
-    if copies := len(draft.covers) - ready.covers:
-        say(f"Covers that are copies of others are shown only once: {copies} left out.")
-    problems = [*ready.problems, *filter(None, [ready.disk_warning])]
-    status = 1 if obstacles or problems else 0
-    if json:
-        found = {"out_of_reach": obstacles, "problems": problems}
-        print_json({"run": draft.plan.name, **vars(figures), **found})
-        return status
-    plan = draft.plan
-    print(f"{plan.name}: {figures.shots:,} shots on {draft.bench.source}")
-    print(f"  covers    {ready.covers}, repeats {plan.repeats}")
-    print(f"  poses     {figures.poses}")
-    print(f"  displays  {', '.join(plan.displays)}")
-    print(f"  cameras   {', '.join(plan.cameras)}")
-    print(f"  swaps     {figures.swaps}")
-    print(f"  time      about {format_duration(figures.time_s)}")
-    print(f"  disk      about {figures.disk_mb:,.0f} MB of {ready.free_mb:,.0f} MB free")
-    print("Out of reach:" if obstacles else "Every pose is within reach.")
-    for obstacle in obstacles:
-        print(f"  {obstacle}")
-    if problems:
-        print("Not ready:", *problems, sep="\n  ")
-    return status
 
 
 def resume(
@@ -143,7 +107,7 @@ def runs(lab: LabOption = DEFAULT_LAB, json: JsonOption = False) -> None:
 
 def slideshow(
     plan: Annotated[Path, typer.Argument(metavar="PLAN", help="A plan file; `init` writes one.")],
-    bench: BenchOption,
+    bench: BenchOption = None,
     every: Annotated[
         float | None,
         typer.Option(metavar="SECONDS", help="Advance by a timer, not only by Space."),
@@ -164,16 +128,16 @@ def slideshow(
 
     from captures.catalog import Catalog
     from captures.catalog.runs import run_lock
+    from lab.bench.bench_file import find_bench
     from lab.bench.station import open_station
     from lab.plan import load_plan
     from lab.slideshow.pending import awaited
     from lab.slideshow.show import shots_to_show, show, slideshow_run
-    from rigs.bench import load_bench
     from rigs.errors import Stopped
 
     if every is not None and not 0 < every <= 3600:
         raise typer.BadParameter("Give more than 0 and at most 3600 seconds.", param_hint="--every")
-    file, loaded = load_plan(plan, name), load_bench(bench)
+    file, loaded = load_plan(plan, name), find_bench(bench)
     with Catalog(lab) as catalog:
         run = slideshow_run(catalog, file, loaded, device)
         with (

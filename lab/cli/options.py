@@ -17,7 +17,9 @@ JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value."
 DeviceOption = Annotated[
     Literal["auto", "cpu", "cuda", "mps"], typer.Option("--device", help="Where models run.")
 ]
-BenchOption = Annotated[str, typer.Option("--bench", help="A bench file, or `virtual`.")]
+BenchOption = Annotated[
+    str | None, typer.Option("--bench", help="A bench file, or `virtual`. Default: bench.toml.")
+]
 MethodsOption = Annotated[
     list[str] | None,
     typer.Option(

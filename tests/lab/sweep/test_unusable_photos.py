@@ -3,7 +3,7 @@
 import pytest
 
 from captures.photo import NotEnoughMemory, read_photo
-from lab.sweep import judging
+from lab.sweep import checks
 from rigs.virtual import camera
 from tests.captures.pinhole import encode
 from tests.lab.cli_runner import cli, query, write_bench, write_plan
@@ -30,12 +30,12 @@ def test_a_mirroring_camera_is_named(tmp_path, run, monkeypatch):
     assert (checked.status, "is mirrored" in checked.out) == (1, True)
 
 
-def test_lack_of_memory_leaves_the_photo_to_be_judged_on_resuming(tmp_path, run, monkeypatch):
+def test_lack_of_memory_leaves_the_photo_to_be_checked_on_resuming(tmp_path, run, monkeypatch):
     def locate(data, layouts, name, intrinsics):
         raise NotEnoughMemory(name)
 
     with monkeypatch.context() as patch:
-        patch.setattr(judging, "locate", locate)
+        patch.setattr(checks, "locate", locate)
         assert "needs more memory" in run().err
     verdicts = "SELECT verdict, state FROM captures JOIN shots ON shots.id = shot_id"
     assert query(tmp_path / "lab", verdicts) == [{"verdict": "unchecked", "state": "pending"}]
