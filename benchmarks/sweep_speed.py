@@ -16,12 +16,12 @@ from lab.bench.station import open_station
 from lab.plan import load_plan
 from lab.scoring.decode import decode_shots
 from lab.sweep.capture import draw
-from lab.sweep.checks import judge
+from lab.sweep.checks import check_capture
 from lab.sweep.prepare import PreparedRun, prepare_run, store_run
 from lab.sweep.runner import pending_shots, resume_run, setups_of
 from lab.tables import render
 from lab.tables.data import load_table_data
-from lab.tables.layout import Layout
+from lab.tables.layout import TableLayout
 from lab.tables.results import ResultGrid
 from rigs import load_bench
 
@@ -61,7 +61,7 @@ def serial(catalog: Catalog, run: Run, draft: PreparedRun) -> None:
                 time.sleep(SETTLE_S)
                 files = [(file.name, file.data) for file in camera.shoot()[1].result()]
                 where = {"simulated": True, "showing_id": drawn.showing_id}
-                judge(
+                check_capture(
                     catalog, add_capture(catalog, run, shot.id, files, **where), draft.plan.checks
                 )
                 decode_shots(catalog, [shot.id], draft.methods["paper"])
@@ -74,12 +74,12 @@ def timed(sweep, cameras: int = 1, rehearsal: bool = False) -> tuple[float, floa
         plan.write_text(PLAN)
         bench.write_text(bench_text(cameras, rehearsal))
         draft = prepare_run(load_plan(plan), load_bench(bench), catalog.folder, "cpu")
-        run = store_run(catalog, draft, "sweep", print)
+        run = store_run(catalog, draft, "sweep")
         began = time.perf_counter()
         sweep(catalog, run, draft)
         ended = time.perf_counter()
-        evidence = load_table_data(catalog, [run], list(draft.methods.values()), print)
-        for table in ResultGrid(evidence, Layout("sweep", pool=["camera"])).tables():
+        evidence = load_table_data(catalog, [run], list(draft.methods.values()))
+        for table in ResultGrid(evidence, TableLayout("sweep", pool=["camera"])).tables():
             assert render(table, "text")
         table_s = time.perf_counter() - replay.last_download[0]
         assert shot_counts(catalog, run)["captured"] == cameras * COVERS * len(PANS)
