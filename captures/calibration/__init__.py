@@ -10,6 +10,6 @@ from captures.calibration.board import (
 )
 from captures.calibration.charts import chart_colours, render_chart
 from captures.calibration.intrinsics import Intrinsics
-from captures.calibration.response import Response, fit_response
+from captures.calibration.response import PhotometricResponse, fit_response
 
 __all__ = ["Board", "Intrinsics", "View", "find_board", "fit_intrinsics", "render_board"]

@@ -30,7 +30,7 @@ _LEAST_RANGE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Response:
+class PhotometricResponse:
     """What to add to a photo's value v in [0, 1] to get the value that was shown.
 
     That is tone(v) + colour · (r, g, b) + gain(x, y) · v + glare(x, y) · (1 - v)². The maps
@@ -84,7 +84,7 @@ class Response:
 
 def fit_response(
     charts: Sequence[Pixels], photos: Sequence[Pixels], size_mm: tuple[float, float]
-) -> tuple[Response, float, float]:
+) -> tuple[PhotometricResponse, float, float]:
     """From `chart_colours` and their rectified photos. Also the RMS errors before and after.
 
     The errors are in levels of 255, over the charts that were fitted.
@@ -107,7 +107,9 @@ def fit_response(
         after.append(errors)
     ends = np.cumsum([np.prod(shape[1:]) for shape in _SHAPES.values()])[:-1]
     parts = zip(_SHAPES.items(), np.split(np.array(weights), ends, axis=1), strict=True)
-    response = Response(**{k: part.reshape(shape) for (k, shape), part in parts}, size_mm=size_mm)
+    response = PhotometricResponse(
+        **{k: part.reshape(shape) for (k, shape), part in parts}, size_mm=size_mm
+    )
     return response, _rms_levels(seen - shown), _rms_levels(np.array(after))
 
 

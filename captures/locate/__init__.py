@@ -2,16 +2,15 @@
 
 from captures.locate.known_layout import locate
 from captures.locate.pose_check import (
-    GROSS_DEG,
-    GROSS_PERCENT,
-    PartialPose,
-    Sighting,
-    Tolerance,
-    are_far,
-    contradictions,
+    DISTANCE_TOLERANCE_PERCENT,
+    POSE_TOLERANCE_DEG,
+    PoseObservation,
+    PoseTolerance,
+    find_wrong_poses,
+    outside_tolerance,
 )
 from captures.locate.search import Rejected, refuse_mirrored
-from captures.locate.unknown_layout import locate_any
+from captures.locate.unknown_layout import locate_unknown_layout
 from captures.locate.unmarked import locate_unmarked
 from captures.reasons import Reason
 from captures.rectify import Located

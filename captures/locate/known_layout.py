@@ -47,7 +47,7 @@ def locate(
     if not layouts:
         raise CapturesError("A frame without markers cannot be located. Give or detect corners.")
     with broken_files():
-        file = PhotoReader(data, name, colour_marks=version > 1)
+        file = PhotoReader(data, name, colour_tags=version > 1)
     unknown = Intrinsics.ideal(file.size_px)
     lenses = intrinsics.turns_for(file.size_px, file.name) if intrinsics else [unknown]
     found = find(file, layouts, lenses[0], max_reduce)

@@ -16,12 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from captures.corners import Corners
+from captures.factors import PartialPose
 
-GROSS_DEG = 10.0
-GROSS_PERCENT = 20.0
+POSE_TOLERANCE_DEG = 10.0
+DISTANCE_TOLERANCE_PERCENT = 20.0
 
-PartialPose = tuple[float | None, float | None, float | None]
-"""pan_deg, tilt_deg and distance_cm, with None for what is not known."""
 Floats = NDArray[np.float64]
 Directions = NDArray[np.complex128]
 
@@ -36,7 +35,7 @@ _STATED_STEPS = 6
 _BATCH = 500
 
 
-class Sighting(NamedTuple):
+class PoseObservation(NamedTuple):
     """Where a photo shows the picture, and where the plan put the lens."""
 
     planned: PartialPose
@@ -49,12 +48,14 @@ class Sighting(NamedTuple):
     digital_zoom: float | None = None
 
 
-class Tolerance(NamedTuple):
-    deg: float = GROSS_DEG
-    percent: float = GROSS_PERCENT
+class PoseTolerance(NamedTuple):
+    deg: float = POSE_TOLERANCE_DEG
+    percent: float = DISTANCE_TOLERANCE_PERCENT
 
 
-def contradictions(sightings: Sequence[Sighting], tolerance: Tolerance) -> list[PartialPose | None]:
+def find_wrong_poses(
+    sightings: Sequence[PoseObservation], tolerance: PoseTolerance
+) -> list[PartialPose | None]:
     """Return the estimated pose of each photo that contradicts its plan, and None for the rest."""
     found: list[PartialPose | None] = [None] * len(sightings)
     with np.errstate(all="ignore"):  # Corners that no camera can give end as NaN, and pass.
@@ -63,14 +64,14 @@ def contradictions(sightings: Sequence[Sighting], tolerance: Tolerance) -> list[
             # One lens clears nearly every right photo, at a hundredth of the cost.
             suspects = np.flatnonzero(_Photos(batch).look_wrong(tolerance)).tolist()
             if suspects:
-                poses = _Photos([batch[n] for n in suspects]).contradictions(tolerance)
+                poses = _Photos([batch[n] for n in suspects]).find_wrong_poses(tolerance)
                 for n, pose in zip(suspects, poses, strict=True):
                     found[start + n] = pose
     return found
 
 
-def are_far(
-    measured: Sequence[PartialPose], planned: Sequence[PartialPose], tolerance: Tolerance
+def outside_tolerance(
+    measured: Sequence[PartialPose], planned: Sequence[PartialPose], tolerance: PoseTolerance
 ) -> list[bool]:
     """Compare poses that a calibrated lens measured with their plans, by the same limits."""
     seen, plan = (np.array(each, float).reshape(-1, 3) for each in (measured, planned))
@@ -108,7 +109,7 @@ class _Views(NamedTuple):
 
 
 class _Photos:
-    def __init__(self, sightings: Sequence[Sighting]) -> None:
+    def __init__(self, sightings: Sequence[PoseObservation]) -> None:
         plan, corners, size_px, *numbers = (
             np.array(column, float) for column in zip(*sightings, strict=True)
         )
@@ -126,13 +127,13 @@ class _Photos:
         steps = np.linspace(0, 1, _STATED_STEPS)
         self._stated_range = self._stated * 0.95 * (longest / 0.95) ** steps
 
-    def look_wrong(self, tolerance: Tolerance) -> NDArray[np.bool_]:
+    def look_wrong(self, tolerance: PoseTolerance) -> NDArray[np.bool_]:
         views = self._views(np.nan_to_num(self._stated, nan=_USUAL_35MM), np.zeros(1))
         distance_cm = np.where(np.isnan(self._stated), np.nan, views.distance * self._width_cm / 2)
         turned = _outside(views.fits()[0], self._plan, tolerance)
         return np.asarray(turned | _too_far(distance_cm, self._plan, tolerance))[:, 0]
 
-    def contradictions(self, tolerance: Tolerance) -> list[PartialPose | None]:
+    def find_wrong_poses(self, tolerance: PoseTolerance) -> list[PartialPose | None]:
         unstated = np.broadcast_to(_ANY_35MM, (len(self._plan), len(_ANY_35MM)))
         lengths = np.hstack([self._stated_range, unstated])
         focal_35mm = np.tile(lengths, len(_DISTORTIONS))
@@ -213,7 +214,7 @@ def _angles(direction: Directions) -> tuple[Floats, Floats]:
     return np.arctan2(direction.real, out), np.arcsin(np.clip(-direction.imag, -1, 1))
 
 
-def _nearest(direction: Directions, plan: Floats, tolerance: Tolerance) -> Directions:
+def _nearest(direction: Directions, plan: Floats, tolerance: PoseTolerance) -> Directions:
     """Move directions to within the tolerance of each angle that the plan states."""
     pan, tilt = _angles(direction)
     planned_pan, planned_tilt = np.radians(plan[:, :2].T[..., None])
@@ -225,15 +226,14 @@ def _nearest(direction: Directions, plan: Floats, tolerance: Tolerance) -> Direc
     return _direction(pan, tilt)
 
 
-def _outside(direction: Directions, plan: Floats, tolerance: Tolerance) -> NDArray[np.bool_]:
+def _outside(direction: Directions, plan: Floats, tolerance: PoseTolerance) -> NDArray[np.bool_]:
     return np.asarray(abs(_nearest(direction, plan, tolerance) - direction) > 1e-9)
 
 
-def _too_far(distance_cm: Floats, plan: Floats, tolerance: Tolerance) -> NDArray[np.bool_]:
+def _too_far(distance_cm: Floats, plan: Floats, tolerance: PoseTolerance) -> NDArray[np.bool_]:
     ratio = np.maximum(distance_cm, plan[:, 2:]) / np.minimum(distance_cm, plan[:, 2:])
     return np.asarray(ratio > 1 + tolerance.percent / 100)
 
 
 def _place(pose: Floats) -> PartialPose:
-    pan, tilt, distance = (None if math.isnan(value) else float(round(value)) for value in pose)
-    return pan, tilt, distance
+    return PartialPose(*(None if math.isnan(value) else float(round(value)) for value in pose))

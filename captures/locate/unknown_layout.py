@@ -21,7 +21,7 @@ _MAX_STEPS = 30
 _STRIPS: tuple[Strips, ...] = ("left-right", "top-bottom")
 
 
-def locate_any(
+def locate_unknown_layout(
     data: bytes, picture_px: tuple[int, int], *, name: str = ""
 ) -> tuple[Located, Layout]:
     """Infers the layout from the gap between the strips and the cover's shape.

@@ -1,7 +1,7 @@
 """Reading photos and covers of any format as upright 8-bit sRGB."""
 
 from captures.photo.colour import Pixels
-from captures.photo.colour_marks import HEADER_BYTES, may_be_marked
+from captures.photo.colour_tags import HEADER_BYTES, may_have_colour_tags
 from captures.photo.errors import MissingDecoder, NotEnoughMemory
 from captures.photo.exif import Exif, read_tiff_exif
 from captures.photo.formats import other_format, sniff

@@ -16,7 +16,7 @@ from PIL import Image
 
 from captures.errors import CapturesError
 from captures.photo.colour import Pixels, to_rgb, to_srgb
-from captures.photo.colour_marks import MarkedSpace, marked_space
+from captures.photo.colour_tags import TaggedSpace, tagged_space
 from captures.photo.end_markers import trimmed_png, whole_jpeg
 from captures.photo.errors import (
     MissingDecoder,
@@ -73,7 +73,7 @@ class Decoded:
 
 def read_photo(source: Path | bytes, *, name: str = "", reduce: int = 1) -> Photo:
     """Reads a file or its bytes. `reduce` (2, 4 or 8) allows a faster, smaller decode."""
-    return _open(source, name, colour_marks=True).read(reduce)
+    return _open(source, name, colour_tags=True).read(reduce)
 
 
 def read_cover(source: Path | bytes, name: str = "") -> Pixels:
@@ -82,14 +82,14 @@ def read_cover(source: Path | bytes, name: str = "") -> Pixels:
     A colour space without an ICC profile is named in a warning and not applied: stored keys and
     photos were made from the cover's pixels without it.
     """
-    return _open(source, name, colour_marks=False).read().pixels
+    return _open(source, name, colour_tags=False).read().pixels
 
 
-def _open(source: Path | bytes, name: str, *, colour_marks: bool) -> "PhotoReader":
+def _open(source: Path | bytes, name: str, *, colour_tags: bool) -> "PhotoReader":
     if not isinstance(source, bytes):
         name = name or str(source)
         source = read_file(Path(source), name)
-    return PhotoReader(source, name, colour_marks=colour_marks)
+    return PhotoReader(source, name, colour_tags=colour_tags)
 
 
 def upright(pixels: Pixels, orientation: int) -> Pixels:
@@ -102,14 +102,14 @@ def upright(pixels: Pixels, orientation: int) -> Pixels:
 class PhotoReader:
     """A photo whose header has been read and checked, and which can be decoded at any scale."""
 
-    def __init__(self, data: bytes, name: str = "", *, colour_marks: bool = True) -> None:
-        """Without `colour_marks`, only an ICC profile converts the colours."""
+    def __init__(self, data: bytes, name: str = "", *, colour_tags: bool = True) -> None:
+        """Without `colour_tags`, only an ICC profile converts the colours."""
         self.name = name or "The photo"
         self._data = data
         self.format = self._checked_format()
         self.exif: Exif = {}
         self.orientation = 1
-        self.marked_space: MarkedSpace | None = None
+        self.tagged_space: TaggedSpace | None = None
         self._finest: Decoded | None = None
         self._seen_px: tuple[int, int] | None = None
         with self._reading():
@@ -121,8 +121,8 @@ class PhotoReader:
                 f"{MAX_PIXELS // 10**6} megapixels. Save a smaller copy."
             )
         self.size_px = (height, width) if self.orientation > 4 else (width, height)
-        space = self.marked_space
-        self._marked_profile = space.profile if space and colour_marks else None
+        space = self.tagged_space
+        self._marked_profile = space.profile if space and colour_tags else None
         if space and name and not self._marked_profile:
             _log.warning(
                 "%s is marked as %s without an ICC profile, and is read as sRGB. If its colours "
@@ -175,7 +175,7 @@ class PhotoReader:
             if self.format == "png":
                 self._image.load()
             self.exif, orientation = read_exif(self._image)
-            self.marked_space = marked_space(self._image, self._data, self.format)
+            self.tagged_space = tagged_space(self._image, self._data, self.format)
             # These two decoders turn the picture by themselves.
             self.orientation = 1 if self.format in ("heic", "tiff") else orientation
         return self._image.size

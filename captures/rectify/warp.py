@@ -66,7 +66,7 @@ def rectify(
     version: int = RECTIFIER_VERSION,
 ) -> Located:
     """Cuts the cover out of a photo without markers, as that version of the rectifier does."""
-    file = PhotoReader(data, name, colour_marks=version > 1)
+    file = PhotoReader(data, name, colour_tags=version > 1)
     if isinstance(corners, str):
         # At full scale, so that a cover read as a photo is exactly the registered cover.
         photo = ScaledPhoto(file, 1)

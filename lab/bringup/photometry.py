@@ -2,7 +2,13 @@
 
 import secrets
 
-from captures.calibration import Intrinsics, Response, chart_colours, fit_response, render_chart
+from captures.calibration import (
+    Intrinsics,
+    PhotometricResponse,
+    chart_colours,
+    fit_response,
+    render_chart,
+)
 from captures.catalog import Catalog
 from captures.errors import CapturesError
 from captures.frame import CODE_BITS, lay_out, render_frame
@@ -18,7 +24,7 @@ _TRIES = 3
 
 def measure_response(
     catalog: Catalog, station: Station, display: DisplayHandle, camera: CameraHandle
-) -> tuple[Response, float, float]:
+) -> tuple[PhotometricResponse, float, float]:
     """The response, with the RMS error of the charts before and after it, in levels."""
     info, charts = display.open(), chart_colours()
     chart_px = (4, 3) if info.width_px >= info.height_px else (3, 4)

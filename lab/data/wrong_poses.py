@@ -14,14 +14,14 @@ from typing import Any, NamedTuple
 from captures.catalog import Catalog
 from captures.catalog.results import cached
 from captures.catalog.runs import Run
+from captures.factors import PartialPose
 from captures.locate import (
-    GROSS_DEG,
-    GROSS_PERCENT,
-    PartialPose,
-    Sighting,
-    Tolerance,
-    are_far,
-    contradictions,
+    DISTANCE_TOLERANCE_PERCENT,
+    POSE_TOLERANCE_DEG,
+    PoseObservation,
+    PoseTolerance,
+    find_wrong_poses,
+    outside_tolerance,
 )
 
 _MOST_WARNINGS, _MOST_NAMED = 10, 3
@@ -33,7 +33,7 @@ SELECT shots.id, capture_id, camera, excluded IS NOT NULL, pan_deg, tilt_deg, di
 FROM shots CROSS JOIN captures ON captures.id = capture_id
 WHERE shots.{column} = ? AND coalesce(pan_deg, tilt_deg, distance_cm) IS NOT NULL
 """
-# After the shot's id: the planned pose, the measured one, and a `Sighting`'s fields.
+# After the shot's id: the planned pose, the measured one, and a `PoseObservation`'s fields.
 _PHOTOS = """
 SELECT shots.id, pan_deg, tilt_deg, distance_cm,
     measured_pan_deg, measured_tilt_deg, nullif(measured_distance_cm, 0),
@@ -102,9 +102,9 @@ class PoseWatch:
 def _find(catalog: Catalog, run: Run, column: str, value: int) -> list[WrongPose]:
     """Check the shots that have this value in this column."""
     checks = run.plan.get("checks", {})
-    tolerance = Tolerance(
-        max(GROSS_DEG, checks.get("pose_tolerance_deg", 0)),
-        max(GROSS_PERCENT, checks.get("distance_tolerance_percent", 0)),
+    tolerance = PoseTolerance(
+        max(POSE_TOLERANCE_DEG, checks.get("pose_tolerance_deg", 0)),
+        max(DISTANCE_TOLERANCE_PERCENT, checks.get("distance_tolerance_percent", 0)),
     )
     shots = catalog.tuples(_SHOTS.format(column=column), [value])
 
@@ -112,7 +112,7 @@ def _find(catalog: Catalog, run: Run, column: str, value: int) -> list[WrongPose
         return _check(catalog.tuples(_PHOTOS.format(column=column), [value]), tolerance)
 
     def parse(data: Any) -> dict[int, PartialPose]:
-        return {int(shot): (pan, tilt, cm) for shot, (pan, tilt, cm) in data.items()}
+        return {int(shot): PartialPose(*pose) for shot, pose in data.items()}
 
     if len(shots) < _CACHED_FROM:
         seen = compute()
@@ -120,20 +120,27 @@ def _find(catalog: Catalog, run: Run, column: str, value: int) -> list[WrongPose
         recipe = json.dumps(["poses", _VERSION, run.uid, tolerance, shots])
         seen = cached(catalog, hashlib.sha256(recipe.encode()).hexdigest(), compute, parse)
     return [
-        WrongPose(row[0], row[1], row[2], bool(row[3]), row[4:7], seen[row[0]])
+        WrongPose(row[0], row[1], row[2], bool(row[3]), PartialPose(*row[4:7]), seen[row[0]])
         for row in shots
         if row[0] in seen
     ]
 
 
-def _check(rows: Sequence[tuple[Any, ...]], tolerance: Tolerance) -> dict[int, PartialPose]:
+def _check(rows: Sequence[tuple[Any, ...]], tolerance: PoseTolerance) -> dict[int, PartialPose]:
     views = dict.fromkeys(row[1:] for row in rows)
     measured = [view for view in views if view[3] is not None]
     others = [view for view in views if view[3] is None]
-    far = are_far([view[3:6] for view in measured], [view[:3] for view in measured], tolerance)
-    seen = {view: view[3:6] for view, flag in zip(measured, far, strict=True) if flag}
-    sightings = [Sighting(view[:3], json.loads(view[6]), view[7:9], *view[9:]) for view in others]
-    estimates = zip(others, contradictions(sightings, tolerance), strict=True)
+    far = outside_tolerance(
+        [PartialPose(*view[3:6]) for view in measured],
+        [PartialPose(*view[:3]) for view in measured],
+        tolerance,
+    )
+    seen = {view: PartialPose(*view[3:6]) for view, flag in zip(measured, far, strict=True) if flag}
+    sightings = [
+        PoseObservation(PartialPose(*view[:3]), json.loads(view[6]), view[7:9], *view[9:])
+        for view in others
+    ]
+    estimates = zip(others, find_wrong_poses(sightings, tolerance), strict=True)
     seen |= {view: pose for view, pose in estimates if pose}
     return {row[0]: pose for row in rows if (pose := seen.get(row[1:]))}
 

@@ -21,7 +21,7 @@ from captures.catalog.states import EventKind, RunKind
 from captures.catalog.verdicts import accept, fail, reject
 from captures.errors import CapturesError
 from captures.frame import Layout
-from captures.locate import Located, Rejected, locate_any, locate_unmarked
+from captures.locate import Located, Rejected, locate_unknown_layout, locate_unmarked
 from captures.manifest import Row, read_manifest
 from captures.photo import read_file, read_photo
 from captures.reasons import UNREADABLE
@@ -192,7 +192,7 @@ def _locate(
     if row.corners is not None:
         return rectify(data, row.corners, name=name), None
     with suppress(Rejected):
-        return locate_any(data, cover_px, name=name)
+        return locate_unknown_layout(data, cover_px, name=name)
     try:
         return locate_unmarked(data, name), None
     except Rejected as error:

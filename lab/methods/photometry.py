@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from captures.calibration import Response
+from captures.calibration import PhotometricResponse
 from captures.catalog import Catalog
 from captures.catalog.calibrations import find_calibration
 from lab.errors import LabError
@@ -38,7 +38,9 @@ class Corrections:
     def __init__(self, records: Any = ()) -> None:
         try:
             self._records = {(r["display"], r["camera"], r["simulated"]): r for r in records}
-            self._responses = {k: Response.from_json(r["data"]) for k, r in self._records.items()}
+            self._responses = {
+                k: PhotometricResponse.from_json(r["data"]) for k, r in self._records.items()
+            }
         except (KeyError, TypeError) as error:
             raise LabError(
                 "the model's photometric calibrations are damaged. Copy it again."

@@ -12,7 +12,7 @@ from captures.catalog.rectifications import add_rectification, rectify_again
 from captures.catalog.results import cached
 from captures.catalog.runs import Run
 from captures.errors import CapturesError
-from captures.photo import HEADER_BYTES, PhotoReader, may_be_marked, sniff
+from captures.photo import HEADER_BYTES, PhotoReader, may_have_colour_tags, sniff
 from captures.rectify import RECTIFIER_VERSION
 from lab.formatting import format_names
 
@@ -56,7 +56,7 @@ def _suspects(catalog: Catalog, photos: Sequence[str]) -> set[str]:
             path = catalog.value("SELECT path FROM files WHERE sha256 = ?", [sha256])
             with (catalog.folder / path).open("rb") as file:
                 head = file.read(HEADER_BYTES)
-            return may_be_marked(head, sniff(head)) and _is_marked(catalog, sha256)
+            return may_have_colour_tags(head, sniff(head)) and _is_marked(catalog, sha256)
         except (OSError, CapturesError):
             return True
 
@@ -68,7 +68,7 @@ def _suspects(catalog: Catalog, photos: Sequence[str]) -> set[str]:
 
 
 def _is_marked(catalog: Catalog, sha256: str) -> bool:
-    space = PhotoReader(catalog.read(sha256)).marked_space
+    space = PhotoReader(catalog.read(sha256)).tagged_space
     return space is not None and space.profile is not None
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from captures.calibration import Response, chart_colours, fit_response, render_chart
+from captures.calibration import PhotometricResponse, chart_colours, fit_response, render_chart
 from captures.errors import CapturesError
 from rigs.virtual.covers import builtin_cover
 
@@ -60,7 +60,7 @@ def test_a_smaller_picture_gets_the_shading_of_the_screens_middle():
 
 def test_it_survives_json():
     response, photo = fitted()[0], photograph(builtin_cover(2, SIDE_PX))
-    again = Response.from_json(json.loads(json.dumps(response.to_json())))
+    again = PhotometricResponse.from_json(json.loads(json.dumps(response.to_json())))
     assert error(again.correct(photo), response.correct(photo)) < 0.1
 
 
@@ -69,7 +69,7 @@ def test_it_survives_json():
 )
 def test_a_damaged_record_is_refused(change):
     with pytest.raises(CapturesError, match="calibrate"):
-        Response.from_json(fitted()[0].to_json() | change)
+        PhotometricResponse.from_json(fitted()[0].to_json() | change)
 
 
 def test_washed_out_photos_are_refused():

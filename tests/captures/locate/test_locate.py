@@ -8,7 +8,7 @@ import pytest
 from captures.calibration import Intrinsics
 from captures.errors import CapturesError
 from captures.frame import lay_out, render_frame
-from captures.locate import Rejected, locate, locate_any
+from captures.locate import Rejected, locate, locate_unknown_layout
 from rigs.pose import Pose
 from rigs.virtual.models import DISPLAYS
 from rigs.virtual.optics import photograph, project
@@ -127,7 +127,7 @@ def test_an_unknown_layout_is_inferred_from_the_covers_shape(screen_px, picture_
     layout = lay_out(screen_px, 0.27 * screen_px[0], picture_px)
     camera = Pinhole(Pose(30, -20, 45), screen_px, layout.screen_width_mm, k1=0.04)
     data = camera.shoot(render_frame(COVER, layout, CODE))
-    found, inferred = locate_any(data, picture_px)
+    found, inferred = locate_unknown_layout(data, picture_px)
     assert found.code == CODE
     assert error_px(found.corners, camera.corners(layout)) < 1
     assert locate(data, [inferred]).corners == found.corners
@@ -135,7 +135,7 @@ def test_an_unknown_layout_is_inferred_from_the_covers_shape(screen_px, picture_
 
 def test_no_layout_is_inferred_without_markers():
     with pytest.raises(Rejected, match="no markers"):
-        locate_any(encode(COVER), (512, 512))
+        locate_unknown_layout(encode(COVER), (512, 512))
 
 
 def test_a_cover_that_depicts_a_frame_does_not_fool_it():

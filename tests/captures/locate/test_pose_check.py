@@ -4,7 +4,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 import pytest
 
-from captures.locate import Sighting, Tolerance, are_far, contradictions
+from captures.locate import PoseObservation, PoseTolerance, find_wrong_poses, outside_tolerance
 from rigs.pose import Pose
 from tests.captures.pinhole import Pinhole
 
@@ -23,11 +23,11 @@ class Zoom(Pinhole):
 def sighting(camera, planned, width_px=500, aspect=1.0, focal_35mm=26):
     corners = camera.project(SQUARE * (width_px / 2, width_px / 2 / aspect) + (640, 400))
     width_cm = width_px * camera.screen_width_mm / camera.screen_px[0] / 10
-    return Sighting(planned, corners, camera.size_px, aspect, width_cm, focal_35mm)
+    return PoseObservation(planned, corners, camera.size_px, aspect, width_cm, focal_35mm)
 
 
 def check(photo, tolerance=None):
-    return contradictions([photo], tolerance or Tolerance())[0]
+    return find_wrong_poses([photo], tolerance or PoseTolerance())[0]
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,7 @@ def photos():
 def replanned(photos, exif, change):
     photos = [photo._replace(planned=change(*photo.planned)) for photo in photos]
     photos = photos if exif else [photo._replace(focal_35mm=None) for photo in photos]
-    return contradictions(photos, Tolerance())
+    return find_wrong_poses(photos, PoseTolerance())
 
 
 @pytest.mark.parametrize("exif", [True, False])
@@ -119,17 +119,23 @@ def test_a_zoom_is_no_wrong_distance_if_exif_or_the_perspective_shows_it():
 
 def test_a_wider_tolerance_is_kept():
     photo = sighting(Pinhole(Pose(25, 0, 45)), (0, 0, 30))
-    assert check(photo, Tolerance(30, 20))
-    assert check(photo, Tolerance(10, 60))
-    assert not check(photo, Tolerance(30, 60))
+    assert check(photo, PoseTolerance(30, 20))
+    assert check(photo, PoseTolerance(10, 60))
+    assert not check(photo, PoseTolerance(30, 60))
 
 
 @pytest.mark.parametrize("corners", [np.zeros((4, 2)), [(0, 0), (1, 1), (2, 2), (3, 3)]])
 def test_corners_of_no_picture_prove_nothing(corners):
-    assert check(Sighting((30, 0, 30), corners, (100, 100), 1.0, 10, 26)) is None
+    assert check(PoseObservation((30, 0, 30), corners, (100, 100), 1.0, 10, 26)) is None
 
 
 def test_measured_poses_meet_the_same_limits():
     planned = [(39, -9, 35), (41, 0, 30), (30, 11, 30), (30, 0, 37), (30, None, None)]
-    assert are_far([(30, 0, 30)] * 5, planned, Tolerance()) == [False, True, True, True, False]
-    assert are_far([], [], Tolerance()) == []
+    assert outside_tolerance([(30, 0, 30)] * 5, planned, PoseTolerance()) == [
+        False,
+        True,
+        True,
+        True,
+        False,
+    ]
+    assert outside_tolerance([], [], PoseTolerance()) == []

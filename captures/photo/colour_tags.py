@@ -50,13 +50,13 @@ _MARKS = (
 
 
 @dataclass(frozen=True)
-class MarkedSpace:
+class TaggedSpace:
     name: str
     profile: bytes | None
     """None if the space cannot be converted to sRGB."""
 
 
-def marked_space(image: Image.Image, data: bytes, format_: str) -> MarkedSpace | None:
+def tagged_space(image: Image.Image, data: bytes, format_: str) -> TaggedSpace | None:
     """None for sRGB, for no mark, and for a file with an ICC profile, which comes first."""
     if image.info.get("icc_profile") or image.mode in ("CMYK", "LAB"):
         return None
@@ -74,12 +74,12 @@ def marked_space(image: Image.Image, data: bytes, format_: str) -> MarkedSpace |
         else:
             return tagged
     except (ArithmeticError, ValueError, TypeError, struct.error):
-        return MarkedSpace("a colour space with impossible values", None)
+        return TaggedSpace("a colour space with impossible values", None)
     # A converter copies EXIF and writes sRGB, whether or not it converts the pixels.
-    return MarkedSpace(f"both sRGB and {tagged.name}", None) if tagged and not space else space
+    return TaggedSpace(f"both sRGB and {tagged.name}", None) if tagged and not space else space
 
 
-def may_be_marked(head: bytes, format_: str | None) -> bool:
+def may_have_colour_tags(head: bytes, format_: str | None) -> bool:
     """A quick test of a file's first `HEADER_BYTES`, which spares opening most photos."""
     if format_ in ("jpeg", "png"):
         return any(mark in head for mark in _MARKS)
@@ -97,25 +97,25 @@ def _code_points(image: Image.Image, data: bytes, format_: str) -> tuple[int, in
     return None
 
 
-def _from_code_points(primaries: int, transfer: int) -> MarkedSpace | None:
+def _from_code_points(primaries: int, transfer: int) -> TaggedSpace | None:
     if primaries not in _PRIMARIES or transfer not in _GAMMAS:
         unknown = f"the H.273 primaries {primaries} with the transfer curve {transfer}"
-        return MarkedSpace(_HDR.get(transfer, unknown), None)
+        return TaggedSpace(_HDR.get(transfer, unknown), None)
     name, chromaticities = _PRIMARIES[primaries]
     gamma = _GAMMAS[transfer]
     return _space(f"{name} with gamma {gamma:g}" if gamma else name, chromaticities, _power(gamma))
 
 
-def _from_bmp(data: bytes) -> MarkedSpace | None:
+def _from_bmp(data: bytes) -> TaggedSpace | None:
     """Programs disagree on the unit of a BMP's primaries, so they are not applied."""
     has_space = int.from_bytes(data[14:18], "little") >= 108
     kind, primaries = data[70:74], data[74:110]
     if has_space and (kind in (b"DEBM", b"KNIL") or (kind == bytes(4) and any(primaries))):
-        return MarkedSpace(_UNNAMED, None)
+        return TaggedSpace(_UNNAMED, None)
     return None
 
 
-def _from_tags(tags: Mapping[int, Any]) -> MarkedSpace | None:
+def _from_tags(tags: Mapping[int, Any]) -> TaggedSpace | None:
     if tags.get(Base.ColorSpace) == 1:
         return None
     # The standard's mark is R03. Some cameras write the colour space 2 instead.
@@ -138,12 +138,12 @@ def _power(gamma: float | None) -> Floats:
     return _LEVELS**gamma
 
 
-def _space(name: str, chromaticities: Sequence[float], curves: Floats) -> MarkedSpace | None:
+def _space(name: str, chromaticities: Sequence[float], curves: Floats) -> TaggedSpace | None:
     xy = np.reshape(chromaticities, 8)
     if curves is _SRGB_CURVE and np.abs(xy - _SRGB).max() < 0.003:
         return None
     if not ((np.abs(xy) <= 1).all() and xy[1] > 0):
         raise ValueError(chromaticities)
-    return MarkedSpace(
+    return TaggedSpace(
         name, rgb_profile(chromaticities, np.broadcast_to(curves, (3, curves.shape[-1])))
     )

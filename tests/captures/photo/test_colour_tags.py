@@ -11,7 +11,7 @@ from PIL import Image, ImageCms
 from PIL.ExifTags import IFD, Base
 from PIL.PngImagePlugin import PngInfo
 
-from captures.photo import may_be_marked, read_cover, read_photo
+from captures.photo import may_have_colour_tags, read_cover, read_photo
 from captures.rectify import rectify
 from tests.captures.device_files import adobe_rgb, levels, linear
 from tests.captures.pinhole import encode
@@ -65,7 +65,7 @@ def test_a_marked_space_is_converted(kind, caplog):
     photo = read_photo(MARKED[kind], name="a")
     assert error(photo.pixels) <= 6
     assert not caplog.text
-    assert may_be_marked(MARKED[kind], photo.format)
+    assert may_have_colour_tags(MARKED[kind], photo.format)
     assert error(read_cover(MARKED[kind], "cover.x")) > 15
     assert "cover.x is marked as" in caplog.text
 
