@@ -1,9 +1,8 @@
 """A plan: what to show, from where, and on which devices."""
 
 import itertools
-from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
@@ -20,9 +19,15 @@ MAX_BUILTIN_COVERS = 10_000
 BUILTIN = "builtin"
 
 
+def _path_as_text(value: object) -> object:
+    return str(value) if isinstance(value, PurePath) else value
+
+
 def _listed(value: object) -> object:
     """`tilt_deg = 0` means `[0]`. A value given twice is taken once."""
-    values = value if isinstance(value, list | tuple) else [value]
+    value = value.tolist() if hasattr(value, "tolist") else value  # from NumPy or pandas
+    given = value if isinstance(value, list | tuple | range) else [value]
+    values = [_path_as_text(item) for item in given]
     plain = all(isinstance(item, str | int | float) for item in values)
     return list(dict.fromkeys(values)) if plain else values
 
@@ -91,8 +96,10 @@ class Checks(Settings):
 
 
 class Plan(Settings):
+    """The keys of a plan file. `sweep`, `frame` and `checks` may be given as dicts."""
+
     name: str
-    covers: str = Field(min_length=1)
+    covers: Annotated[str, BeforeValidator(_path_as_text)] = Field(min_length=1)
     count: int | None = Field(default=None, ge=1, le=MAX_SHOTS, strict=True)
     seed: int = Field(default=0, ge=0, lt=2**63, strict=True)
     repeats: int = Field(default=1, ge=1, le=MAX_SHOTS, strict=True)
@@ -127,7 +134,14 @@ class PlanFile:
     folder: Path
 
 
-def load_plan(path: Path, name: str | None = None) -> PlanFile:
-    """Read and validate a plan. `name` replaces the one in the file."""
-    data: Mapping[str, Any] = read_toml(path) | ({} if name is None else {"name": name})
-    return PlanFile(validate(Plan, data, path), str(path), path.resolve().parent)
+def load_plan(plan: str | Path | Plan, name: str | None = None) -> PlanFile:
+    """Read and validate a plan. `name` replaces its own.
+
+    Paths in a file are relative to it, and those in an object to the working folder.
+    """
+    if isinstance(plan, Plan):
+        data, source, folder = plan.model_dump(), "the plan", Path.cwd()
+    else:
+        data, source, folder = read_toml(Path(plan)), str(plan), Path(plan).resolve().parent
+    renamed = data if name is None else data | {"name": name}
+    return PlanFile(validate(Plan, renamed, source), source, folder)

@@ -1,14 +1,13 @@
 """The person at the bench: messages, confirmations, Ctrl-C, Esc and Space, and being called."""
 
 import math
-import os
-import queue
-import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from lab.bench.keyboard import Keyboard, NotebookOperator, no_keyboard
+from lab.progress import in_notebook, note
 from rigs.errors import Stopped
 from rigs.protocols import Operator
 from rigs.shutdown import Shutdown
@@ -16,8 +15,12 @@ from rigs.shutdown import Shutdown
 _POLL_S = 0.05
 
 
-class TerminalOperator:
-    """Talks through the terminal, and also through `screen` while that is set."""
+class BenchOperator:
+    """Passes messages and prompts to the person, and their requests to pause or stop to the run.
+
+    It uses the terminal or the notebook, and also `screen` while that is set. An operator that is
+    given as `person` takes the place of the terminal, and only its answer confirms a prompt.
+    """
 
     def __init__(
         self, notify: Callable[[str], str | None] | None = None, person: Operator | None = None
@@ -38,11 +41,11 @@ class TerminalOperator:
         self._notify = notify
         self._asking = threading.Lock()
         self._space = threading.Event()
-        self._keyboard = _Keyboard()
+        self._keyboard = Keyboard()
         self._told = ""
 
     def tell(self, message: str) -> None:
-        _say(message)
+        (self._person.tell if self._person else _say)(message)
         self._told = message
         if screen := self.screen:
             screen(message)
@@ -50,18 +53,23 @@ class TerminalOperator:
     def confirm(self, message: str) -> None:
         self.raise_if_stopped()
         self.call(message, wait=False)
+        # A display that covers the only screen hides the notebook, so Space must answer.
+        person = self._person or (NotebookOperator() if in_notebook() and not self.screen else None)
         with self._asking:
             self._space.clear()
-            self._keyboard.listen()
-            print(
-                f"{message}\nPress Enter to go on, or Ctrl-C to stop.", file=sys.stderr, flush=True
-            )
+            if not person:
+                self._keyboard.listen()
+                note(f"{message}\nPress Enter to go on, or Ctrl-C to stop.")
             if screen := self.screen:
-                screen(
-                    f"{self._told}\n\n{message}\n\nPress Space to go on, or Esc to stop.".strip()
-                )
+                keys = "" if person else "Press Space to go on, or Esc to stop."
+                screen(f"{self._told}\n\n{message}\n\n{keys}".strip())
             self._told = ""
-            self._await_answer(message)
+            if person:
+                person.confirm(message)
+            else:
+                self._await_answer(message)
+            self._space.clear()
+            self.raise_if_stopped()
             if screen := self.screen:
                 screen("Working. Esc holds the motors and stops; Space pauses.")
 
@@ -70,8 +78,10 @@ class TerminalOperator:
         with self._asking:
             self._space.clear()
             self._keyboard.listen()
-            print(remark, file=sys.stderr, flush=True)
+            note(remark)
             self._await_answer(remark, timeout_s)
+            self._space.clear()
+            self.raise_if_stopped()
 
     def _await_answer(self, message: str, timeout_s: float | None = None) -> None:
         deadline_s = time.monotonic() + (math.inf if timeout_s is None else timeout_s)
@@ -80,9 +90,7 @@ class TerminalOperator:
             if time.monotonic() > deadline_s:
                 break
             if self._keyboard.closed and not self.screen and timeout_s is None:
-                raise Stopped(f"A person is needed, but there is no keyboard to answer: {message}")
-        self._space.clear()
-        self.raise_if_stopped()
+                raise no_keyboard(message)
 
     def call(self, message: str, *, wait: bool = True) -> str | None:
         """Run the bench's notify command with the message.
@@ -166,52 +174,4 @@ class TerminalOperator:
 def _say(message: str) -> None:
     # A closed terminal must not keep the run from being logged and announced as it ends.
     with suppress(OSError):
-        print(message, file=sys.stderr, flush=True)
-
-
-class _Keyboard:
-    """Presses of Enter, read on a thread so that waiting for one can be given up."""
-
-    def __init__(self) -> None:
-        self._lines: queue.Queue[None] = queue.Queue(maxsize=100)
-        self._reader: threading.Thread | None = None
-
-    @property
-    def closed(self) -> bool:
-        return self._reader is not None and not self._reader.is_alive() and self._lines.empty()
-
-    def listen(self) -> None:
-        """Forget what was typed before the question: it must not confirm a zero unseen."""
-        if os.isatty(0):
-            _flush_terminal()
-            while self.entered(0):
-                pass
-        if self._reader is None:
-            self._reader = threading.Thread(target=self._read, daemon=True)
-            self._reader.start()
-
-    def entered(self, timeout_s: float) -> bool:
-        try:
-            self._lines.get(timeout=timeout_s)
-        except queue.Empty:
-            return False
-        return True
-
-    def _read(self) -> None:
-        # Not sys.stdin: a daemon thread that holds its lock aborts the interpreter at exit.
-        with suppress(OSError):
-            while byte := os.read(0, 1):
-                if byte == b"\n":
-                    self._lines.put(None)
-
-
-def _flush_terminal() -> None:
-    if sys.platform == "win32":
-        import msvcrt
-
-        while msvcrt.kbhit():
-            msvcrt.getwch()
-    else:
-        import termios
-
-        termios.tcflush(0, termios.TCIFLUSH)
+        note(message)

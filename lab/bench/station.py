@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from lab.bench.handles import CameraHandle, DisplayHandle
 from lab.bench.notify import notifier
-from lab.bench.operator import TerminalOperator
+from lab.bench.operator import BenchOperator
 from lab.bench.stage import StageHandle
 from rigs.awake import keep_awake
 from rigs.bench import Bench
@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 class Station:
     """Building one touches no device; each opens when it is asked to."""
 
-    def __init__(self, bench: Bench, operator: TerminalOperator) -> None:
+    def __init__(self, bench: Bench, operator: BenchOperator) -> None:
         self.bench = bench
         self.operator = operator
         self.measure_pose: Callable[[], Pose | None] = lambda: None
@@ -92,9 +92,10 @@ class Station:
 def open_station(bench: Bench, person: Operator | None = None) -> Iterator[Station]:
     """Yield the bench's devices, and keep the computer awake.
 
-    Meanwhile Ctrl-C holds the motors. However it ends, they are held and all is closed.
+    `person` takes the prompts in place of the terminal. Meanwhile Ctrl-C holds the motors.
+    However it ends, they are held and all is closed.
     """
-    operator = TerminalOperator(notifier(bench), person)
+    operator = BenchOperator(notifier(bench), person)
     station = Station(bench, operator)
     specs = [*bench.displays.values(), *bench.cameras.values()]
     real = any(spec.driver != "virtual" for spec in specs)

@@ -40,7 +40,7 @@ class Bench:
 
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
-    monkeypatch.setattr("lab.bench.operator.TerminalOperator.confirm", lambda *_: None)
+    monkeypatch.setattr("lab.bench.operator.BenchOperator.confirm", lambda *_: None)
     return Bench(tmp_path)
 
 
