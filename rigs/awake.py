@@ -1,4 +1,4 @@
-"""Keeping the computer awake. The block also ends when this process dies."""
+"""Preventing the computer from sleeping. The sleep block also ends when this process dies."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,7 +10,7 @@ from wakepy import keep
 def keep_awake(
     *, screen: bool = False, warn: Callable[[str], None] | None = None
 ) -> Iterator[str | None]:
-    """Block sleep, and with `screen` also blanking. Yields the method's name, or None."""
+    """Block sleep, and with `screen` also screen blanking. Yield wakepy's method, or None."""
     block = ExitStack()
     mode = block.enter_context((keep.presenting if screen else keep.running)(on_fail="pass"))
     try:
@@ -18,5 +18,5 @@ def keep_awake(
             warn("This computer cannot be kept awake. Turn off sleep in its power settings.")
         yield mode.active_method.name if mode.active_method else None
     finally:
-        with suppress(RuntimeError):  # The desktop that gave the block may have gone.
+        with suppress(RuntimeError):  # The desktop that granted the block may have exited.
             block.close()

@@ -21,22 +21,22 @@ _SETTLE_S = {"display": 0.2, "stage": 0.5, "camera": 0.0}
 
 
 class Mount(Settings):
-    """Where a mount holds its lens, from the point that the stage positions."""
+    """The offset of a mount's lens from the point that the stage positions."""
 
     right_cm: float = 0.0
     up_cm: float = 0.0
     back_cm: float = 0.0
 
 
-class Room(Settings):
-    """The `[clearance]` table: the display's rim, and how far the lens stays from it."""
+class ClearanceSettings(Settings):
+    """The `[clearance]` table: the display's bezel, and the least distance of a lens from it."""
 
     bezel_cm: float = Field(default=1.5, ge=0)
     margin_cm: float = Field(default=5.0, ge=0)
 
 
-class _Common(Settings):
-    """The keys of a device's table that are not its driver's."""
+class _CommonKeys(Settings):
+    """The keys of a device's table that all drivers share."""
 
     driver: str | None = None
     agent: str | None = None
@@ -51,7 +51,7 @@ class _BenchFile(Settings):
     cameras: dict[str, dict[str, Any]] = Field(default_factory=dict)
     stage: dict[str, Any] | None = None
     mounts: dict[str, Mount] = Field(default_factory=dict)
-    clearance: Room = Room()
+    clearance: ClearanceSettings = ClearanceSettings()
     notify: tuple[str, ...] = ()
     note: str = ""
 
@@ -79,14 +79,14 @@ class Bench:
     displays: Mapping[str, DeviceSpec]
     cameras: Mapping[str, DeviceSpec]
     stage: DeviceSpec
-    clearance: Room
+    clearance: ClearanceSettings
     notify: tuple[str, ...] = field(repr=False)
     note: str
     source: str
     folder: Path
     data: Mapping[str, Any] = field(repr=False)
     file: Path | None = None
-    """Where the secrets can be read again. None for the virtual bench."""
+    """The file from which secrets are read again on resuming. None for the virtual bench."""
 
     def spec(self, kind: Kind, name: str) -> DeviceSpec:
         if kind == "stage":
@@ -97,13 +97,13 @@ class Bench:
         return specs[name]
 
     def build(self, kind: Kind, name: str, context: Context) -> Any:
-        """The device, not yet open: in this process, in a child, or behind its agent."""
+        """Return the device, not yet open. It runs here, in a child process or on an agent."""
         spec = self.spec(kind, name)
         context = replace(context, name=spec.name, folder=self.folder, offset_cm=spec.offset_cm)
         if spec.agent is not None:
-            link = remote.AgentSettings.model_validate(spec.settings)
-            keys = self.folder / Path(link.keys).expanduser() if link.keys else None
-            return remote.connect(kind, spec.agent, context, device=link.device or name, keys=keys)
+            agent = remote.AgentSettings.model_validate(spec.settings)
+            keys = self.folder / Path(agent.keys).expanduser() if agent.keys else None
+            return remote.connect(kind, spec.agent, context, device=agent.device or name, keys=keys)
         driver = find_driver(kind, str(spec.driver))
         if getattr(driver, "own_process", False):
             return remote.spawn(kind, str(spec.driver), dict(spec.settings), context)
@@ -111,13 +111,13 @@ class Bench:
 
     def snapshot(self) -> dict[str, Any]:
         """Return JSON data without secrets, from which `from_snapshot` makes the same bench."""
-        place = {"source": self.source, "folder": str(self.folder)}
+        origin = {"source": self.source, "folder": str(self.folder)}
         file = {} if self.file is None else {"file": str(self.file)}
-        return place | file | {"data": redact_bench(self.data)}
+        return origin | file | {"data": redact_bench(self.data)}
 
     @classmethod
     def from_snapshot(cls, snapshot: Mapping[str, Any]) -> "Bench":
-        """Make the bench of a snapshot. What that hides is read from the bench file again."""
+        """Rebuild a bench from its snapshot. Hidden values are read from the bench file again."""
         data, file = restore_secrets(snapshot), bench_file(snapshot)
         bench = _parse(data, snapshot["source"], Path(snapshot["folder"]), file)
         return replace(bench, notify=()) if HIDDEN in bench.notify else bench
@@ -174,10 +174,10 @@ def _parse(
 def _spec(
     kind: Kind, name: str, table: Mapping[str, Any], mounts: Mapping[str, Mount], source: str
 ) -> DeviceSpec:
-    place, where = _place(kind, name, source)
-    ours = {key: value for key, value in table.items() if key in _Common.model_fields}
-    settings = {key: value for key, value in table.items() if key not in ours}
-    common = validate(_Common, ours, source, place, may_hold_secrets=True)
+    place, where = _table_location(kind, name, source)
+    shared = {key: value for key, value in table.items() if key in _CommonKeys.model_fields}
+    settings = {key: value for key, value in table.items() if key not in shared}
+    common = validate(_CommonKeys, shared, source, place, may_hold_secrets=True)
     if kind == "camera" and common.mount is not None and common.mount not in mounts:
         raise SettingsError(
             f"{where} names the mount {common.mount!r}, which has no [mounts.{common.mount}] "
@@ -185,8 +185,8 @@ def _spec(
         )
     virtual = common.driver == "virtual"
     mount = common.mount or (None if virtual else _DEFAULT_MOUNT)
-    place_of = mounts[mount] if kind == "camera" and mount else Mount()
-    usual_settle_s = 0.0 if virtual else _SETTLE_S[kind]
+    offset = mounts[mount] if kind == "camera" and mount else Mount()
+    default_settle_s = 0.0 if virtual else _SETTLE_S[kind]
     return DeviceSpec(
         kind=kind,
         name=name,
@@ -194,25 +194,25 @@ def _spec(
         agent=common.agent,
         settings=settings,
         width_cm=common.width_cm,
-        settle_s=usual_settle_s if common.settle_s is None else common.settle_s,
+        settle_s=default_settle_s if common.settle_s is None else common.settle_s,
         mount=mount,
-        offset_cm=(place_of.right_cm, place_of.up_cm, place_of.back_cm),
+        offset_cm=(offset.right_cm, offset.up_cm, offset.back_cm),
         note=common.note,
     )
 
 
-def _place(kind: Kind, name: str, source: str) -> tuple[list[str], str]:
-    """Return the keys that lead to a device's table, and that place as a message names it."""
+def _table_location(kind: Kind, name: str, source: str) -> tuple[list[str], str]:
+    """Return the keys that lead to a device's table, and the table's name for messages."""
     keys = ["stage"] if kind == "stage" else [f"{kind}s", name]
     return keys, f"{source}: [{'.'.join(keys)}]"
 
 
 def _check_settings(spec: DeviceSpec, source: str) -> None:
-    place, where = _place(spec.kind, spec.name, source)
+    place, where = _table_location(spec.kind, spec.name, source)
     model = _settings_model(spec, where)
     for key in spec.settings:
         if key not in model.model_fields:
-            hint = did_you_mean(key, [*model.model_fields, *_Common.model_fields])
+            hint = did_you_mean(key, [*model.model_fields, *_CommonKeys.model_fields])
             raise SettingsError(f"{where} has the unknown key {key!r}. {hint}")
     validate(model, spec.settings, source, place, may_hold_secrets=True)
 

@@ -30,7 +30,7 @@ __all__ = ["Assistant", "CameraContract", "DisplayContract", "StageContract"]
 
 @dataclass
 class Assistant:
-    """An operator who agrees to everything at once, and remembers what was said."""
+    """An operator who confirms everything at once, and records the messages."""
 
     told: list[str] = field(default_factory=list)
     asked: list[str] = field(default_factory=list)
@@ -55,7 +55,7 @@ class _DeviceContract:
         device.close()
 
     def use(self, device: Any, info: Any) -> None:
-        """One ordinary use of the open device."""
+        """Use the open device once, in the ordinary way."""
         raise NotImplementedError
 
     def test_opens_works_closes_and_opens_again(self, device: Any) -> None:
@@ -79,7 +79,7 @@ class DisplayContract(_DeviceContract):
     protocol = Display
 
     def shown(self, device: Any) -> Pixels | None:
-        """Override this to read the screen back, and each frame is compared with it."""
+        """Return the screen's pixels. If you override this, each frame is compared with them."""
         return None
 
     def use(self, device: Display, info: DisplayInfo) -> None:
@@ -132,7 +132,7 @@ class StageContract(_DeviceContract):
     """In degrees and centimetres."""
 
     def goal(self, device: Stage) -> Pose:
-        """Five degrees and centimetres from home, towards the middle of each axis."""
+        """Return a pose five degrees and centimetres from home, towards the middle of each axis."""
         limits, values = device.limits(), []
         home = limits.home and limits.to_axes(limits.home)
         for name in AXES:

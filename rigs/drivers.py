@@ -40,7 +40,7 @@ _BUILT_IN: dict[Kind, dict[str, str]] = {
 
 @dataclass(frozen=True)
 class Context:
-    """What a driver is handed beside its settings."""
+    """What a driver is given beside its settings."""
 
     name: str
     """The device's name in the bench file, for messages."""
@@ -50,9 +50,9 @@ class Context:
     shared: dict[str, Any] = field(default_factory=dict)
     """One dictionary for all devices of a bench, for things such as a web server."""
     offset_cm: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    """A camera's mount, as the arguments of `Pose.shifted`."""
+    """The offset of a camera's mount, as the arguments of `Pose.shifted`."""
     measure_pose: Callable[[], Pose | None] | None = None
-    """Takes an aiming photo and says where the stage is, if it can."""
+    """Takes a photo and returns the stage's pose measured from it, or None if that fails."""
     on_key: Callable[[str], None] | None = None
     """A display calls this, from any thread, with "escape", "space" or "interrupt"."""
 
@@ -66,7 +66,7 @@ class Driver(Protocol):
 
 
 def find_driver(kind: Kind, name: str) -> Driver:
-    """A built-in driver, an entry point of `nimark_lab.<kind>s`, or `module:Class`."""
+    """Load a built-in driver, an entry point of `nimark_lab.<kind>s`, or `module:Class`."""
     known = {point.name: point.value for point in entry_points(group=f"nimark_lab.{kind}s")}
     known |= _BUILT_IN[kind]
     target = known.get(name, name)

@@ -1,4 +1,4 @@
-"""What can go wrong on a bench, sorted by what the controller does about it."""
+"""The errors of a bench, grouped by how the controller handles them."""
 
 
 class RigError(Exception):

@@ -16,12 +16,12 @@ DEFAULT_GIMBAL: Final = "turntable-on-cradle"
 
 def to_axes(pose: Pose, gimbal: Gimbal) -> Pose:
     """Convert a pose to the axis values that give it."""
-    return pose if gimbal == DEFAULT_GIMBAL else _exchanged(_mirrored(pose))
+    return pose if gimbal == DEFAULT_GIMBAL else _swap_angles(_swap_lens_xy(pose))
 
 
 def to_pose(axes: Pose, gimbal: Gimbal) -> Pose:
     """Convert axis values to the pose that they give."""
-    return axes if gimbal == DEFAULT_GIMBAL else _mirrored(_exchanged(axes))
+    return axes if gimbal == DEFAULT_GIMBAL else _swap_lens_xy(_swap_angles(axes))
 
 
 def mounted_pose(pose: Pose, offset_cm: tuple[float, float, float], gimbal: Gimbal) -> Pose:
@@ -32,19 +32,19 @@ def mounted_pose(pose: Pose, offset_cm: tuple[float, float, float], gimbal: Gimb
     right_cm, up_cm, back_cm = offset_cm
     if gimbal == DEFAULT_GIMBAL or not (right_cm or up_cm):
         return pose.shifted(*offset_cm)
-    return _mirrored(_mirrored(pose).shifted(up_cm, right_cm, back_cm))
+    return _swap_lens_xy(_swap_lens_xy(pose).shifted(up_cm, right_cm, back_cm))
 
 
-def _exchanged(pose: Pose) -> Pose:
+def _swap_angles(pose: Pose) -> Pose:
     return Pose(pose.tilt_deg, pose.pan_deg, pose.distance_cm)
 
 
-def _mirrored(pose: Pose) -> Pose:
+def _swap_lens_xy(pose: Pose) -> Pose:
     """Return the pose whose lens has this one's x and y exchanged."""
     pan_deg, tilt_deg = pose.pan_deg, pose.tilt_deg
-    # One angle alone stays exact. One that is behind the screen stays beyond any limit.
+    # With one angle at 0, swapping is exact. An angle of 90° or more stays beyond any limit.
     if not (0 < abs(pan_deg) < 90 and 0 < abs(tilt_deg) < 90):
-        return _exchanged(pose)
+        return _swap_angles(pose)
     y, x, z = Pose(pan_deg, tilt_deg, 1).lens_cm()
     angles = math.atan2(x, z), math.atan2(y, math.hypot(x, z))
     pan_deg, tilt_deg = (round(math.degrees(angle), 9) + 0.0 for angle in angles)

@@ -1,4 +1,4 @@
-"""Safe moves: the route is planned by pure functions, and `travel` drives that same route.
+"""Safe moves: pure functions plan the route, and `travel` drives that same route.
 
 A stage may move its axes together or one after another, so a leg counts as clear only if the
 whole box of axis values between its ends is clear.
@@ -18,7 +18,7 @@ from rigs.protocols import AxisLimits, Limits, Stage
 
 AXES = ("pan_deg", "tilt_deg", "distance_cm")
 BY_HAND_S = 20.0
-"""What estimates allow a person for setting a pose."""
+"""The time that estimates allow for setting a pose by hand."""
 
 _ROUNDING = 1e-6
 _FINEST_CM = 0.1
@@ -28,7 +28,7 @@ _Box = tuple[tuple[float, float], ...]
 
 @dataclass(frozen=True)
 class Clearance:
-    """The display's outer size, centred on the picture, and the room that each lens needs.
+    """The display's outer size, centred on the picture, and the distance that each lens keeps.
 
     `margin_cm` covers the camera's body. `offsets_cm` has the arguments of `Pose.shifted` for
     each mount.
@@ -44,7 +44,7 @@ class Clearance:
         object.__setattr__(self, "offsets_cm", offsets)
 
     def gap_cm(self, pose: Pose, gimbal: Gimbal = DEFAULT_GIMBAL) -> float:
-        """From the display to the nearest lens."""
+        """Return the distance from the display to the nearest lens."""
         lenses = (mounted_pose(pose, offset, gimbal) for offset in self.offsets_cm)
         return min(
             math.hypot(max(abs(x) - self.width_cm / 2, 0), max(abs(y) - self.height_cm / 2, 0), z)
@@ -104,7 +104,7 @@ def travel(
 
 
 def travel_s(start: Pose | None, goal: Pose, limits: Limits) -> float:
-    """An estimate of the direct move's duration, without acceleration."""
+    """Estimate the duration of the direct move, without acceleration."""
     start = start or limits.home
     if start is None:
         return BY_HAND_S
@@ -121,7 +121,7 @@ def travel_s(start: Pose | None, goal: Pose, limits: Limits) -> float:
 
 
 def beyond_limits(pose: Pose, limits: Limits) -> str | None:
-    """Why the pose lies outside the limits, or None if it lies inside."""
+    """Return why the pose lies outside the limits, or None if it lies inside."""
     for name, axis, value, _ in _by_axis(limits, pose, pose):
         if _within(value, axis):
             continue
@@ -142,10 +142,10 @@ def beyond_limits(pose: Pose, limits: Limits) -> str | None:
     return None
 
 
-def too_near(box: _Box, limits: Limits, clearance: Clearance) -> str | None:
+def margin_violation(box: _Box, limits: Limits, clearance: Clearance) -> str | None:
     """Describe a pose that breaks the margin, within a (low, high) range for each axis."""
-    near = _unclear_pose(box, limits, clearance)
-    return f"{near}, where {_shortfall(near, limits, clearance)}" if near else None
+    near = _pose_within_margin(box, limits, clearance)
+    return f"{near}, where {_describe_gap(near, limits, clearance)}" if near else None
 
 
 @lru_cache(maxsize=4096)
@@ -156,17 +156,17 @@ def _route(
         return Obstacle(goal, reason)
     if _all_by_hand(limits):
         return (goal,)
-    if near := _unclear_pose(_swept(goal, goal, limits), limits, clearance):
+    if near := _pose_within_margin(_swept_box(goal, goal, limits), limits, clearance):
         near = min(goal, near, key=lambda pose: clearance.gap_cm(pose, limits.gimbal))
-        shortfall = _shortfall(near, limits, clearance)
-        return Obstacle(goal, f"{shortfall}. Move further back or turn less.")
+        gap = _describe_gap(near, limits, clearance)
+        return Obstacle(goal, f"{gap}. Move further back or turn less.")
     if start is None:
         return (goal,)
-    for route in _candidates(start, goal, limits):
+    for route in _candidate_routes(start, goal, limits):
         legs = pairwise((start, *route))
-        if not any(too_near(_swept(a, b, limits), limits, clearance) for a, b in legs):
+        if not any(margin_violation(_swept_box(a, b, limits), limits, clearance) for a, b in legs):
             return route
-    reason = too_near(_swept(start, goal, limits), limits, clearance)
+    reason = margin_violation(_swept_box(start, goal, limits), limits, clearance)
     return Obstacle(
         goal,
         f"no safe way leads there from {start}: the direct one passes {reason}. "
@@ -174,10 +174,10 @@ def _route(
     )
 
 
-def _candidates(start: Pose, goal: Pose, limits: Limits) -> Iterator[tuple[Pose, ...]]:
-    """The direct move first; then retreat, turn and approach, from ever further back."""
+def _candidate_routes(start: Pose, goal: Pose, limits: Limits) -> Iterator[tuple[Pose, ...]]:
+    """Yield the direct move, then routes that retreat, turn and approach, from further back."""
     yield (goal,)
-    # A position that was rounded to a step may lie a hair outside the limits.
+    # A position that was rounded to a step may lie slightly outside the limits.
     pan, tilt, distance = (
         min(max(value, axis.low), axis.high) for _, axis, value, _ in _by_axis(limits, start, start)
     )
@@ -190,7 +190,7 @@ def _candidates(start: Pose, goal: Pose, limits: Limits) -> Iterator[tuple[Pose,
             yield tuple(pose for pose in route if pose != start or pose == goal)
 
 
-def _swept(start: Pose, goal: Pose, limits: Limits) -> _Box:
+def _swept_box(start: Pose, goal: Pose, limits: Limits) -> _Box:
     box = []
     for _, axis, origin, target in _by_axis(limits, start, goal):
         passed = min(max(target + axis.overshoot, axis.low), axis.high)
@@ -198,8 +198,8 @@ def _swept(start: Pose, goal: Pose, limits: Limits) -> _Box:
     return tuple(box)
 
 
-def _unclear_pose(box: _Box, limits: Limits, clearance: Clearance) -> Pose | None:
-    """A pose in the box that breaks the margin. Halves the box until each part is proved clear."""
+def _pose_within_margin(box: _Box, limits: Limits, clearance: Clearance) -> Pose | None:
+    """Return a pose in the box that breaks the margin, or None. Works by halving the box."""
     arm_cm = max(math.hypot(*offset) for offset in clearance.offsets_cm)
     boxes = [box]
     while boxes:
@@ -219,7 +219,7 @@ def _unclear_pose(box: _Box, limits: Limits, clearance: Clearance) -> Pose | Non
     return None
 
 
-def _shortfall(pose: Pose, limits: Limits, clearance: Clearance) -> str:
+def _describe_gap(pose: Pose, limits: Limits, clearance: Clearance) -> str:
     gap_cm = clearance.gap_cm(pose, limits.gimbal)
     return (
         f"a camera comes within {math.floor(gap_cm * 10) / 10:g} cm of the "

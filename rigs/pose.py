@@ -13,13 +13,13 @@ class Pose:
     distance_cm: float
 
     def lens_cm(self) -> tuple[float, float, float]:
-        """The lens's position: to the right, up, and out of the screen."""
+        """Return the lens's position: to the right, up, and out of the screen."""
         pan, tilt = math.radians(self.pan_deg), math.radians(self.tilt_deg)
         level_cm = self.distance_cm * math.cos(tilt)
         return level_cm * math.sin(pan), self.distance_cm * math.sin(tilt), level_cm * math.cos(pan)
 
     def shifted(self, right_cm: float, up_cm: float, back_cm: float) -> "Pose":
-        """The pose of a lens moved from here along the axes of a camera facing the picture."""
+        """Return the pose after a shift along the axes of a camera that faces the picture."""
         if not (right_cm or up_cm or back_cm):
             return self
         pan, tilt = math.radians(self.pan_deg), math.radians(self.tilt_deg)

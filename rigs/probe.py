@@ -1,4 +1,4 @@
-"""Asking a library a question from a short-lived process, because some abort or hang."""
+"""Calling a function in a short-lived process, because some libraries abort or hang."""
 
 import json
 import os
@@ -17,7 +17,7 @@ _CHILD = (
 
 
 def probe(module: str, function: str, timeout_s: float = 30.0) -> Any:
-    """The JSON data that the function returns. The error holds what the child complained of."""
+    """Return the function's JSON result. If it fails, raise with the child's error message."""
     paths = [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[1])]
     try:
         child = subprocess.run(
@@ -36,9 +36,3 @@ def probe(module: str, function: str, timeout_s: float = 30.0) -> Any:
         lines = child.stderr.strip().splitlines() or [f"exit status {child.returncode}"]
         reason = lines[-1] if "Traceback" in child.stderr else lines[0]
         raise DeviceError(reason.strip()[:300]) from None
-
-
-def toml_text(text: str) -> str:
-    """A TOML string, for bench-file lines that hold a name which a device chose."""
-    printable = "".join(char if char.isprintable() else " " for char in text)
-    return json.dumps(printable, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""What the controller asks of a display, a stage, a camera and the operator.
+"""The interfaces of a display, a stage, a camera and the operator.
 
 Every device call has a deadline and raises `DeviceError` on failure. A constructor touches no
 hardware. `close` never raises and may be called twice, and `open` may follow it.
@@ -11,6 +11,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
+from rigs.errors import Stopped
 from rigs.gimbal import DEFAULT_GIMBAL, Gimbal, to_axes, to_pose
 from rigs.pose import Pose
 
@@ -20,7 +21,7 @@ Pixels = NDArray[np.uint8]
 
 @dataclass(frozen=True)
 class DeviceInfo:
-    """What a device says of itself on opening. `details` is JSON data, kept with each capture."""
+    """What a device reports on opening. `details` is JSON data, stored with each capture."""
 
     route: str
     simulated: bool = False
@@ -89,7 +90,7 @@ class Display(Protocol):
 @runtime_checkable
 class Stage(Protocol):
     def limits(self) -> Limits:
-        """May be called before `open`; nothing moves."""
+        """Return the limits. This may be called before `open`, and moves nothing."""
 
     def open(self) -> DeviceInfo:
         """Connect. The position is unknown until `home`."""
@@ -101,7 +102,7 @@ class Stage(Protocol):
         """Return the confirmed position once motion has ended. Refuse a pose beyond the limits."""
 
     def position(self) -> Pose | None:
-        """Ask the device where it stands now; None if that is unknown."""
+        """Ask the device for its position. Return None if that is unknown."""
 
     def hold(self) -> None:
         """Stop at once. Safe from any thread, and at any time."""
@@ -117,7 +118,7 @@ class Camera(Protocol):
         """Expose one photo that begins after this call, and return when the exposure has ended."""
 
     def fetch(self) -> list[PhotoFile]:
-        """The files of the last trigger. The next `trigger` comes only after this returns."""
+        """Return the files of the last trigger. `trigger` is not called until this returns."""
 
     def close(self) -> None: ...
 
@@ -129,3 +130,10 @@ class Operator(Protocol):
 
     def confirm(self, message: str) -> None:
         """Wait until the person has done what the message asks. Raises `Stopped`."""
+
+
+def raise_if_stopped(operator: Operator) -> None:
+    """Raise if the operator's event `stopping` is set. On an agent, there is no such event."""
+    stopping = getattr(operator, "stopping", None)
+    if stopping is not None and stopping.is_set():
+        raise Stopped("Stopped by the operator.")

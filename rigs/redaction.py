@@ -1,7 +1,7 @@
 """Which settings of a bench file may be secret, and removing them from data and text.
 
-Nobody can tell which argument of a command or which part of a URL is the password. So all of them
-are hidden, but for the program's name and the host.
+It cannot be known which argument of a command or which part of a URL is the password. So all of
+them are hidden, except the program's name and the host.
 """
 
 import json
@@ -46,7 +46,7 @@ _PROGRAM = re.compile(r"[^\s=@-][^\s=@]*|([a-z]:|\.*)[\\/][^=@]*\.(exe|bat|cmd)"
 # How Python's subprocess errors quote a command.
 _QUOTED_COMMAND = re.compile(r"(?<=Command ').*?(?=' (?:returned non-zero|timed out|died with))")
 _ORDINARY = re.compile(r"[A-Z]?[a-z]+|[\d.x/%]+|.{0,5}")
-_SHORTEST = 4  # Hiding every "on" or "-1" would make messages unreadable.
+_MIN_SECRET_CHARS = 4  # Hiding every "on" or "-1" would make messages unreadable.
 
 
 def redact_url(url: str, *, keep_path: bool = False) -> str:
@@ -106,7 +106,7 @@ def _is_secret_key(key: str) -> bool:
 
 
 class Secrets:
-    """The hidden parts of some settings, to be removed from what a device says.
+    """The secret parts of some settings, to be removed from a device's messages and details.
 
     `in_notes` is for text that a person wrote. There an argument such as "bench" or "1600" may be
     just a word or a number, and the path of a link to another host stays.
@@ -117,7 +117,7 @@ class Secrets:
         found = {text for text in found if not (in_notes and _ORDINARY.fullmatch(text))}
         self._found, self._in_notes = bool(found), in_notes
         self._hosts = {parts["host"] for text in found if (parts := _URL_PARTS.match(text))}
-        spellings = {s for text in found for s in _spellings(text) if len(s) >= _SHORTEST}
+        spellings = {s for text in found for s in _spellings(text) if len(s) >= _MIN_SECRET_CHARS}
         longest_first = sorted(spellings - {HIDDEN, "hidden"}, key=lambda s: (-len(s), s))
         # A plain word is hidden only where it stands alone, and not in the middle of another.
         patterns = [
@@ -160,14 +160,14 @@ class Secrets:
         return redact_url(url[0], keep_path=is_link)
 
 
-def _secrets_in(key: str, value: Any, *, all_of_it: bool = False) -> Iterator[str]:
+def _secrets_in(key: str, value: Any, *, hide_all: bool = False) -> Iterator[str]:
     """Yield each hidden text, and the pieces of it that a program may print alone."""
     if isinstance(value, Mapping):
         for name, item in value.items():
             if name != "note":
-                yield from _secrets_in(str(name), item, all_of_it=all_of_it or _is_secret_key(key))
+                yield from _secrets_in(str(name), item, hide_all=hide_all or _is_secret_key(key))
         return
-    shown = HIDDEN if all_of_it else redact_value(key, value)
+    shown = HIDDEN if hide_all else redact_value(key, value)
     if isinstance(value, list | tuple):
         if isinstance(shown, list) and HIDDEN not in shown:
             for item in value:
@@ -175,12 +175,12 @@ def _secrets_in(key: str, value: Any, *, all_of_it: bool = False) -> Iterator[st
             return
         for item in value[0 if shown in (HIDDEN, [HIDDEN]) else 1 :]:
             if not re.fullmatch(r"-\w|--[a-z-]+", str(item)):
-                yield from _secrets_in("", item, all_of_it=True)
+                yield from _secrets_in("", item, hide_all=True)
     elif shown != value and not isinstance(value, bool):
-        yield from _pieces(str(value))
+        yield from _secret_parts(str(value))
 
 
-def _pieces(text: str) -> Iterator[str]:
+def _secret_parts(text: str) -> Iterator[str]:
     if parts := _URL_PARTS.fullmatch(text.strip()):
         if redact_url(text) == text:
             return

@@ -1,4 +1,4 @@
-"""TOML files that people type, checked against models, with errors that say where and how."""
+"""Reading and writing the TOML files that people edit, with errors that say how to fix them."""
 
 import difflib
 import logging
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import chardet
+import tomli_w
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from rigs.errors import SettingsError
@@ -37,13 +38,23 @@ class Settings(BaseModel):
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or else lists them all."""
+    """Return a sentence that offers the nearest choice, or else lists them all."""
     names = sorted(choices)
     near = difflib.get_close_matches(word.lower(), names, n=1)
     near = near or [name for name in names if word and name.startswith(word.lower())]
     if near:
         return f"Did you mean {near[0]!r}?"
     return f"Choose from: {', '.join(names)}." if names else "There are none."
+
+
+def toml_table(name: str, **values: str) -> str:
+    """Format a TOML table without empty values. Unprintable characters become spaces."""
+    printable = {
+        key: "".join(char if char.isprintable() else " " for char in text)
+        for key, text in values.items()
+        if text
+    }
+    return f"[{name}]\n{tomli_w.dumps(printable)}"
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -59,7 +70,7 @@ def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise SettingsError(f"{path}: not valid TOML: {error}. {_cure(text, error)}") from error
+        raise SettingsError(f"{path}: not valid TOML: {error}. {_hint(text, error)}") from error
 
 
 def _decode(data: bytes, path: Path) -> str:
@@ -76,7 +87,7 @@ def _decode(data: bytes, path: Path) -> str:
     return data.decode(encoding, errors="replace")
 
 
-def _cure(text: str, error: Exception) -> str:
+def _hint(text: str, error: Exception) -> str:
     place = re.search(r"line (\d+)", str(error))
     line = text.split("\n")[int(place[1]) - 1 if place else -1]
     if "\\" in line:
@@ -139,8 +150,8 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any], place: Sequence[s
         return f"{key}: {fault['ctx']['error']}" if key else str(fault["ctx"]["error"])
     wanted = fault["msg"].replace("Input should", "it should").replace("tuple", "list")
     quoted = isinstance(fault["input"], str) and fault["type"].startswith(("int", "float", "bool"))
-    cure = ", without quotes" if quoted else ""
-    return f"{key} = {str(fault['input'])[:60]}: {wanted.replace('Tuple', 'the list')}{cure}."
+    hint = ", without quotes" if quoted else ""
+    return f"{key} = {str(fault['input'])[:60]}: {wanted.replace('Tuple', 'the list')}{hint}."
 
 
 def _keys_at(model: type[BaseModel], path: Sequence[object]) -> Iterable[str]:

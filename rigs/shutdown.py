@@ -1,4 +1,4 @@
-"""Ending a program that drives devices: in order when it is asked to, and by force if one hangs."""
+"""Ending a program that drives devices: cleanly on request, and by force if a device hangs."""
 
 import ctypes
 import math
@@ -15,11 +15,11 @@ from typing import Any, Self
 
 import psutil
 
-_PATIENCE_S = 10.0
-_UNWINDING_S = 4.0
-_STORING_S = 20.0
+_GRACE_S = 10.0
+_CLEANUP_S = 4.0
+_STORE_TIMEOUT_S = 20.0
 # Windows ends a process five seconds after its console was closed.
-_CONSOLE_PATIENCE_S, _CONSOLE_LIMIT_S = 2.0, 4.5
+_CONSOLE_GRACE_S, _CONSOLE_LIMIT_S = 2.0, 4.5
 _CTRL_C_EVENT, _CTRL_BREAK_EVENT = 0, 1
 # Ctrl-Z is among them because a suspended program could not stop a move.
 _SIGNALS = ("SIGINT", "SIGTERM", "SIGBREAK", "SIGHUP", "SIGQUIT", "SIGTSTP")
@@ -39,7 +39,7 @@ class Shutdown:
     ) -> None:
         self.requested = False
         self._stop, self._give_up = stop, give_up
-        # Each request is the time that it allows. Unlike an event, this is safe in a handler.
+        # Each item is a grace period in seconds. Unlike an event, this is safe in a signal handler.
         self._requests: queue.SimpleQueue[float | None] = queue.SimpleQueue()
         self._finished = threading.Event()
         self._storing: set[Future[Any]] = set()
@@ -51,7 +51,7 @@ class Shutdown:
         threading.Thread(target=self._watch, name="shutdown", daemon=True).start()
         if threading.current_thread() is threading.main_thread():
             for name in _SIGNALS:
-                self._catch(name)
+                self._install_handler(name)
         if sys.platform == "win32":
             routine = ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_ulong)(self._on_console_event)
             ctypes.windll.kernel32.SetConsoleCtrlHandler(routine, True)
@@ -74,14 +74,14 @@ class Shutdown:
         self._storing.add(storing)
         storing.add_done_callback(self._storing.discard)
 
-    def _request(self, patience_s: float) -> None:
+    def _request(self, grace_s: float) -> None:
         self.requested = True
-        self._requests.put(patience_s)
+        self._requests.put(grace_s)
 
-    def _catch(self, name: str) -> None:
+    def _install_handler(self, name: str) -> None:
         number = getattr(signal, name, None)
         if number is None or (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):
-            return  # This system lacks it, or nohup says to go on.
+            return  # This system lacks the signal, or nohup has disabled it.
         before = signal.signal(number, lambda *_: self._on_signal(name))
         self._handlers.callback(signal.signal, number, signal.SIG_DFL if before is None else before)
 
@@ -90,32 +90,32 @@ class Shutdown:
         if self.requested and name != "SIGHUP":
             self.force()
         else:
-            self._request(math.inf if name == "SIGINT" else _PATIENCE_S)
+            self._request(math.inf if name == "SIGINT" else _GRACE_S)
 
     def _on_console_event(self, event: int) -> bool:
-        """Runs on a thread of Windows' own, so it works while the main thread waits."""
+        """Handle a console event. Windows calls this on its own thread, even if ours waits."""
         if event in (_CTRL_C_EVENT, _CTRL_BREAK_EVENT):
             self._on_signal("SIGINT" if event == _CTRL_C_EVENT else "SIGBREAK")
         else:  # Close, logoff or shutdown: the process ends as soon as this returns.
-            self._request(_CONSOLE_PATIENCE_S)
+            self._request(_CONSOLE_GRACE_S)
             self._finished.wait(_CONSOLE_LIMIT_S)
         return True
 
     def _watch(self) -> None:
-        patience_s = self._requests.get()
-        if patience_s is None:
+        grace_s = self._requests.get()
+        if grace_s is None:
             return
         self._stop()
-        deadline_s = time.monotonic() + patience_s
+        deadline_s = time.monotonic() + grace_s
         while time.monotonic() < deadline_s:
             with suppress(queue.Empty):
-                if (patience_s := self._requests.get(timeout=0.1)) is None:
+                if (grace_s := self._requests.get(timeout=0.1)) is None:
                     return
-                deadline_s = min(deadline_s, time.monotonic() + patience_s)
+                deadline_s = min(deadline_s, time.monotonic() + grace_s)
         self._give_up()
-        if self._finished.wait(_UNWINDING_S):
+        if self._finished.wait(_CLEANUP_S):
             return
-        wait(self._storing.copy(), _STORING_S)
+        wait(self._storing.copy(), _STORE_TIMEOUT_S)
         if not self._finished.is_set():
             self._kill_children()
             os._exit(1)

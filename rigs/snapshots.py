@@ -1,4 +1,4 @@
-"""Reading the secrets that a bench's snapshot hides from the bench file again."""
+"""Restoring the secrets that a bench's snapshot hides, from the bench file."""
 
 import copy
 import logging
@@ -25,7 +25,7 @@ def bench_file(snapshot: Mapping[str, Any]) -> Path | None:
 def restore_secrets(snapshot: Mapping[str, Any]) -> dict[str, Any]:
     """Return the snapshot's data with each hidden value as the file has it. Nothing else changes.
 
-    A device cannot work without its secrets. A run can without `notify`, which then stays hidden.
+    A device needs its secrets. A run works without `notify`, so that may stay hidden.
     """
     data: dict[str, Any] = copy.deepcopy(dict(snapshot["data"]))
     hidden = [

@@ -1,4 +1,4 @@
-"""An Android phone's own camera app, worked through adb."""
+"""An Android phone's own camera app, controlled through adb."""
 
 import re
 import time
@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from rigs.cameras.adb_tool import Adb, Phone, PhoneFolders
-from rigs.cameras.arrivals import Arrivals, ArrivalSettings
+from rigs.cameras.watcher import PhotoWatcher, WatcherSettings
 from rigs.drivers import Context
 from rigs.errors import DeviceError, SettingsError
 from rigs.programs import find_program
@@ -25,14 +25,14 @@ _PROPERTIES = {
 _APP_IDLE_S = 45.0
 _MIN_CALL_S = 20.0
 _DIALOGS = ("ResolverActivity", "ChooserActivity", "GrantPermissionsActivity")
-_CURE = (
+_HINT = (
     "Unlock the phone, bring the camera app to the front in photo mode, and dismiss its dialogs. "
     'If it ignores the key, set shutter = "volume" or "tap"; if it saves elsewhere, set folders.'
 )
 
 
 class AdbCamera:
-    class Settings(ArrivalSettings):
+    class Settings(WatcherSettings):
         serial: str | None = None
         shutter: Literal["camera", "volume", "tap"] = "camera"
         tap_px: tuple[NonNegativeInt, NonNegativeInt] | None = None
@@ -47,13 +47,13 @@ class AdbCamera:
 
         @field_validator("folders")
         @classmethod
-        def _absolute(cls, folders: tuple[str, ...]) -> tuple[str, ...]:
+        def _check_absolute(cls, folders: tuple[str, ...]) -> tuple[str, ...]:
             if not all(folder.startswith("/") for folder in folders):
                 raise ValueError('write whole paths on the phone, such as "/sdcard/DCIM/Camera".')
             return tuple(folder.rstrip("/") for folder in folders)
 
         @model_validator(mode="after")
-        def _tap_has_a_place(self) -> Self:
+        def _check_tap(self) -> Self:
             if (self.shutter == "tap") != (self.tap_px is not None):
                 raise ValueError('shutter = "tap" and tap_px = [x, y] go together.')
             return self
@@ -64,60 +64,60 @@ class AdbCamera:
         self._operator = context.operator
         program = find_program(settings.program, context.folder)
         self._adb = Adb(self._name, program, max(settings.timeout_s, _MIN_CALL_S))
-        self._arrivals: Arrivals | None = None
-        self._used = 0.0
+        self._watcher: PhotoWatcher | None = None
+        self._last_used_s = 0.0
         self._package: str | None = None
         self._copied: list[str] = []
 
     def open(self) -> DeviceInfo:
         self.close()
-        phone = self._choose()
+        phone = self._choose_phone()
         adb = self._adb = replace(self._adb, serial=phone.serial)
         details = {key: adb.shell("getprop", name).strip() for key, name in _PROPERTIES.items()}
         details |= {"serial": phone.serial, "app": self._settings.app or "default"}
         emulated = adb.shell("getprop", "ro.kernel.qemu").strip() == "1"
         self._start_app()
         folders = PhoneFolders(adb, self._settings.folders)
-        self._arrivals = Arrivals(self._name, folders, self._settings, _CURE)
+        self._watcher = PhotoWatcher(self._name, folders, self._settings, _HINT)
         return DeviceInfo("adb", emulated or phone.serial.startswith("emulator-"), details)
 
     def trigger(self) -> None:
-        arrivals = self._opened()
-        self._remove_copied()
-        if time.monotonic() - self._used > _APP_IDLE_S or self._covering_window():
+        watcher = self._open_watcher()
+        self._delete_copied()
+        if time.monotonic() - self._last_used_s > _APP_IDLE_S or self._covering_window():
             self._start_app()
-        arrivals.mark()
+        watcher.start()
         if self._settings.tap_px:
             self._adb.shell("input", "tap", *map(str, self._settings.tap_px))
         else:
             self._adb.shell("input", "keyevent", _KEYS[self._settings.shutter])
-        arrivals.wait()
-        self._used = time.monotonic()
+        watcher.wait()
+        self._last_used_s = time.monotonic()
 
     def fetch(self) -> list[PhotoFile]:
-        files = self._opened().collect()
+        files = self._open_watcher().collect()
         if self._settings.delete:
             self._copied = [file.details["path"] for file in files if file.details["whole"]]
         return files
 
     def close(self) -> None:
-        self._arrivals = None
+        self._watcher = None
         self._copied = []
 
-    def _opened(self) -> Arrivals:
-        if self._arrivals is None:
+    def _open_watcher(self) -> PhotoWatcher:
+        if self._watcher is None:
             raise DeviceError(f"{self._name} is not open.")
-        return self._arrivals
+        return self._watcher
 
-    def _remove_copied(self) -> None:
-        """At the next trigger, when the controller has had time to store them."""
+    def _delete_copied(self) -> None:
+        """Delete the last shot's files. By the next trigger, the controller has stored them."""
         while self._copied:
             try:
                 self._adb.shell("rm", path := self._copied.pop(), missing_ok=True)
             except DeviceError as error:
                 self._operator.tell(f"{error} {path} stays on the phone.")
 
-    def _choose(self) -> Phone:
+    def _choose_phone(self) -> Phone:
         # Once a phone has been used, another that is plugged in must not take its place.
         wanted = self._settings.serial or self._adb.serial
         phones = replace(self._adb, serial=None).phones()
@@ -130,8 +130,8 @@ class AdbCamera:
                 f"{self._name}: adb finds no phone{f' {wanted}' if wanted else ''} (connected: "
                 f"{serials}). Plug it in with a data cable, and turn on USB debugging."
             )
-        if trouble := chosen[0].trouble():
-            raise DeviceError(f"{self._name}: the phone {chosen[0].serial} {trouble}")
+        if problem := chosen[0].problem():
+            raise DeviceError(f"{self._name}: the phone {chosen[0].serial} {problem}")
         return chosen[0]
 
     def _start_app(self) -> None:
@@ -139,12 +139,12 @@ class AdbCamera:
         app = ["-p", self._settings.app] if self._settings.app else []
         intent = "-a", "android.media.action.STILL_IMAGE_CAMERA"
         # -W waits for the activity, and names it.
-        said = self._adb.shell("am", "start", "-W", *intent, *app)
-        started = re.search(r"^Activity: ([\w.]+)/(\S+)", said, re.MULTILINE)
+        output = self._adb.shell("am", "start", "-W", *intent, *app)
+        started = re.search(r"^Activity: ([\w.]+)/(\S+)", output, re.MULTILINE)
         if started and started[2].endswith(_DIALOGS):
             raise DeviceError(
                 f"{self._name}: the phone shows a question in place of the camera app "
-                f"({started[2]}). Answer it for good, or name the camera app in `app`."
+                f"({started[2]}). Answer it permanently, or name the camera app in `app`."
             )
         self._package = started[1] if started else self._settings.app
         time.sleep(self._settings.warmup_s)
@@ -153,10 +153,10 @@ class AdbCamera:
                 f"{self._name}: {window} is in front of {self._package}, so the phone was not "
                 "tapped. Unlock it, and dismiss what covers the camera app."
             )
-        self._used = time.monotonic()
+        self._last_used_s = time.monotonic()
 
     def _covering_window(self) -> str | None:
-        """Name the window that a tap would hit, if the phone tells that it is not the app's."""
+        """Return the window that a tap would hit, if the phone reports one of another app."""
         if not (self._settings.tap_px and self._package):
             return None
         dump = self._adb.run("shell", "dumpsys", "window").stdout

@@ -11,7 +11,7 @@ from pathlib import Path
 from rigs.cameras.files import is_photo
 from rigs.errors import DeviceError, DeviceTimeout, SettingsError
 
-INSTALL = "Install Android's platform tools (apt install adb; brew install android-platform-tools)."
+_SETUP = "Install Android's platform tools (apt install adb; brew install android-platform-tools)."
 
 # Android's tools often print an error and exit with 0. Before Android 7, adb gives 0 for every
 # command, and mixes the errors into the output.
@@ -21,7 +21,7 @@ _JAVA_ERROR = (
     r"|Warning: Activity not started because"
 )
 _ABSENT = "No such file or directory"
-_CURES = {
+_HINTS = {
     "INJECT_EVENTS": 'Turn on "USB debugging (Security settings)" in the developer options.',
     "unable to resolve Intent": "No such camera app is installed and enabled. Correct `app`, or "
     "leave it out: `adb shell pm list packages` lists the names.",
@@ -35,15 +35,15 @@ class Phone:
     state: str
     model: str
 
-    def trouble(self) -> str | None:
-        """What to do about a phone that is listed but cannot be used."""
-        cures = {
+    def problem(self) -> str | None:
+        """Return why the phone cannot be used and what to do, or None if it can be used."""
+        hints = {
             "device": None,
             "unauthorized": "is unauthorized. Unlock it and allow USB debugging.",
             "offline": "is offline. Plug it in again, or run `adb reconnect`.",
             "no": "may not be used by this user. Add the udev rules for Android, and replug it.",
         }
-        return cures.get(self.state, f"is in the state {self.state!r}. Start it normally.")
+        return hints.get(self.state, f"is in the state {self.state!r}. Start it normally.")
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,13 @@ class Adb:
 
     def phones(self) -> list[Phone]:
         found = []
-        done = self.run("devices", "-l")
-        if done.returncode:
+        result = self.run("devices", "-l")
+        if result.returncode:
             raise DeviceError(
-                f"{self.name}: `adb devices` failed ({done.stderr.strip()[-200:]}). "
+                f"{self.name}: `adb devices` failed ({result.stderr.strip()[-200:]}). "
                 "Run `adb kill-server`, and try again."
             )
-        for line in done.stdout.splitlines():
+        for line in result.stdout.splitlines():
             words = line.split()
             if len(words) > 1 and not line.startswith(("List of", "*", "adb ")):
                 model = next((w[6:] for w in words if w.startswith("model:")), "")
@@ -74,16 +74,16 @@ class Adb:
         With `missing_ok`, a file that does not exist gives no output.
         """
         # The phone's shell parses the line again. `exec-out` would hide the exit status.
-        done = self.run("shell", shlex.join(command))
-        errors = _error_lines(command[0], f"{done.stderr}\n{done.stdout}")
-        if not errors and not done.returncode:
-            return done.stdout
-        said = " ".join(errors) or (done.stderr or done.stdout).strip()
+        result = self.run("shell", shlex.join(command))
+        errors = _error_lines(command[0], f"{result.stderr}\n{result.stdout}")
+        if not errors and not result.returncode:
+            return result.stdout
+        reason = " ".join(errors) or (result.stderr or result.stdout).strip()
         if missing_ok and errors and all(line.endswith(_ABSENT) for line in errors):
-            return "\n".join(line for line in done.stdout.splitlines() if line not in errors)
-        cures = (cure for words, cure in _CURES.items() if words in said)
-        cure = next(cures, "Check the cable, and unlock the phone.")
-        raise DeviceError(f"{self.name}: `{command[0]}` failed ({said[:200]}). {cure}")
+            return "\n".join(line for line in result.stdout.splitlines() if line not in errors)
+        hints = (hint for words, hint in _HINTS.items() if words in reason)
+        hint = next(hints, "Check the cable, and unlock the phone.")
+        raise DeviceError(f"{self.name}: `{command[0]}` failed ({reason[:200]}). {hint}")
 
     def run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         choice = ["-s", self.serial] if self.serial else []
@@ -101,9 +101,9 @@ class Adb:
                 f"{self.name}: adb did not answer within {self.timeout_s:g} s. Replug the phone."
             ) from None
         except (OSError, ValueError) as error:
-            why = getattr(error, "strerror", error)
+            reason = getattr(error, "strerror", error)
             raise SettingsError(
-                f"{self.name}: cannot run {self.program} ({why}). {INSTALL}"
+                f"{self.name}: cannot run {self.program} ({reason}). {_SETUP}"
             ) from error
 
 
@@ -115,7 +115,7 @@ def _error_lines(tool: str, output: str) -> list[str]:
 
 @dataclass(frozen=True)
 class PhoneFolders:
-    """Lists names only: no photo is opened unless it is asked for."""
+    """A phone's photo folders. Listing them reads only names, and opens no photo."""
 
     adb: Adb
     folders: Sequence[str]

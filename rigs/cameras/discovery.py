@@ -1,4 +1,4 @@
-"""The cameras that this computer can use, as lines for a bench file. None of them is fired."""
+"""Listing this computer's cameras, as lines for a bench file. No photo is taken."""
 
 import importlib.util
 import sys
@@ -7,11 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rigs.errors import RigError
-from rigs.probe import probe, toml_text
+from rigs.probe import probe
+from rigs.settings import toml_table
 
-Found = list[tuple[str, str]]
+_Entries = list[tuple[str, str]]
 
-_V4L = Path("/dev/v4l")
+V4L_FOLDER = Path("/dev/v4l")
 _PHONE = (
     "Any phone with a browser, on this network",
     '[cameras.phone]\ndriver = "phone"\nlisten = "lan"\n',
@@ -19,68 +20,59 @@ _PHONE = (
 
 
 def discover() -> list[tuple[str, str]]:
-    """A description and bench-file lines for each camera. A hint comes without lines."""
-    searches = {"gphoto2 cameras": _gphoto, "Webcams": _webcams, "Android phones": _androids}
+    """Return a description and bench-file lines for each camera. A hint has no lines."""
+    searches = {"gphoto2 cameras": _gphoto, "Webcams": _webcams, "Android phones": _android}
     with ThreadPoolExecutor() as pool:
-        found = pool.map(_guarded, searches, searches.values())
+        found = pool.map(_search_or_hint, searches, searches.values())
         return [*(entry for entries in found for entry in entries), _PHONE]
 
 
-def _guarded(title: str, search: Callable[[], Found]) -> Found:
+def _search_or_hint(title: str, search: Callable[[], _Entries]) -> _Entries:
     try:
         return search()
     except (RigError, OSError) as error:
         return [(f"{title}: {str(error).removeprefix(f'{title}: ')}", "")]
 
 
-def _lines(name: str, driver: str, key: str, value: str) -> str:
-    choice = f"{key} = {toml_text(value)}\n" if value else ""
-    return f'[cameras.{name}]\ndriver = "{driver}"\n{choice}'
-
-
-def _gphoto() -> Found:
+def _gphoto() -> _Entries:
     if importlib.util.find_spec("gphoto2") is None:
-        cure = 'use driver = "folder"' if sys.platform == "win32" else "run: pip install gphoto2"
-        return [(f"gphoto2 cameras: the library is missing; {cure}", "")]
+        hint = 'use driver = "folder"' if sys.platform == "win32" else "run: pip install gphoto2"
+        return [(f"gphoto2 cameras: the library is missing; {hint}", "")]
     found = []
-    for number, camera in enumerate(probe("rigs.cameras.gphoto_link", "report"), 1):
-        if "trouble" in camera:
-            found.append((f"{camera['model']} on {camera['trouble']}", ""))
+    for number, camera in enumerate(probe("rigs.cameras.gphoto_api", "report"), 1):
+        if "problem" in camera:
+            found.append((f"{camera['model']} on {camera['problem']}", ""))
         else:
-            lines = _lines(f"camera{number}", "gphoto2", "serial", camera["serial"])
+            lines = toml_table(f"cameras.camera{number}", driver="gphoto2", serial=camera["serial"])
             found.append((f"{camera['model']}, serial number {camera['serial']}", lines))
     return found
 
 
-def _webcams() -> Found:
+def _webcams() -> _Entries:
     system: str = sys.platform
     if system != "linux":
-        return [
-            (
-                "The first webcam, if there is one; further ones are source = 1, 2, ...",
-                '[cameras.webcam]\ndriver = "webcam"\nsource = 0\n',
-            )
-        ]
-    # Twins without serial numbers share one by-id name; the other is known only by its socket.
+        title = "The first webcam, if there is one; further ones are source = 1, 2, ..."
+        return [(title, '[cameras.webcam]\ndriver = "webcam"\nsource = 0\n')]
+    # Identical webcams without serial numbers share one by-id name, so the second needs by-path.
     names: dict[Path, Path] = {}
     for folder in ("by-id", "by-path"):
-        for link in sorted((_V4L / folder).glob("*-video-index0")):
+        for link in sorted((V4L_FOLDER / folder).glob("*-video-index0")):
             names.setdefault(link.resolve(), link)
     return [
         (
             f"Webcam {link.name.removesuffix('-video-index0')} (now {device})",
-            _lines(f"webcam{number}", "webcam", "source", str(link)),
+            toml_table(f"cameras.webcam{number}", driver="webcam", source=str(link)),
         )
         for number, (device, link) in enumerate(names.items(), 1)
     ]
 
 
-def _androids() -> Found:
+def _android() -> _Entries:
     from rigs.cameras.adb_tool import Adb
 
     found = []
     for number, phone in enumerate(Adb("Android phones", "adb", 10.0).phones(), 1):
         title = " ".join(filter(None, ["Android phone", phone.model, phone.serial]))
-        lines = _lines(f"android{number}", "adb", "serial", phone.serial)
-        found.append((f"{title} {phone.trouble() or ''}".strip(), lines))
+        lines = toml_table(f"cameras.android{number}", driver="adb", serial=phone.serial)
+        found.append((f"{title} {phone.problem() or ''}".strip(), lines))
     return found

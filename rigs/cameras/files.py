@@ -1,4 +1,4 @@
-"""What the drivers need to know of a photo's file: its kind, its size, and whether it is whole."""
+"""What the drivers need to know of a photo file: its format, its size, and if it is complete."""
 
 import io
 import re
@@ -36,7 +36,7 @@ def is_photo(name: str) -> bool:
 
 
 def jpeg_first(files: Iterable[PhotoFile]) -> list[PhotoFile]:
-    """Puts the file to decode first: developed, not edited, the largest, and then a JPEG."""
+    """Sort the best file to decode first: not RAW, then not edited, then largest, then JPEG."""
 
     def rank(file: PhotoFile) -> tuple[bool, bool, int, bool]:
         suffix = suffix_of(file.name)
@@ -54,8 +54,8 @@ def _pixel_count(data: bytes) -> int:
     return size["width_px"] * size["height_px"] if size else 0
 
 
-def is_whole(name: str, data: bytes) -> bool:
-    """Decode it if it is a JPEG or PNG: half a JPEG passes every lighter test."""
+def is_complete(name: str, data: bytes) -> bool:
+    """Return whether the file is complete. Only decoding detects a truncated JPEG or PNG."""
     if suffix_of(name) not in (*JPEG_SUFFIXES, ".png"):
         return bool(data)
     try:
@@ -70,7 +70,7 @@ def is_whole(name: str, data: bytes) -> bool:
 
 
 def size_of(data: bytes) -> dict[str, int]:
-    """`width_px` and `height_px` as stored, or nothing if the header cannot be read."""
+    """Return `width_px` and `height_px` as stored, or {} if the header cannot be read."""
     try:
         with _open(data) as image:
             return {"width_px": image.width, "height_px": image.height}
@@ -79,14 +79,14 @@ def size_of(data: bytes) -> dict[str, int]:
 
 
 def _open(data: bytes) -> Image.Image:
-    """`Image.open` would refuse a phone's 200 megapixels."""
+    """Open an image without `Image.open`, which refuses a phone's 200 megapixels."""
     kind = {".png": PngImageFile, ".webp": WebPImageFile}.get(suffix_for(data), JpegImageFile)
     image: Image.Image = kind(io.BytesIO(data))
     return image
 
 
 def suffix_for(data: bytes) -> str:
-    """By the bytes: a browser's still may be a JPEG or a PNG."""
+    """Return the suffix that matches the content. A browser's photo may be a JPEG or a PNG."""
     if data.startswith(b"\x89PNG"):
         return ".png"
     if data[4:8] == b"ftyp":

@@ -8,20 +8,19 @@ from pathlib import Path
 
 from pydantic import field_validator
 
-from rigs.cameras.arrivals import Arrivals, ArrivalSettings
 from rigs.cameras.naming import holds_previews, is_housekeeping
+from rigs.cameras.watcher import PhotoWatcher, WatcherSettings
 from rigs.drivers import Context
 from rigs.errors import DeviceError, DeviceTimeout, SettingsError
 from rigs.programs import find_program
-from rigs.protocols import DeviceInfo, PhotoFile
-from rigs.stopping import raise_if_stopped
+from rigs.protocols import DeviceInfo, PhotoFile, raise_if_stopped
 
 _MAX_ENTRIES = 100_000
 _BY_HAND_S = 120.0
 
 
-class _Folder:
-    """A folder and those below it, since tethering software often makes one for each day."""
+class _LocalFolder:
+    """A folder with its subfolders, since tethering software often makes one for each day."""
 
     def __init__(self, name: str, root: Path) -> None:
         self._name = name
@@ -39,11 +38,11 @@ class _Folder:
                 raise SettingsError(
                     f"{self._name}: {self.root} holds over {_MAX_ENTRIES} files. Use an empty one."
                 )
-            place = Path(parent).relative_to(self.root)
+            subfolder = Path(parent).relative_to(self.root)
             for name in names:
                 with contextlib.suppress(OSError):
                     status = Path(parent, name).stat()
-                    found[(place / name).as_posix()] = status.st_mtime_ns, status.st_size
+                    found[(subfolder / name).as_posix()] = status.st_mtime_ns, status.st_size
         return found
 
     def size(self, path: str) -> int:
@@ -60,13 +59,13 @@ class _Folder:
 
 
 class FolderCamera:
-    class Settings(ArrivalSettings):
+    class Settings(WatcherSettings):
         folder: str
         trigger: tuple[str, ...] = ()
 
         @field_validator("trigger", mode="before")
         @classmethod
-        def _no_shell(cls, trigger: object) -> object:
+        def _check_is_list(cls, trigger: object) -> object:
             if isinstance(trigger, str):
                 raise ValueError('write the command as a list, such as ["program", "--capture"].')
             return trigger
@@ -78,9 +77,9 @@ class FolderCamera:
         self._context = context
         self._name = f"camera {context.name!r}"
         root = context.folder / os.path.expanduser(settings.folder)  # noqa: PTH111 (never raises)
-        self._folder = _Folder(self._name, root)
-        cure = f"Check that the camera's software is running and saves into {root}."
-        self._arrivals = Arrivals(self._name, self._folder, settings, cure)
+        self._folder = _LocalFolder(self._name, root)
+        hint = f"Check that the camera's software is running and saves into {root}."
+        self._watcher = PhotoWatcher(self._name, self._folder, settings, hint)
         self._is_open = False
 
     def open(self) -> DeviceInfo:
@@ -89,7 +88,7 @@ class FolderCamera:
                 f"{self._name}: there is no folder {self._folder.root}. Name the one that the "
                 "camera's software saves into."
             )
-        self._arrivals.mark()
+        self._watcher.start()
         self._is_open = True
         shutter = "command" if self._settings.trigger else "by hand"
         return DeviceInfo("folder", details={"folder": self._settings.folder, "shutter": shutter})
@@ -97,21 +96,21 @@ class FolderCamera:
     def trigger(self) -> None:
         if not self._is_open:
             raise DeviceError(f"{self._name} is not open.")
-        self._arrivals.mark()
+        self._watcher.start()
         if self._settings.trigger:
             self._run_trigger()
-            self._arrivals.wait()
+            self._watcher.wait()
         else:
-            # Not a question: the photo is the answer, and a prompt might cover the frame.
+            # No prompt: it might cover the frame, and the new file is the confirmation.
             self._context.operator.tell(f"Take a photo with {self._name} now.")
-            self._arrivals.wait(lambda: raise_if_stopped(self._context.operator))
+            self._watcher.wait(lambda: raise_if_stopped(self._context.operator))
 
     def fetch(self) -> list[PhotoFile]:
-        return self._arrivals.collect()
+        return self._watcher.collect()
 
     def close(self) -> None:
         self._is_open = False
-        self._arrivals.forget()
+        self._watcher.reset()
 
     def _run_trigger(self) -> None:
         command, timeout_s = self._settings.trigger, self._settings.timeout_s
@@ -137,5 +136,5 @@ class FolderCamera:
                 ) from error
             if status:
                 output.seek(max(0, output.seek(0, os.SEEK_END) - 300))
-                said = output.read().decode(errors="replace").strip()
-                raise DeviceError(f"{self._name}: {command[0]} ended with status {status}: {said}")
+                text = output.read().decode(errors="replace").strip()
+                raise DeviceError(f"{self._name}: {command[0]} ended with status {status}: {text}")

@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from rigs import settings as base
-from rigs.cameras import gphoto_link as link
-from rigs.cameras.files import is_whole, jpeg_first, size_of
-from rigs.cameras.gphoto_pairing import Exposure, Pairing, save_late
+from rigs.cameras import gphoto_api as api
+from rigs.cameras.files import is_complete, jpeg_first, size_of
+from rigs.cameras.gphoto_pairing import Pairing, ShotFiles, save_late
 from rigs.drivers import Context
 from rigs.errors import DeviceError, SettingsError
 from rigs.protocols import DeviceInfo, PhotoFile
@@ -25,20 +25,20 @@ _RECORDED = (
     *("imagesize", "capturetarget", "batterylevel", "pcsaveimgformat", *_FORMAT),
 )
 _QUIET_MS = 100
-# Some cameras report changes of their light meter without end, and never fall quiet.
-_CHATTER_S = 1.0
+# Some cameras report changes of their light meter without end, so the events never stop.
+_MAX_EVENT_BURST_S = 1.0
 
 
 @dataclass
-class _Arrived:
+class _Downloads:
     """The current shot's files so far, by their folder and name on the camera."""
 
-    shot: Exposure | None = None
+    shot: ShotFiles | None = None
     files: dict[tuple[str, str], bytes] = field(default_factory=dict)
 
 
 class GphotoCamera:
-    """The library can hang or crash, so this driver runs in a process of its own."""
+    """A camera on USB. It runs in its own process, because the library can hang or crash."""
 
     own_process = True
 
@@ -46,7 +46,7 @@ class GphotoCamera:
         model_config = ConfigDict(coerce_numbers_to_str=True)
 
         serial: str | None = None
-        config: dict[str, link.Value] = Field(default_factory=dict)
+        config: dict[str, api.Value] = Field(default_factory=dict)
         files_per_shot: int | None = Field(default=None, ge=1, le=4)
         delete: bool = False
         timeout_s: float = Field(default=15.0, gt=0, le=60)
@@ -58,7 +58,7 @@ class GphotoCamera:
         self._name = f"camera {context.name!r}"
         self._folder = context.folder
         self._pairing = Pairing()
-        self._offered = 1
+        self._files_in_format = 1
         self._camera: Any = None
         self._simulated = False
         self._first: tuple[str, str] | None = None
@@ -69,21 +69,21 @@ class GphotoCamera:
     def open(self) -> DeviceInfo:
         self.close()
         try:
-            link.library()
+            api.library()
         except SettingsError as error:
             raise SettingsError(f"{self._name}: {error}") from error
         try:
-            with link.explained(self._name):
+            with api.translate_errors(self._name):
                 details = self._connect()
-                link.apply_settings(self._name, self._camera, self._settings.config)
-                details |= link.read_settings(self._camera, _IDENTITY)
+                api.apply_settings(self._name, self._camera, self._settings.config)
+                details |= api.read_settings(self._camera, _IDENTITY)
                 details["settings"] = self._read_back()
         except BaseException:
             self.close()
             raise
-        made_up = (details.get("manufacturer"), details.get("cameramodel")) == ("GP", "VC")
-        self._simulated = made_up or "VCAMERADIR" in os.environ
-        if self._simulated:  # It borrows the name of a real product.
+        is_virtual = (details.get("manufacturer"), details.get("cameramodel")) == ("GP", "VC")
+        self._simulated = is_virtual or "VCAMERADIR" in os.environ
+        if self._simulated:  # The virtual camera reports the name of a real product.
             details["model"] = "libgphoto2 virtual camera"
         return DeviceInfo("gphoto2", self._simulated, details)
 
@@ -91,33 +91,33 @@ class GphotoCamera:
         if self._camera is None:
             raise DeviceError(f"{self._name} is not open.")
         self._first, self._files = None, []
-        with link.explained(self._name):
-            self._remove_copied()
-            path = link.despite_busy(self._capture)
+        with api.translate_errors(self._name):
+            self._delete_copied()
+            path = api.retry_if_busy(self._capture)
         self._first = path.folder, path.name
-        if self._simulated:  # It reads its scene when a file is downloaded: that is its exposure.
+        if self._simulated:  # The virtual camera reads its scene only when a file is downloaded.
             self.fetch()
 
     def fetch(self) -> list[PhotoFile]:
         if self._first is None:
             raise DeviceError(f"{self._name}: there is no photo to fetch. Trigger first.")
         if not self._files:
-            with link.explained(self._name):
+            with api.translate_errors(self._name):
                 self._files = self._collect(self._first)
         return self._files
 
     def close(self) -> None:
-        if self._camera is not None and self._pairing.awaits_a_file():
-            with contextlib.suppress(link.library().GPhoto2Error):
+        if self._camera is not None and self._pairing.has_incomplete_shot():
+            with contextlib.suppress(api.library().GPhoto2Error):
                 self._drain()
         camera, self._camera = self._camera, None
         self._first, self._files, self._removable = None, [], []
         if camera is not None:
-            link.disconnect(camera)
+            api.disconnect(camera)
 
     def _connect(self) -> dict[str, Any]:
-        """By serial number, since the USB address changes on replugging."""
-        wanted, cameras = self._settings.serial, link.detect()
+        """Connect by serial number, since the USB address changes on replugging."""
+        wanted, cameras = self._settings.serial, api.detect()
         if wanted is None and len(cameras) > 1:
             raise SettingsError(
                 f'{self._name}: {len(cameras)} cameras are connected. Set serial = "..." as '
@@ -126,9 +126,9 @@ class GphotoCamera:
         others = []
         for model, port in cameras:
             try:
-                with link.explained(model):
-                    self._camera = link.connect(port)
-                    serial = link.serial_of(self._camera)
+                with api.translate_errors(model):
+                    self._camera = api.connect(port)
+                    serial = api.serial_of(self._camera)
                 # Some makers pad with zeros the number that is printed on the body.
                 if wanted is None or serial.lstrip("0") == wanted.strip().lstrip("0"):
                     return {"model": model, "serial": serial}
@@ -137,21 +137,21 @@ class GphotoCamera:
                 others.append(str(error))
             self.close()
         which = f"with the serial number {wanted}" if wanted else "to use"
-        cure = " ".join(others) or "Plug it in, switch it on, and set its USB mode to PTP."
-        raise DeviceError(f"{self._name}: there is no camera {which}. {cure}")
+        hint = " ".join(others) or "Plug it in, switch it on, and set its USB mode to PTP."
+        raise DeviceError(f"{self._name}: there is no camera {which}. {hint}")
 
-    def _read_back(self) -> dict[str, link.Value]:
-        settings = link.read_settings(self._camera, (*_RECORDED, *self._settings.config))
-        self._offered = 1 + any({"+", "&"} & set(str(settings.get(key))) for key in _FORMAT)
+    def _read_back(self) -> dict[str, api.Value]:
+        settings = api.read_settings(self._camera, (*_RECORDED, *self._settings.config))
+        self._files_in_format = 1 + any({"+", "&"} & set(str(settings.get(key))) for key in _FORMAT)
         return settings
 
     def _capture(self) -> Any:
         self._drain()
-        return self._camera.capture(link.library().GP_CAPTURE_IMAGE)
+        return self._camera.capture(api.library().GP_CAPTURE_IMAGE)
 
     def _drain(self) -> None:
-        """An unclaimed photo would be handed out for this shot, and each later one a shot late."""
-        gp, deadline = link.library(), time.monotonic() + _CHATTER_S
+        """Set aside leftover photos. Otherwise each shot would get the previous shot's photo."""
+        gp, deadline = api.library(), time.monotonic() + _MAX_EVENT_BURST_S
         while time.monotonic() < deadline:
             kind, path = self._camera.wait_for_event(10)
             if kind == gp.GP_EVENT_TIMEOUT:
@@ -163,64 +163,64 @@ class GphotoCamera:
             except gp.GPhoto2Error as error:
                 self._operator.tell(f"{self._name}: {path.name} was left on the camera ({error}).")
             else:
-                shot = self._pairing.earlier_shot(Exposure.of(path.name, data), None)
-                self._set_aside(path.name, data, shot)
-            deadline = time.monotonic() + _CHATTER_S
+                shot = self._pairing.earlier_shot(ShotFiles.of(path.name, data), None)
+                self._save_late(path.name, data, shot)
+            deadline = time.monotonic() + _MAX_EVENT_BURST_S
 
     def _collect(self, first: tuple[str, str]) -> list[PhotoFile]:
-        gp, arrived = link.library(), _Arrived()
+        gp, received = api.library(), _Downloads()
         details: dict[str, Any] = {}
-        self._receive(first, arrived)
+        self._receive(first, received)
         with contextlib.suppress(gp.GPhoto2Error):  # It may be busy with the second file.
             details["settings"] = self._read_back()
         try:
-            missing = self._await_files(arrived)
+            missing = self._await_files(received)
         except gp.GPhoto2Error as error:  # What has been downloaded is kept.
             missing, details["warning"] = 0, f"further files may be missing: {error}"
-        if arrived.shot is None:
+        if received.shot is None:
             raise DeviceError(f"{self._name} sent only a file of an earlier shot.")
-        count = len(arrived.files)
-        self._pairing.finish(arrived.shot, count, timed_out=missing > 0)
+        count = len(received.files)
+        self._pairing.finish(received.shot, count, timed_out=missing > 0)
         if missing:
             details["warning"] = f"only {count} of {count + missing} files came"
         if "warning" in details:
-            ends = ". Later shots do not wait for more" * (self._expected() <= count)
-            self._operator.tell(f"{self._name}: {details['warning']}{ends}.")
-        return self._as_files(arrived.files, details)
+            suffix = ". Later shots do not wait for more" if self._expected() <= count else ""
+            self._operator.tell(f"{self._name}: {details['warning']}{suffix}.")
+        return self._as_files(received.files, details)
 
     def _expected(self) -> int:
-        learnt = self._pairing.expected(self._offered)
+        learnt = self._pairing.expected(self._files_in_format)
         return self._settings.files_per_shot or learnt
 
-    def _await_files(self, arrived: _Arrived) -> int:
-        """Download each file at once, as the camera's memory is small. Return how many lack."""
-        gp, began = link.library(), time.monotonic()
+    def _await_files(self, received: _Downloads) -> int:
+        """Download each file at once, as the camera's memory is small. Return the missing count."""
+        gp, began = api.library(), time.monotonic()
         while (waited_s := time.monotonic() - began) < self._settings.timeout_s:
             kind, path = self._camera.wait_for_event(_QUIET_MS)
-            quiet = kind == gp.GP_EVENT_TIMEOUT or waited_s > _CHATTER_S
+            quiet = kind == gp.GP_EVENT_TIMEOUT or waited_s > _MAX_EVENT_BURST_S
             if kind == gp.GP_EVENT_FILE_ADDED:
-                self._receive((path.folder, path.name), arrived)
-            elif quiet and len(arrived.files) >= self._expected():
+                self._receive((path.folder, path.name), received)
+            elif quiet and len(received.files) >= self._expected():
                 break
-        return max(self._expected() - len(arrived.files), 0)
+        return max(self._expected() - len(received.files), 0)
 
-    def _receive(self, place: tuple[str, str], arrived: _Arrived) -> None:
-        data = self._download(place)
-        file = Exposure.of(place[1], data)
-        if earlier := self._pairing.earlier_shot(file, arrived.shot):
-            self._set_aside(place[1], data, earlier)
+    def _receive(self, location: tuple[str, str], received: _Downloads) -> None:
+        data = self._download(location)
+        file = ShotFiles.of(location[1], data)
+        if earlier := self._pairing.earlier_shot(file, received.shot):
+            self._save_late(location[1], data, earlier)
             return
-        arrived.files[place] = data
-        arrived.shot = arrived.shot or file
-        arrived.shot.suffixes |= file.suffixes
+        received.files[location] = data
+        received.shot = received.shot or file
+        received.shot.suffixes |= file.suffixes
 
-    def _set_aside(self, name: str, data: bytes, shot: Exposure | None) -> None:
+    def _save_late(self, name: str, data: bytes, shot: ShotFiles | None) -> None:
         self._operator.tell(f"{self._name}: {save_late(self._folder, name, data, shot)}")
 
-    def _download(self, place: tuple[str, str]) -> bytes:
+    def _download(self, location: tuple[str, str]) -> bytes:
         # The view points into the file object, which must outlive the copy. In one chained
         # expression it is freed first, and the copy has the right length and wrong bytes.
-        file = self._camera.file_get(*place, link.library().GP_FILE_TYPE_NORMAL)
+        file = self._camera.file_get(*location, api.library().GP_FILE_TYPE_NORMAL)
         return bytes(file.get_data_and_size())
 
     def _as_files(
@@ -230,17 +230,17 @@ class GphotoCamera:
         for (folder, name), data in downloads.items():
             digest = hashlib.sha256(data).digest()
             digests.add(digest)
-            own = {"path": f"{folder.rstrip('/')}/{name}", **size_of(data)}
-            own["same_as_previous"] = digest in self._last_digests
-            files.append(PhotoFile(name, data, details | own))
+            file_details = {"path": f"{folder.rstrip('/')}/{name}", **size_of(data)}
+            file_details["same_as_previous"] = digest in self._last_digests
+            files.append(PhotoFile(name, data, details | file_details))
             # A file in the root folder is the library's own copy in memory, and on no card.
-            if (self._settings.delete or folder == "/") and is_whole(name, data):
+            if (self._settings.delete or folder == "/") and is_complete(name, data):
                 self._removable.append((folder, name))
         self._last_digests = digests
         return jpeg_first(files)
 
-    def _remove_copied(self) -> None:
-        """At the next trigger, when the controller has had time to store them."""
+    def _delete_copied(self) -> None:
+        """Delete the last shot's files. By the next trigger, the controller has stored them."""
         while self._removable:
-            with contextlib.suppress(link.library().GPhoto2Error):
+            with contextlib.suppress(api.library().GPhoto2Error):
                 self._camera.file_delete(*self._removable.pop())

@@ -1,7 +1,7 @@
-"""Which shot a camera's file belongs to, and how many files are worth waiting for.
+"""Deciding which shot a camera's file belongs to, and how many files to wait for.
 
 A camera set to RAW+JPEG may send the computer only one of them, under a setting that each maker
-names differently. So the count is learnt, and a file that comes after all must be recognised.
+names differently. So the count is learnt from earlier shots, and a late file must be recognised.
 """
 
 import hashlib
@@ -20,8 +20,8 @@ _MISSES_AFTER_SUCCESS = 3
 
 
 @dataclass
-class Exposure:
-    """The files of one shot that have come. `name` and `time` are those of the first."""
+class ShotFiles:
+    """The files of one shot that have arrived. `name` and `time` are those of the first."""
 
     name: str
     time: bytes | None
@@ -29,12 +29,12 @@ class Exposure:
     incomplete: bool = False
 
     @classmethod
-    def of(cls, name: str, data: bytes) -> "Exposure":
+    def of(cls, name: str, data: bytes) -> "ShotFiles":
         time = _TIME.search(data, 0, _HEAD_BYTES)
         return cls(name, time[0] if time else None, {suffix_of(name)})
 
-    def likeness(self, other: "Exposure") -> int:
-        """Names alone do not do: a camera's memory may reuse one, or number each file."""
+    def similarity(self, other: "ShotFiles") -> int:
+        """Score the match by time and name. A camera may reuse a name, or number each file."""
         same_stem = PurePosixPath(self.name).stem == PurePosixPath(other.name).stem
         if self.time and other.time:
             return 1 + same_stem if self.time == other.time else -1
@@ -43,7 +43,7 @@ class Exposure:
 
 class Pairing:
     def __init__(self) -> None:
-        self._recent: deque[Exposure] = deque(maxlen=_REMEMBERED_SHOTS)
+        self._recent: deque[ShotFiles] = deque(maxlen=_REMEMBERED_SHOTS)
         self._offered = self._most_seen = self._learnt = self._misses = 0
 
     def expected(self, offered: int) -> int:
@@ -53,43 +53,43 @@ class Pairing:
             self._most_seen = self._misses = 0
         return self._learnt
 
-    def earlier_shot(self, file: Exposure, current: Exposure | None) -> Exposure | None:
-        """Return the earlier shot that a file completes. In doubt, it is not the current one's."""
+    def earlier_shot(self, file: ShotFiles, current: ShotFiles | None) -> ShotFiles | None:
+        """Return the earlier shot that a file completes, if it matches better than the current."""
 
-        def claim(shot: Exposure) -> float:
+        def score(shot: ShotFiles) -> float:
             if file.suffixes <= shot.suffixes:
                 return 0
-            return file.likeness(shot) or 0.5 * shot.incomplete
+            return file.similarity(shot) or 0.5 * shot.incomplete
 
-        shot = max(self._recent, key=claim, default=None)
-        if shot is None or claim(shot) <= max(file.likeness(current) if current else 0, 0):
+        shot = max(self._recent, key=score, default=None)
+        if shot is None or score(shot) <= max(file.similarity(current) if current else 0, 0):
             return None
         shot.suffixes |= file.suffixes
         shot.incomplete = False
-        self._saw(len(shot.suffixes))
+        self._record_count(len(shot.suffixes))
         return shot
 
-    def finish(self, shot: Exposure, files: int, *, timed_out: bool) -> None:
+    def finish(self, shot: ShotFiles, files: int, *, timed_out: bool) -> None:
         """Record a shot with the number of its files that came."""
         shot.incomplete = files < max(self._offered, self._learnt) or timed_out
         self._recent.append(shot)
         if files >= self._learnt:
-            self._saw(files)
+            self._record_count(files)
         elif timed_out:
             self._misses += 1
             if self._most_seen <= files or self._misses >= _MISSES_AFTER_SUCCESS:
                 self._learnt, self._misses = files, 0
 
-    def awaits_a_file(self) -> bool:
+    def has_incomplete_shot(self) -> bool:
         return any(shot.incomplete for shot in self._recent)
 
-    def _saw(self, files: int) -> None:
+    def _record_count(self, files: int) -> None:
         self._most_seen, self._misses = max(self._most_seen, files), 0
         self._learnt = max(self._learnt, files)
 
 
-def save_late(folder: Path, name: str, data: bytes, shot: Exposure | None) -> str:
-    """Save a file that no `fetch` can return, and say so. The camera may hold no other copy."""
+def save_late(folder: Path, name: str, data: bytes, shot: ShotFiles | None) -> str:
+    """Save a file that no `fetch` can return, and return a message. It may be the only copy."""
     what = f"came too late to be stored with {shot.name}" if shot else "belongs to no shot"
     digest = hashlib.sha256(data).hexdigest()[:8]  # A camera may use one name again and again.
     path = folder / "late-photos" / f"{digest}-{PurePosixPath(name).name}"
@@ -100,5 +100,5 @@ def save_late(folder: Path, name: str, data: bytes, shot: Exposure | None) -> st
         where = f"was left on the camera, as {path} cannot be written ({error.strerror})"
     else:
         where = f"is saved as {path}"
-    cure = " If that happens again, set files_per_shot and raise timeout_s." if shot else ""
-    return f"{name} {what}, and {where}.{cure}"
+    hint = " If that happens again, set files_per_shot and raise timeout_s." if shot else ""
+    return f"{name} {what}, and {where}.{hint}"

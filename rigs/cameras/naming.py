@@ -1,4 +1,4 @@
-"""What a file's name tells: whether it is housekeeping, and which exposure it belongs to."""
+"""Classifying files by name: which are system files, and which belong to one exposure."""
 
 import re
 import unicodedata
@@ -50,20 +50,20 @@ def suffix_of(name: str) -> str:
 
 
 def is_housekeeping(name: str) -> bool:
-    """Whether a system, NAS, sync tool or photo program keeps this file or folder for itself.
+    """Return whether a system, NAS, sync tool or photo program keeps this name for itself.
 
-    Hidden names include files in the making, such as Android's `.pending-...jpg`.
+    Hidden names include files that are still being written, such as Android's `.pending-...jpg`.
     """
     return bool(_HOUSEKEEPING.fullmatch(name))
 
 
 def holds_previews(folder: str) -> bool:
-    """Whether programs give this name to a folder of reduced copies. A person might too."""
+    """Return whether programs use this name for a folder of thumbnails. A person might too."""
     return bool(_PREVIEWS.fullmatch(folder))
 
 
 def exposure_of(name: str) -> str:
-    """What the names of one exposure's files have in common: JPEG, RAW, motion photo, edit."""
+    """Return the stem that all files of one exposure share: JPEG, RAW, motion photo and edit."""
     return _VARIANT.sub("", _EDIT.sub("", _stem(name)))
 
 
@@ -72,5 +72,5 @@ def is_edit(name: str) -> bool:
 
 
 def _stem(name: str) -> str:
-    """Converters may keep the old extension, as in IMG_1.CR2.jpg."""
+    """Return the stem, without the old extension that converters may keep, as in IMG_1.CR2.jpg."""
     return _INNER_SUFFIX.sub("", unicodedata.normalize("NFC", PurePosixPath(name).stem).casefold())

@@ -1,4 +1,4 @@
-"""Any phone, with no app: a web page takes the photos."""
+"""Any phone with a browser: a web page takes the photos, so no app is needed."""
 
 import secrets
 from typing import Any, Literal, Self
@@ -22,7 +22,7 @@ class PhoneCamera:
         warmup_s: float = Field(default=1.5, ge=0, le=20)
 
         @model_validator(mode="after")
-        def _secure(self) -> Self:
+        def _check_https(self) -> Self:
             if not (self.https or self.on_loopback):
                 raise ValueError("browsers give no camera to a plain page. Remove https = false.")
             return self
@@ -32,23 +32,23 @@ class PhoneCamera:
         self._operator = context.operator
         self._name = f"camera {context.name!r}"
         self._link = Link("camera", settings, context)
-        self._wishes = settings.model_dump(include={"facing", "lens", "capture", "warmup_s"})
+        self._options = settings.model_dump(include={"facing", "lens", "capture", "warmup_s"})
         self._size: dict[str, int] = {}
         self._shot: tuple[str, dict[str, Any]] | None = None
 
     def open(self) -> DeviceInfo:
-        """Takes one trial photo, since only a photo tells the size that the browser gives."""
+        """Connect and take one test photo, since only a photo shows the browser's picture size."""
         self._shot = None
         shot = secrets.token_hex(6)
-        details = self._link.open({"do": "describe", "shot": shot, "wishes": self._wishes})
+        details = self._link.open({"do": "describe", "shot": shot, "wishes": self._options})
         try:
             self._size = size_of(self._download(shot))
             self._check_size()
         except BaseException:
             self.close()
             raise
-        # All photos of a run take one route, also after a reload or a reopening.
-        self._wishes["capture"] = "still" if details.get("capture") == "still" else "canvas"
+        # All photos of a run use the same capture method, also after a reload or a reopening.
+        self._options["capture"] = "still" if details.get("capture") == "still" else "canvas"
         if not details.get("wake_lock"):
             self._operator.tell(
                 f"{self._name} may fall asleep. Tap its page, or turn off auto-lock."
@@ -58,7 +58,7 @@ class PhoneCamera:
     def trigger(self) -> None:
         self._shot = None
         shot = secrets.token_hex(6)
-        self._shot = shot, self._link.ask({"do": "shoot", "shot": shot, "wishes": self._wishes})
+        self._shot = shot, self._link.ask({"do": "shoot", "shot": shot, "wishes": self._options})
 
     def fetch(self) -> list[PhotoFile]:
         if self._shot is None:
@@ -69,9 +69,8 @@ class PhoneCamera:
             raise DeviceError(f"{self._name}: the photo is empty. Bring the page to the front.")
         size = size_of(data)
         if size and sorted(size.values()) != sorted(self._size.values()):
-            self._operator.tell(
-                f"{self._name} now gives {_words(size)} pixels instead of {_words(self._size)}."
-            )
+            now, before = _size_text(size), _size_text(self._size)
+            self._operator.tell(f"{self._name} now gives {now} pixels instead of {before}.")
             self._size = size
         return [PhotoFile(f"phone-{shot}{suffix_for(data)}", data, details | size)]
 
@@ -87,13 +86,13 @@ class PhoneCamera:
             raise DeviceError(
                 f'{self._name}: the trial photo cannot be read. Reload, or set capture = "canvas".'
             )
-        least = self._settings.min_megapixels
-        if self._size["width_px"] * self._size["height_px"] < least * 1e6:
+        minimum = self._settings.min_megapixels
+        if self._size["width_px"] * self._size["height_px"] < minimum * 1e6:
             raise SettingsError(
-                f"{self._name}: the browser gives only {_words(self._size)} pixels, less than "
-                f"min_megapixels = {least:g}. Update it, choose another lens, or lower the limit."
+                f"{self._name}: the browser gives only {_size_text(self._size)} pixels, less than "
+                f"min_megapixels = {minimum:g}. Update it, choose another lens, or lower the limit."
             )
 
 
-def _words(size: dict[str, int]) -> str:
+def _size_text(size: dict[str, int]) -> str:
     return f"{size['width_px']}x{size['height_px']}"

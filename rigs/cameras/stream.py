@@ -41,7 +41,7 @@ class Stream:
         self._connect = connect
         self._backend = backend
         self._networked = isinstance(backend, Network)
-        self._cure = backend.cure
+        self._hint = backend.hint
         self._request: _Request | None = None
         self._failure: RigError | None = None
         self._stopping = False
@@ -49,7 +49,7 @@ class Stream:
         self._thread.start()
 
     def still(self, delay_s: float, skip_frames: int, timeout_s: float) -> Still:
-        """A frame that arrives after the delay and after `skip_frames` further ones."""
+        """Return a frame that arrives after the delay and after `skip_frames` further ones."""
         request = self._request = _Request(time.monotonic() + delay_s, skip_frames)
         if self._failure is None:
             request.done.wait(delay_s + timeout_s)
@@ -63,14 +63,14 @@ class Stream:
                 f"{self._name}: frames come faster than this computer reads them, so all are old. "
                 "Lower the stream's frame rate or size."
             )
-        raise DeviceTimeout(f"{self._name}: no frames within {timeout_s:g} s. {self._cure}")
+        raise DeviceTimeout(f"{self._name}: no frames within {timeout_s:g} s. {self._hint}")
 
     def close(self) -> None:
         self._stopping = True
         self._thread.join(timeout=3)
 
     def _run(self) -> None:
-        failure: RigError = DeviceError(f"{self._name}: the frames have stopped. {self._cure}")
+        failure: RigError = DeviceError(f"{self._name}: the frames have stopped. {self._hint}")
         try:
             capture = self._connect()
             try:
@@ -81,7 +81,7 @@ class Stream:
         except RigError as error:
             failure = error
         except cv2.error as error:
-            failure = DeviceError(f"{self._name}: OpenCV failed ({error.err}). {self._cure}")
+            failure = DeviceError(f"{self._name}: OpenCV failed ({error.err}). {self._hint}")
         self._failure = failure
         if request := self._request:
             request.done.set()
@@ -95,8 +95,8 @@ class Stream:
         if request is None or request.done.is_set() or began < request.not_before:
             return True
         request.frames_to_skip -= 1
-        # A network queues any number of frames. It is empty once frames have to be waited for;
-        # two in a row, since after a stall the first of the old ones is waited for as well.
+        # A network queues any number of frames. The queue is empty once a read has to wait. Two
+        # reads in a row must wait, since after a stall the read of the first old frame waits too.
         request.waits_in_a_row = request.waits_in_a_row + 1 if idle_s > _WAITED_S else 0
         if request.frames_to_skip >= 0 or (self._networked and request.waits_in_a_row < 2):
             return True

@@ -21,13 +21,13 @@ from rigs.protocols import DeviceInfo, PhotoFile
 from rigs.redaction import HIDDEN, redact_url
 
 _URL = re.compile(r"(https?|rtsps?|rtmps?)://", re.IGNORECASE)
-_LARGEST_PX = 10_000  # Asked for too much, a driver gives its largest size.
+_LARGEST_PX = 10_000  # A driver that is asked for too large a size gives its largest one.
 _ASK_AGAIN_S = 1.0
-_TURNS = threading.Lock()
+_ONE_AT_A_TIME = threading.Lock()
 
 
 class _NotOpened(DeviceError):
-    """OpenCV does not say why."""
+    """The capture did not open. OpenCV gives no reason."""
 
 
 class Webcam:
@@ -45,7 +45,7 @@ class Webcam:
 
         @field_validator("source")
         @classmethod
-        def _live(cls, source: int | str) -> int | str:
+        def _check_source(cls, source: int | str) -> int | str:
             if re.fullmatch(r"[0-9]{1,3}", str(source)):
                 return int(source)
             if isinstance(source, int) or not (_URL.match(source) or source.startswith("/")):
@@ -56,15 +56,15 @@ class Webcam:
 
         @field_validator("controls", mode="before")
         @classmethod
-        def _exposure_mode(cls, controls: Any) -> Any:
-            """As a number, true would be 1, which means manual."""
+        def _convert_auto_exposure(cls, controls: Any) -> Any:
+            """Convert a boolean `auto_exposure`: as a number, true is 1, which means manual."""
             if isinstance(controls, dict) and isinstance(on := controls.get("auto_exposure"), bool):
                 mode = backends.AUTO_EXPOSURE if on else backends.MANUAL_EXPOSURE
                 return controls | {"auto_exposure": mode}
             return controls
 
         @model_validator(mode="after")
-        def _fitting(self) -> Self:
+        def _check_consistent(self) -> Self:
             for name in self.controls:
                 if name not in CONTROLS:
                     raise ValueError(f"no control {name!r}. {base.did_you_mean(name, CONTROLS)}")
@@ -83,7 +83,7 @@ class Webcam:
         if self._networked:  # A password or a key stays out of messages and captures.
             shown = redact_url(self._source)
             self._source = shown.replace(f"{HIDDEN}@", "").removesuffix(f"?{HIDDEN}")
-        self._kind = (
+        self._backend_class = (
             backends.Network if self._networked else backends.local_backend(settings.backend)
         )
         self._stream: Stream | None = None
@@ -93,7 +93,7 @@ class Webcam:
     def open(self) -> DeviceInfo:
         self.close()
         try:
-            self._kind().check(self._settings.controls)
+            self._backend_class().check(self._settings.controls)
         except SettingsError as error:
             raise SettingsError(f"{self._name}: {error}") from error
         try:
@@ -120,42 +120,42 @@ class Webcam:
 
     def close(self) -> None:
         self._is_open, self._still = False, None
-        self._hang_up()
+        self._close_stream()
 
-    def _hang_up(self) -> None:
+    def _close_stream(self) -> None:
         stream, self._stream = self._stream, None
         if stream is not None:
             stream.close()
 
     def _first_still(self) -> Still:
-        """Opening fails for as long as macOS shows its question about the camera."""
+        """Take the first still, with retries: opening fails while macOS asks for permission."""
         try:
             return self._take()
         except _NotOpened:
-            if not self._kind.asks_permission:
+            if not self._backend_class.asks_permission:
                 raise
         self._operator.tell(f"{self._name}: if macOS asks whether to use the camera, allow it.")
         return Retrying(
             retry=retry_if_exception_type(_NotOpened),
             stop=stop_after_delay(self._settings.timeout_s),
             wait=wait_fixed(_ASK_AGAIN_S),
-            before=lambda _: self._hang_up(),
+            before=lambda _: self._close_stream(),
             reraise=True,
         )(self._take)
 
     def _take(self) -> Still:
         if not self._settings.one_at_a_time:
             return self._fresh_still()
-        with _TURNS:
+        with _ONE_AT_A_TIME:
             try:
                 return self._fresh_still()
             finally:
-                self._hang_up()
+                self._close_stream()
 
     def _fresh_still(self) -> Still:
         settings, stream = self._settings, self._stream
         if stream is None:
-            backend = self._kind()
+            backend = self._backend_class()
             stream = self._stream = Stream(self._name, lambda: self._connect(backend), backend)
             # The warm-up counts from the first frame: exposure and focus adapt only to frames.
             stream.still(0.0, 0, settings.timeout_s)
@@ -166,7 +166,7 @@ class Webcam:
     def _connect(self, backend: backends.Backend) -> cv2.VideoCapture:
         capture = self._connect_stream() if self._networked else self._connect_device()
         if not capture.isOpened():
-            raise _NotOpened(f"{self._name}: cannot open {self._source}. {backend.cure}")
+            raise _NotOpened(f"{self._name}: cannot open {self._source}. {backend.hint}")
         try:
             self._configure(capture, backend)
         except BaseException:
@@ -179,10 +179,10 @@ class Webcam:
         options = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, timeout_ms]
         options += [cv2.CAP_PROP_READ_TIMEOUT_MSEC, timeout_ms]
         options += [cv2.CAP_PROP_N_THREADS, 1]  # Each decoding thread holds back one frame.
-        return cv2.VideoCapture(str(self._settings.source), self._kind.api, options)
+        return cv2.VideoCapture(str(self._settings.source), self._backend_class.api, options)
 
     def _connect_device(self) -> cv2.VideoCapture:
-        source, backend = self._settings.source, self._kind.api
+        source, backend = self._settings.source, self._backend_class.api
         if isinstance(source, int):
             return cv2.VideoCapture(source, backend)
         # Looked up at each opening, since the number behind a by-id name changes on replugging.
@@ -198,7 +198,7 @@ class Webcam:
     def _configure(self, capture: cv2.VideoCapture, backend: backends.Backend) -> None:
         if self._networked:
             if codec_of(capture) == "MJPG":
-                # Undecoded frames: the camera's own bytes, and so cheap that no queue builds up.
+                # Skip decoding: this keeps the camera's bytes, and is so fast that no queue forms.
                 capture.set(cv2.CAP_PROP_FORMAT, -1)
             return
         settings = self._settings
@@ -208,16 +208,15 @@ class Webcam:
             wanted = settings.controls.get(name)
             if wanted is not None and not backend.set_control(capture, name, wanted):
                 raise SettingsError(
-                    f"{self._name} refuses {name} = {wanted:g}. {backend.control_cure}".strip()
+                    f"{self._name} refuses {name} = {wanted:g}. {backend.control_hint}".strip()
                 )
 
     def _compare_controls(self, read: dict[str, float | None]) -> None:
         """Warn of a value that the driver accepted, and then rounded or ignored."""
         for name, wanted in self._settings.controls.items():
             if (now := read.get(name)) is not None and now != wanted:
-                self._operator.tell(
-                    f"{self._name}: {name} is {now:g}, not {wanted:g}. {self._kind.control_cure}"
-                )
+                hint = self._backend_class.control_hint
+                self._operator.tell(f"{self._name}: {name} is {now:g}, not {wanted:g}. {hint}")
 
     def _check_size(self, details: dict[str, Any]) -> None:
         wanted = self._settings.width_px, self._settings.height_px

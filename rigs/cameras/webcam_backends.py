@@ -15,7 +15,7 @@ from rigs.errors import SettingsError
 Name = Literal["v4l2", "dshow", "msmf", "avfoundation"]
 Controls = Mapping[str, float]
 
-# In the order of setting: a value sticks only once its automatic mode is off.
+# In the order of setting: a value takes effect only once its automatic mode is off.
 CONTROLS = {
     "auto_exposure": cv2.CAP_PROP_AUTO_EXPOSURE,
     "autofocus": cv2.CAP_PROP_AUTOFOCUS,
@@ -35,15 +35,15 @@ MANUAL_EXPOSURE, AUTO_EXPOSURE = 1, 3  # V4L2's numbers, which bench files use o
 _MJPG = cv2.VideoWriter.fourcc(*"MJPG")
 _UNKNOWN = -1
 _LONGEST_WINDOWS_EXPOSURE = 8
-_FULL_BUS = "use another port, a smaller size, or one_at_a_time = true."
+_BUS_HINT = "use another port, a smaller size, or one_at_a_time = true."
 
 
 class Backend:
-    """A source whose `grab` waits for a frame, and of which nothing else is known."""
+    """The default back end, which assumes only that `grab` waits for a frame."""
 
     api: int = cv2.CAP_ANY
-    cure = "Close other programs that use it."
-    control_cure = ""
+    hint = "Close other programs that use it."
+    control_hint = ""
     asks_permission = False
     codes: Mapping[str, int] = CONTROLS
 
@@ -65,7 +65,7 @@ class Backend:
         return fps if 0 < fps < math.inf else None
 
     def read_back(self, capture: cv2.VideoCapture) -> dict[str, Any]:
-        """Report the frame rate and the controls, with None for what the camera does not tell."""
+        """Return the frame rate and the controls, with None for what the camera does not report."""
         controls = {name: self.read_control(capture, name) for name in CONTROLS}
         return {"fps": self.read_fps(capture), "controls": controls}
 
@@ -81,11 +81,11 @@ class Backend:
 
 class V4l2(Backend):
     api = cv2.CAP_V4L2
-    cure = (
+    hint = (
         "Close other programs that use it, and check that you are in the group `video`. With "
-        f'several webcams, "No space left on device" means that the USB bus is full: {_FULL_BUS}'
+        f'several webcams, "No space left on device" means that the USB bus is full: {_BUS_HINT}'
     )
-    control_cure = (
+    control_hint = (
         "Turn its automatic mode off too, or see `v4l2-ctl --list-ctrls` for its range. "
         "auto_exposure is false or true."
     )
@@ -101,11 +101,11 @@ class V4l2(Backend):
 
 
 class _Windows(Backend):
-    cure = (
+    hint = (
         "Close other programs that use it, and allow desktop apps under Settings > Privacy & "
-        f"security > Camera. With several webcams, the USB bus may be full: {_FULL_BUS}"
+        f"security > Camera. With several webcams, the USB bus may be full: {_BUS_HINT}"
     )
-    control_cure = (
+    control_hint = (
         "This webcam may lack that control, or have another range: `ffmpeg -f dshow "
         "-show_video_device_dialog true -i video=NAME` shows them."
     )
@@ -155,7 +155,7 @@ class DirectShow(_Windows):
 
 
 class MediaFoundation(_Windows):
-    """It chooses the camera's format itself, and reads each control back as its default."""
+    """Media Foundation chooses the format itself, and reads each control back as its default."""
 
     api = cv2.CAP_MSMF
     codes = CONTROLS | {"white_balance_k": cv2.CAP_PROP_TEMPERATURE}
@@ -179,10 +179,10 @@ class MediaFoundation(_Windows):
 
 
 class AvFoundation(Backend):
-    """It has no controls, and reads each of them back as 0."""
+    """AVFoundation has no controls, and reads each of them back as 0."""
 
     api = cv2.CAP_AVFOUNDATION
-    cure = (
+    hint = (
         "Allow the camera for your terminal under System Settings > Privacy & Security > Camera, "
         "and open the terminal again. Then check `source`: an iPhone nearby may take a number."
     )
@@ -206,7 +206,7 @@ class AvFoundation(Backend):
 
 class Network(Backend):
     api = cv2.CAP_FFMPEG
-    cure = "Check the address in a video player, and that the camera's app is in front."
+    hint = "Check the address in a video player, and that the camera's app is in front."
 
     def read_back(self, capture: cv2.VideoCapture) -> dict[str, Any]:
         return {}
@@ -219,6 +219,6 @@ def _is_off(mode: str, value: float) -> bool:
 
 def local_backend(name: Name | None) -> type[Backend]:
     """Return the named back end, or else this system's."""
-    usual = {"linux": "v4l2", "win32": "dshow", "darwin": "avfoundation"}.get(sys.platform, "")
+    default = {"linux": "v4l2", "win32": "dshow", "darwin": "avfoundation"}.get(sys.platform, "")
     known = {"v4l2": V4l2, "dshow": DirectShow, "msmf": MediaFoundation}
-    return {**known, "avfoundation": AvFoundation}.get(name or usual, Backend)
+    return {**known, "avfoundation": AvFoundation}.get(name or default, Backend)

@@ -17,12 +17,11 @@ class BrowserDisplay:
     Settings = WebSettings
 
     def __init__(self, settings: WebSettings, context: Context) -> None:
-        self._context = context
+        self._name, self._operator = f"display {context.name!r}", context.operator
         self._link = Link("display", settings, context)
         self._info: DisplayInfo | None = None
 
     def open(self) -> DisplayInfo:
-        name = self._context.name
         details = self._link.open({"do": "describe"})
         width_px, height_px = details.pop("width_px", 0), details.pop("height_px", 0)
         if not all(
@@ -30,20 +29,20 @@ class BrowserDisplay:
         ):
             self.close()
             raise DeviceError(
-                f"display {name!r}: the page reports no size from 1 to {_MAX_SIDE_PX} pixels a "
+                f"{self._name}: the page reports no size from 1 to {_MAX_SIDE_PX} pixels a "
                 "side. Reset the browser's zoom, and reload it."
             )
         if not details.get("wake_lock"):
-            self._context.operator.tell(
-                f"display {name!r} cannot keep itself awake. Turn off its screen timeout."
+            self._operator.tell(
+                f"{self._name} cannot keep itself awake. Turn off its screen timeout."
             )
         if not details.get("full_screen"):
-            self._context.operator.tell(
-                f"display {name!r} does not fill its screen: its width_cm must be the page's width."
+            self._operator.tell(
+                f"{self._name} does not fill its screen: its width_cm must be the page's width."
             )
         if height_px > width_px:
-            self._context.operator.tell(
-                f"display {name!r} stands upright: its width_cm must be its short side."
+            self._operator.tell(
+                f"{self._name} stands upright: its width_cm must be its short side."
             )
         details["only_screen"] = False
         self._info = DisplayInfo("browser", details=details, width_px=width_px, height_px=height_px)
@@ -51,8 +50,8 @@ class BrowserDisplay:
 
     def show(self, frame: Pixels) -> None:
         if (info := self._info) is None:
-            raise DeviceError(f"display {self._context.name!r} is not open.")
-        check_frame(self._context.name, frame, info)
+            raise DeviceError(f"{self._name} is not open.")
+        check_frame(self._name, frame, info.width_px, info.height_px)
         png = io.BytesIO()
         Image.fromarray(frame).save(png, "PNG", compress_level=1)
         self._link.ask({"do": "show"}, png.getvalue())

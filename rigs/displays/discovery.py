@@ -1,8 +1,8 @@
-"""The displays that this computer can use, as lines for a bench file."""
+"""Listing this computer's displays, as lines for a bench file."""
 
 from rigs.displays.monitors import list_monitors
 from rigs.errors import RigError
-from rigs.probe import toml_text
+from rigs.settings import toml_table
 
 _BROWSER = (
     "Any tablet, phone or TV with a browser, on this network",
@@ -12,15 +12,15 @@ _BROWSER = (
 
 
 def discover() -> list[tuple[str, str]]:
-    """A description and bench-file lines for each display. A hint comes without lines."""
+    """Return a description and bench-file lines for each display. A hint has no lines."""
     try:
         monitors = list_monitors()
     except RigError as error:
         return [(f"Monitors: {error}", ""), _BROWSER]
     found = []
     for number, monitor in enumerate(monitors, 1):
-        words = filter(None, [monitor.name, monitor.model, "(primary)" * monitor.primary])
-        lines = f'[displays.monitor{number}]\ndriver = "qt"\nmonitor = {toml_text(monitor.name)}\n'
+        words = filter(None, [monitor.name, monitor.model, "(primary)" if monitor.primary else ""])
+        lines = toml_table(f"displays.monitor{number}", driver="qt", monitor=monitor.name)
         if monitor.width_mm is None:
             lines += "width_cm = 50.0  # the monitor does not say: measure the lit area\n"
         else:

@@ -1,15 +1,15 @@
-"""What every display demands of a frame."""
+"""The check that every display applies to a frame."""
 
 import numpy as np
 
 from rigs.errors import DeviceError
-from rigs.protocols import DisplayInfo, Pixels
+from rigs.protocols import Pixels
 
 
-def check_frame(name: str, frame: Pixels, info: DisplayInfo) -> None:
+def check_frame(label: str, frame: Pixels, width_px: int, height_px: int) -> None:
     """Refuse a frame that would have to be scaled or converted."""
-    if frame.dtype != np.uint8 or frame.shape != (info.height_px, info.width_px, 3):
+    if frame.dtype != np.uint8 or frame.shape != (height_px, width_px, 3):
         raise DeviceError(
-            f"display {name!r} takes 8-bit RGB frames of {info.width_px}x{info.height_px} pixels, "
+            f"{label} takes 8-bit RGB frames of {width_px}x{height_px} pixels, "
             f"not {frame.dtype} of shape {frame.shape}."
         )

@@ -23,13 +23,13 @@ if TYPE_CHECKING:
     from rigs.displays.qt_window import FrameWindow
 
 # Wayland forbids reading the screen, and macOS would ask for permission to record it.
-_READABLE = ("xcb", "windows")
+_READABLE_PLATFORMS = ("xcb", "windows")
 _FIRST_READ_BACK_S = 2.0
 _STEADY_S = 1.0
 
 
 class QtDisplay:
-    """Qt wants a main thread and may abort, so this driver runs in a process of its own."""
+    """A monitor. It runs in its own process, because Qt needs a main thread and may abort."""
 
     own_process = True
 
@@ -67,11 +67,11 @@ class QtDisplay:
 
         qt = application()
         qt.processEvents()
-        screen = self._choose(qt.screens())
+        screen = self._choose_screen(qt.screens())
         monitor = describe(screen)
         blocked_by = self._keep_screen_on(x11=qt.platformName() == "xcb")
         window = self._window = FrameWindow(screen, self._context.on_key or (lambda key: None))
-        self._bring_up(window)
+        self._show_full_screen(window)
         window.requestActivate()
         width_px, height_px = window.size_px()
         self._read_back = self._can_read_back(window)
@@ -92,7 +92,7 @@ class QtDisplay:
         )
 
     def _keep_screen_on(self, *, x11: bool) -> list[str]:
-        """Return the names of the blocks that were granted."""
+        """Block screen blanking, and return the names of the methods that worked."""
         method = self._awake.enter_context(keep_awake(screen=True))
         blocked_by = [method] if method else []
         if x11:
@@ -108,11 +108,11 @@ class QtDisplay:
         window, info = self._window, self._info
         if window is None or info is None:
             raise DeviceError(f"{self._name} is not open.")
-        check_frame(self._context.name, frame, info)
+        check_frame(self._name, frame, info.width_px, info.height_px)
         self.idle()
         if not window.monitor_is_connected():
             raise DeviceError(f"{self._name}: the monitor is gone. Check its cable and power.")
-        self._bring_up(window)
+        self._show_full_screen(window)
         if window.size_px() != (info.width_px, info.height_px):
             raise DeviceError(f"{self._name}: the monitor's resolution changed. Set it back.")
         self._paint(window, frame)
@@ -123,7 +123,7 @@ class QtDisplay:
             )
 
     def idle(self) -> None:
-        """Keep the window alive, and hear its keys, between calls."""
+        """Process the window's events, such as keys, between calls."""
         if self._window is not None:
             application().processEvents()
         if self._idle_timer is not None:
@@ -137,7 +137,7 @@ class QtDisplay:
             window.destroy()
             application().sync()
 
-    def _choose(self, screens: "list[QScreen]") -> "QScreen":
+    def _choose_screen(self, screens: "list[QScreen]") -> "QScreen":
         wanted = self._settings.monitor
         chosen = [screen for screen in screens if wanted in (None, screen.name())]
         if len(chosen) == 1:
@@ -146,24 +146,24 @@ class QtDisplay:
         problem = "there are several monitors" if chosen else f"there is no monitor {wanted!r}"
         raise SettingsError(f'{self._name}: {problem}. Set monitor = "..." to one of: {names}.')
 
-    def _bring_up(self, window: "FrameWindow") -> None:
-        was_in_place = window.in_place()
+    def _show_full_screen(self, window: "FrameWindow") -> None:
+        filled_before = window.fills_monitor()
         window.present()
-        if not (was_in_place or self._wait(lambda: self._has_arrived(window))):
+        if not (filled_before or self._wait(lambda: self._is_steady(window))):
             raise DeviceTimeout(
                 f"{self._name}: the window does not fill its monitor. Unlock the desktop, and "
                 "switch to the workspace that holds the window."
             )
 
-    def _has_arrived(self, window: "FrameWindow") -> bool:
-        """Say whether the window fills its monitor, and is not just passing through that shape."""
-        if not window.in_place():
+    def _is_steady(self, window: "FrameWindow") -> bool:
+        """Return whether the window fills its monitor and has stopped moving."""
+        if not window.fills_monitor():
             return False
         # macOS animates the way to full screen, and a desktop's top bar looks like a notch.
         if not window.top_inset_px() and application().platformName() != "cocoa":
             return True
-        place = window.geometry()
-        return not self._wait(lambda: window.geometry() != place, _STEADY_S)
+        geometry = window.geometry()
+        return not self._wait(lambda: window.geometry() != geometry, _STEADY_S)
 
     def _paint(self, window: "FrameWindow", frame: Pixels) -> None:
         window.set_frame(frame)
@@ -174,14 +174,14 @@ class QtDisplay:
     def _is_on_monitor(self, window: "FrameWindow") -> bool:
         if self._wait(window.monitor_shows_frame):
             return True
-        if window.in_place():
+        if window.fills_monitor():
             return False
-        self._bring_up(window)  # It was minimised just as the frame came.
+        self._show_full_screen(window)  # It was minimised just as the frame came.
         return self._wait(window.monitor_shows_frame)
 
     def _can_read_back(self, window: "FrameWindow") -> bool:
-        """Try it on a pattern: some desktops hand out black instead of the screen."""
-        if not self._settings.read_back or application().platformName() not in _READABLE:
+        """Test reading the screen with a pattern, since some desktops return only black."""
+        if not self._settings.read_back or application().platformName() not in _READABLE_PLATFORMS:
             return False
         width_px, height_px = window.size_px()
         self._paint(

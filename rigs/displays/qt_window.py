@@ -21,7 +21,7 @@ _NOTCH_SHARE, _NOTCH_UNITS = 0.05, 44
 
 
 class FrameWindow(QRasterWindow):
-    """Paints one frame, a frame pixel on each screen pixel."""
+    """A window that paints one frame, unscaled."""
 
     def __init__(self, monitor: QScreen, on_key: Callable[[str], None]) -> None:
         super().__init__()
@@ -40,14 +40,14 @@ class FrameWindow(QRasterWindow):
 
     def present(self) -> None:
         """Fill the monitor, in front of every other window."""
-        if not self.in_place():
+        if not self.fills_monitor():
             self.setScreen(self.monitor)
             self.setGeometry(self.monitor.geometry())
             self.showFullScreen()
         self.raise_()
 
-    def in_place(self) -> bool:
-        """Say whether the window fills its monitor, or all of it that lies below a notch."""
+    def fills_monitor(self) -> bool:
+        """Return whether the window fills its monitor, or all of it that lies below a notch."""
         whole, inset = self.monitor.geometry(), self._top_inset()
         return (
             self.isExposed()
@@ -70,8 +70,8 @@ class FrameWindow(QRasterWindow):
     def set_frame(self, frame: Pixels) -> None:
         height, width, _ = frame.shape
         data = frame.tobytes()
-        borrowed = QImage(data, width, height, 3 * width, QImage.Format.Format_RGB888)
-        self._image = borrowed.convertToFormat(QImage.Format.Format_RGB32)
+        view = QImage(data, width, height, 3 * width, QImage.Format.Format_RGB888)
+        self._image = view.convertToFormat(QImage.Format.Format_RGB32)
         self.painted = False
         self.update()
 
@@ -82,15 +82,15 @@ class FrameWindow(QRasterWindow):
             seen = seen.copy(seen.rect().adjusted(0, inset_px, 0, 0))
         if seen.isNull() or seen.size() != self._image.size():
             return False
-        ours, theirs = (np.frombuffer(i.constBits(), np.uint32) for i in (self._image, seen))
-        return not ((ours ^ theirs) & 0xFFFFFF).any()
+        painted, actual = (np.frombuffer(i.constBits(), np.uint32) for i in (self._image, seen))
+        return not ((painted ^ actual) & 0xFFFFFF).any()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             if self._image.isNull():
                 painter.fillRect(event.rect(), Qt.GlobalColor.black)
             else:
-                # macOS and Wayland scale whatever we ask; without this Qt would resample.
+                # macOS and Wayland always apply a scale factor. Without this, Qt would resample.
                 self._image.setDevicePixelRatio(self.devicePixelRatio())
                 painter.drawImage(QPoint(0, 0), self._image)
         self.painted = True

@@ -15,23 +15,24 @@ from zmq.utils import z85
 
 from rigs.drivers import Context, Kind
 from rigs.errors import SettingsError
+from rigs.remote import wire
 from rigs.remote.keys import agent_keys
-from rigs.remote.served import Served
-from rigs.remote.sockets import Bell, Socket, checked_address, new_socket
-from rigs.remote.wire import Call, Failure, Garbled, OtherVersion, Ping, Status, pack, unpack
+from rigs.remote.served_device import ServedDevice
+from rigs.remote.sockets import Socket, Waker, checked_address, new_socket
+from rigs.remote.wire import Call, Failure, Ping, Status
 from rigs.settings import did_you_mean
 
 DEFAULT_ADDRESS = "tcp://127.0.0.1:5757"
 LEASE_S = 3.0
-_CLOSING_S = 8.0
+_CLOSE_TIMEOUT_S = 8.0
 
 _log = logging.getLogger("rigs.remote")
 
 
 class Agent:
-    """Listens from its construction on. `add` the devices, then `serve` until `stop`.
+    """Serves devices. It listens once constructed: `add` the devices, then `serve` until `stop`.
 
-    A controller that is silent for `lease_s` has its stage held, and may be replaced by another.
+    If a controller is silent for `lease_s`, its stage is held and another controller may take over.
     With a `secret`, messages that lack it are ignored.
     """
 
@@ -46,16 +47,16 @@ class Agent:
         address = checked_address(address, has_keys=keys is not None)
         self._keys = agent_keys(keys) if keys is not None else None
         self._lease_s, self._secret, self._boot = lease_s, secret, secrets.token_hex(8)
-        self._devices: dict[tuple[Kind, str], Served] = {}
+        self._devices: dict[tuple[Kind, str], ServedDevice] = {}
         self._shared: dict[str, Any] = {}
         self._outbox: queue.SimpleQueue[tuple[bytes, bytes]] = queue.SimpleQueue()
         self._stopping = self._finished = False
         self._zmq: zmq.Context[Socket] = zmq.Context()
-        # Without this gate, CURVE admits every client that knows the agent's public key.
-        self._gate = self._zmq.socket(zmq.REP)
+        # Without this ZAP socket, CURVE admits every client that knows the agent's public key.
+        self._zap_socket = self._zmq.socket(zmq.REP)
         self._socket = new_socket(self._zmq, zmq.ROUTER, address)
         if self._keys is not None:
-            self._gate.bind("inproc://zeromq.zap.01")
+            self._zap_socket.bind("inproc://zeromq.zap.01")
             self._socket.setsockopt(zmq.CURVE_SERVER, 1)
             self._socket.setsockopt(zmq.CURVE_SECRETKEY, self._keys.secret)
         try:
@@ -67,7 +68,7 @@ class Agent:
                 "Give a free port, and an IP address of this computer."
             ) from error
         self.address: str = self._socket.getsockopt_string(zmq.LAST_ENDPOINT)
-        self._bell = Bell()
+        self._waker = Waker()
 
     def add(
         self, kind: Kind, name: str, build: Callable[[Context], Any], *, deadline_s: float = 900.0
@@ -76,19 +77,20 @@ class Agent:
 
         That is the device's own `deadline_s` if it has one.
         """
-        served = self._devices[kind, name] = Served(
+        device = self._devices[kind, name] = ServedDevice(
             kind,
+            name,
             build,
-            lambda operator: Context(name, operator, shared=self._shared),
+            shared=self._shared,
             boot=self._boot,
             lease_s=self._lease_s,
             deadline_s=deadline_s,
             post=self._post,
         )
-        return served.deadline_s
+        return device.deadline_s
 
     def serve(self, *, on_this_thread: bool = False) -> None:
-        """Each device gets a thread. `on_this_thread` gives the first device the caller's."""
+        """Serve each device on its own thread, or with `on_this_thread` the first on this one."""
         devices = list(self._devices.values())
         threaded = devices[1:] if on_this_thread else devices
         workers = [threading.Thread(target=each.work, daemon=True) for each in threaded]
@@ -102,73 +104,74 @@ class Agent:
                 time.sleep(0.05)
         finally:
             self.stop()
-            until_s = time.monotonic() + _CLOSING_S
+            until_s = time.monotonic() + _CLOSE_TIMEOUT_S
             for worker in workers:
                 worker.join(max(until_s - time.monotonic(), 0))
             self._finished = True
-            self._bell.ring()
-            listener.join(_CLOSING_S)
+            self._waker.wake()
+            listener.join(_CLOSE_TIMEOUT_S)
 
     def stop(self) -> None:
         """Hold what moves, close every device, and let `serve` return. Safe in a signal handler."""
         self._stopping = True
-        for served in self._devices.values():
-            served.stop()
-        self._bell.ring()
+        for device in self._devices.values():
+            device.stop()
+        self._waker.wake()
 
     def _post(self, peer: bytes, data: bytes) -> None:
         self._outbox.put((peer, data))
-        self._bell.ring()
+        self._waker.wake()
 
     def _listen(self) -> None:
         poller = zmq.Poller()
-        for source in (self._socket, self._gate, self._bell.fileno()):
+        for source in (self._socket, self._zap_socket, self._waker.fileno()):
             poller.register(source, zmq.POLLIN)
         try:
             while not self._finished:
                 ready = dict(poller.poll(100))
-                self._bell.rang()
-                if self._gate in ready:
-                    self._admit()
-                # Pings that are already here come before any verdict on their sender's silence.
+                self._waker.was_woken()
+                if self._zap_socket in ready:
+                    self._authenticate()
+                # Read waiting pings first, so that their sender is not taken to be silent.
                 for _ in range(100):
                     if not self._socket.poll(0):
                         break
                     peer, *frames = self._socket.recv_multipart(copy=False)
                     if not self._stopping:
                         self._receive(peer.bytes, [frame.buffer for frame in frames])
-                for served in self._devices.values():
-                    served.watch()
+                for device in self._devices.values():
+                    device.watch()
                 self._flush()
         finally:
             self._zmq.destroy(linger=0)
-            self._bell.close()
+            self._waker.close()
 
     def _flush(self) -> None:
         while not self._outbox.empty():
             message = self._outbox.get()
-            # A stopping agent must look like a lost one: its `Stopped` is not the operator's.
+            # A stopping agent must look disconnected, or its `Stopped` would seem the operator's.
             if not self._stopping:
                 with suppress(zmq.Again):
                     self._socket.send_multipart(message, zmq.NOBLOCK, copy=False)
 
-    def _admit(self) -> None:
+    def _authenticate(self) -> None:
         """Answer one request of ZeroMQ's authentication protocol (RFC 27)."""
-        version, request, _, host, _, mechanism, *key = self._gate.recv_multipart()
+        version, request, _, host, _, mechanism, *key = self._zap_socket.recv_multipart()
         listed = self._keys.peers if self._keys else ()
         admitted = mechanism == b"CURVE" and z85.encode(key[0]) in listed
         if not admitted:
             _log.warning("Refused %s: its key is not listed.", host.decode(errors="replace"))
-        self._gate.send_multipart([version, request, b"200" if admitted else b"400", b"", b"", b""])
+        code = b"200" if admitted else b"400"
+        self._zap_socket.send_multipart([version, request, code, b"", b"", b""])
 
     def _receive(self, peer: bytes, frames: list[memoryview]) -> None:
         try:
-            message, data = unpack(frames)
-        except OtherVersion:
+            message, data = wire.unpack(frames)
+        except wire.VersionMismatch:
             # Any reply shows the peer our version.
-            self._post(peer, pack(Status(boot=self._boot, clock_s=0)))
+            self._post(peer, wire.pack(Status(boot=self._boot, clock_s=0)))
             return
-        except Garbled:
+        except wire.MalformedMessage:
             return
         if not isinstance(message, Ping | Call):
             return
@@ -177,15 +180,15 @@ class Agent:
             sender.secret.encode(errors="replace"), self._secret.encode()
         ):
             return
-        served = self._devices.get((sender.kind, sender.device))
-        if served is None:
+        device = self._devices.get((sender.kind, sender.device))
+        if device is None:
             hint = did_you_mean(
                 sender.device[:80], [name for kind, name in self._devices if kind == sender.kind]
             )
             text = f"the agent has no {sender.kind} {sender.device[:80]!r}. {hint}"
             failure = Failure(error="SettingsError", text=f'{text} Name it with device = "...".')
-            self._post(peer, pack(Status(boot=self._boot, clock_s=0, failure=failure)))
+            self._post(peer, wire.pack(Status(boot=self._boot, clock_s=0, failure=failure)))
         elif isinstance(message, Ping):
-            served.ping(peer, message)
+            device.ping(peer, message)
         else:
-            served.call(peer, message, data)
+            device.call(peer, message, data)

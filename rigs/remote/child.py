@@ -17,50 +17,50 @@ from rigs.remote.wire import Failure
 from rigs.shutdown import Shutdown
 
 _DEADLINE_S = 60.0
-_CLOSING_S = 3.0
+_CLOSE_TIMEOUT_S = 3.0
 
 
 def main() -> None:
     # Whatever a driver prints goes to standard error, so that --json output stays clean.
-    greeting = os.fdopen(os.dup(1), "w")
+    handshake = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
-    order = json.loads(sys.stdin.buffer.readline())
-    lifeline = os.dup(0)
-    with Path(os.devnull).open() as nothing:
-        os.dup2(nothing.fileno(), 0)
+    config = json.loads(sys.stdin.buffer.readline())
+    pipe = os.dup(0)
+    with Path(os.devnull).open() as devnull:
+        os.dup2(devnull.fileno(), 0)
 
     def build(context: Context) -> Any:
-        driver = find_driver(order["kind"], order["driver"])
-        folder, offset_cm = Path(order["folder"]), tuple(order["offset_cm"])
+        driver = find_driver(config["kind"], config["driver"])
+        folder, offset_cm = Path(config["folder"]), tuple(config["offset_cm"])
         context = replace(context, folder=folder, offset_cm=offset_cm)
-        return build_redacted(driver, order["settings"], context)
+        return build_redacted(driver, config["settings"], context)
 
-    with greeting:
+    with handshake:
         try:
-            agent = Agent("tcp://127.0.0.1:0", secret=order["secret"])
-            deadline_s = agent.add(order["kind"], order["name"], build, deadline_s=_DEADLINE_S)
+            agent = Agent("tcp://127.0.0.1:0", secret=config["secret"])
+            deadline_s = agent.add(config["kind"], config["name"], build, deadline_s=_DEADLINE_S)
         except Exception as error:
-            print(json.dumps({"failure": Failure.of(error).model_dump()}), file=greeting)
+            print(json.dumps({"failure": Failure.of(error).model_dump()}), file=handshake)
             return
-        print(json.dumps({"address": agent.address, "deadline_s": deadline_s}), file=greeting)
-    threading.Thread(target=_follow_parent, args=(agent, lifeline, deadline_s), daemon=True).start()
+        print(json.dumps({"address": agent.address, "deadline_s": deadline_s}), file=handshake)
+    threading.Thread(target=_watch_parent, args=(agent, pipe, deadline_s), daemon=True).start()
     # A closed console and a system's shutdown reach this process too, and a stage must be held.
     with Shutdown(agent.stop):
         agent.serve(on_this_thread=True)
 
 
-def _follow_parent(agent: Agent, lifeline: int, deadline_s: float) -> None:
+def _watch_parent(agent: Agent, pipe: int, deadline_s: float) -> None:
     """End this process when the parent's end of the pipe closes, however the parent ended."""
     parent = os.getppid()
-    reader = threading.Thread(target=os.read, args=(lifeline, 1), daemon=True)
+    reader = threading.Thread(target=os.read, args=(pipe, 1), daemon=True)
     reader.start()
-    # The pipe stays open while a fork of the parent lives, hence the look at its id.
+    # The pipe stays open while a fork of the parent lives, so the parent's id is checked too.
     while reader.is_alive() and os.getppid() == parent:
         # This timer needs no interpreter lock, so it also ends an orphan that hangs in a library.
         faulthandler.dump_traceback_later(deadline_s + 30, exit=True)
         reader.join(1)
     agent.stop()
-    time.sleep(_CLOSING_S)
+    time.sleep(_CLOSE_TIMEOUT_S)
     os._exit(1)
 
 

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -16,13 +16,13 @@ from rigs.drivers import Context, Kind
 from rigs.errors import DeviceError, DeviceTimeout, PositionLost, RigError
 from rigs.pose import Pose
 from rigs.protocols import DeviceInfo, DisplayInfo, Limits, PhotoFile, Pixels
+from rigs.remote.connection import AgentConnection
 from rigs.remote.keys import controller_keys
-from rigs.remote.link import Link
 from rigs.remote.sockets import checked_address
 from rigs.remote.wire import Method, Reply, Sender
 from rigs.settings import Settings
 
-_CLOSING_S = 5.0
+_CLOSE_TIMEOUT_S = 5.0
 
 Info = TypeVar("Info", bound=DeviceInfo)
 
@@ -37,17 +37,14 @@ class AgentSettings(Settings):
 class Endpoint(Protocol):
     """Where the device is: on an agent, or in a child process."""
 
-    @property
-    def details(self) -> dict[str, str]: ...
+    details: dict[str, str]
+    wait_for_lease_s: float
 
-    @property
-    def wait_for_lease_s(self) -> float: ...
+    def connect(self, sender: Sender, context: Context) -> AgentConnection: ...
 
-    def dial(self, sender: Sender, context: Context) -> Link: ...
+    def on_timeout(self) -> None: ...
 
-    def timed_out(self) -> None: ...
-
-    def hang_up(self) -> None: ...
+    def disconnect(self) -> None: ...
 
 
 def connect(
@@ -59,12 +56,12 @@ def connect(
     keys: Path | None = None,
     patience_s: float = 10.0,
 ) -> Any:
-    """The agent's `device`, not yet open.
+    """Return the agent's `device`, not yet open.
 
-    A call that has not begun after `patience_s` never will, and that much silence fails a call.
+    A call is dropped if it has not begun after `patience_s`, and fails after that much silence.
     """
     address = checked_address(address, has_keys=keys is not None)
-    return proxy(kind, device, _AgentAddress(address, keys, patience_s), context)
+    return proxy(kind, device, _AgentEndpoint(address, keys, patience_s), context)
 
 
 def proxy(kind: Kind, device: str, endpoint: Endpoint, context: Context) -> Any:
@@ -73,52 +70,44 @@ def proxy(kind: Kind, device: str, endpoint: Endpoint, context: Context) -> Any:
     return proxies[kind](endpoint, sender, context)
 
 
-@dataclass(frozen=True)
-class _AgentAddress:
-    address: str
-    keys: Path | None
-    patience_s: float
+class _AgentEndpoint:
+    def __init__(self, address: str, keys: Path | None, patience_s: float) -> None:
+        self.address, self.keys, self.patience_s = address, keys, patience_s
+        self.details = {"agent": address}
+        self.wait_for_lease_s = patience_s / 2
 
-    @property
-    def details(self) -> dict[str, str]:
-        return {"agent": self.address}
-
-    @property
-    def wait_for_lease_s(self) -> float:
-        return self.patience_s / 2
-
-    def dial(self, sender: Sender, context: Context) -> Link:
-        return Link(
+    def connect(self, sender: Sender, context: Context) -> AgentConnection:
+        return AgentConnection(
             self.address,
             controller_keys(self.keys) if self.keys is not None else None,
             sender,
             context,
             label=f"{context.name}: the agent at {self.address}",
             patience_s=self.patience_s,
-            death=lambda: None,
+            exit_reason=lambda: None,
         )
 
-    def timed_out(self) -> None:
+    def on_timeout(self) -> None:
         pass
 
-    def hang_up(self) -> None:
+    def disconnect(self) -> None:
         pass
 
 
 class _Proxy(Generic[Info]):
-    _info: type[Info]
-    _not_open: type[DeviceError] = DeviceError
+    _info_class: type[Info]
+    _not_open_error: type[DeviceError] = DeviceError
 
     def __init__(self, endpoint: Endpoint, sender: Sender, context: Context) -> None:
         self._endpoint, self._sender, self._context = endpoint, sender, context
-        self._link: Link | None = None
-        self._turn = threading.RLock()
+        self._connection: AgentConnection | None = None
+        self._lock = threading.RLock()
         self._calling = False
 
     def open(self) -> Info:
         self.close()
         try:
-            self._link = self._dial()
+            self._connection = self._connect()
             # The lease of a controller that was killed a moment ago must run out first.
             until_s = time.monotonic() + self._endpoint.wait_for_lease_s
             while (reply := self._exchange("open")[0]).failure is not None:
@@ -126,28 +115,28 @@ class _Proxy(Generic[Info]):
                     raise reply.failure.exception()
                 time.sleep(0.2)
             try:
-                info = TypeAdapter(self._info).validate_python(reply.info)
+                info = TypeAdapter(self._info_class).validate_python(reply.info)
             except ValidationError as error:
-                raise self._nonsense("open") from error
+                raise self._invalid_reply("open") from error
         except BaseException:
             self.close()
             raise
         return replace(info, details={**info.details, **self._endpoint.details})
 
     def close(self) -> None:
-        link, self._link = self._link, None
+        connection, self._connection = self._connection, None
         try:
-            if link is not None and link.is_alive():
+            if connection is not None and connection.is_alive():
                 with suppress(RigError):
-                    link.call("close", deadline_s=_CLOSING_S)
+                    connection.call("close", deadline_s=_CLOSE_TIMEOUT_S)
         finally:
-            if link is not None:
-                link.close()
-            self._endpoint.hang_up()
+            if connection is not None:
+                connection.close()
+            self._endpoint.disconnect()
 
-    def _dial(self) -> Link:
+    def _connect(self) -> AgentConnection:
         self._sender = self._sender.model_copy(update={"generation": self._sender.generation + 1})
-        return self._endpoint.dial(self._sender, self._context)
+        return self._endpoint.connect(self._sender, self._context)
 
     def _call(
         self, method: Method, parts: Sequence[memoryview] = (), **arguments: Any
@@ -160,27 +149,27 @@ class _Proxy(Generic[Info]):
     def _exchange(
         self, method: Method, parts: Sequence[memoryview] = (), **arguments: Any
     ) -> tuple[Reply, memoryview]:
-        with self._turn:
-            link, name = self._link, self._context.name
-            if link is None:
-                raise self._not_open(f"{name} is not open. Open it first.")
+        with self._lock:
+            connection, name = self._connection, self._context.name
+            if connection is None:
+                raise self._not_open_error(f"{name} is not open. Open it first.")
             if self._calling:
                 raise DeviceError(f"{name} cannot {method} while it waits for the operator.")
             self._calling = True
             try:
-                return link.call(method, parts, **arguments)
+                return connection.call(method, parts, **arguments)
             except DeviceTimeout:
-                self._endpoint.timed_out()
+                self._endpoint.on_timeout()
                 raise
             finally:
                 self._calling = False
 
-    def _nonsense(self, method: str) -> DeviceError:
+    def _invalid_reply(self, method: str) -> DeviceError:
         return DeviceError(f"{self._context.name}: the driver's answer to {method} is not valid.")
 
 
 class _Display(_Proxy[DisplayInfo]):
-    _info = DisplayInfo
+    _info_class = DisplayInfo
 
     def show(self, frame: Pixels) -> None:
         if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3 or not frame.size:
@@ -190,20 +179,20 @@ class _Display(_Proxy[DisplayInfo]):
 
 
 class _Stage(_Proxy[DeviceInfo]):
-    _info = DeviceInfo
-    _not_open = PositionLost
+    _info_class = DeviceInfo
+    _not_open_error = PositionLost
 
     def limits(self) -> Limits:
-        borrowed = self._link
-        link = borrowed or self._dial()
+        existing = self._connection
+        connection = existing or self._connect()
         try:
-            limits = link.status()[0].limits
+            limits = connection.status()[0].limits
         finally:
-            if borrowed is None:
-                link.close()
-                self._endpoint.hang_up()
+            if existing is None:
+                connection.close()
+                self._endpoint.disconnect()
         if limits is None:
-            raise self._nonsense("limits")
+            raise self._invalid_reply("limits")
         return limits
 
     def home(self) -> Pose | None:
@@ -212,7 +201,7 @@ class _Stage(_Proxy[DeviceInfo]):
     def move(self, pose: Pose) -> Pose:
         reached = self._call("move", pose=pose)[0].pose
         if reached is None:
-            raise self._nonsense("move")
+            raise self._invalid_reply("move")
         return reached
 
     def position(self) -> Pose | None:
@@ -222,12 +211,12 @@ class _Stage(_Proxy[DeviceInfo]):
             return None
 
     def hold(self) -> None:
-        if (link := self._link) is not None:
-            link.hold()
+        if (connection := self._connection) is not None:
+            connection.hold()
 
 
 class _Camera(_Proxy[DeviceInfo]):
-    _info = DeviceInfo
+    _info_class = DeviceInfo
     _unanswered = False
 
     def trigger(self) -> None:
@@ -241,7 +230,7 @@ class _Camera(_Proxy[DeviceInfo]):
         if reply.failure is not None:
             raise reply.failure.exception()
         if sum(file.size_bytes for file in reply.files) != len(data):
-            raise self._nonsense("fetch")
+            raise self._invalid_reply("fetch")
         files = []
         for file in reply.files:
             files.append(PhotoFile(file.name, bytes(data[: file.size_bytes]), file.details))

@@ -11,12 +11,12 @@ from zmq.utils import z85
 
 from rigs.errors import SettingsError
 
-_CURE = "Create the keys with `nimark-lab keys FOLDER`, and copy FOLDER/{} to this computer."
+_HINT = "Create the keys with `nimark-lab keys FOLDER`, and copy FOLDER/{} to this computer."
 
 
 @dataclass(frozen=True, repr=False)
 class Keys:
-    """One end's own pair, and the public keys of the peers that it accepts, all in Z85."""
+    """The key pair of one side, and the public keys of the peers that it accepts, all in Z85."""
 
     public: bytes
     secret: bytes
@@ -31,35 +31,35 @@ def create_keys(folder: Path, controller: str = "controller") -> tuple[Path, Pat
             f"{controller!r} cannot name a controller. Use letters, digits and -, but not 'agent' "
             "or a name that Windows reserves, such as CON."
         )
-    agents, ours = folder / "agent", folder / controller
+    agent_dir, own_dir = folder / "agent", folder / controller
     # Names that differ only in case are one file on Windows and macOS.
     if controller.lower() in {path.name.lower() for path in folder.glob("*")}:
         raise SettingsError(
-            f"{ours} exists, and keys are never overwritten. Add another with --controller NAME."
+            f"{own_dir} exists, and keys are never overwritten. Add another with --controller NAME."
         )
     try:
-        if not (agents / "agent.key_secret").exists():
-            _create_pair(agents, "agent")
-        _create_pair(ours, "controller")
-        (agents / "controllers").mkdir(exist_ok=True)
-        shutil.copyfile(ours / "controller.key", agents / "controllers" / f"{controller}.key")
-        shutil.copyfile(agents / "agent.key", ours / "agent.key")
+        if not (agent_dir / "agent.key_secret").exists():
+            _create_pair(agent_dir, "agent")
+        _create_pair(own_dir, "controller")
+        (agent_dir / "controllers").mkdir(exist_ok=True)
+        shutil.copyfile(own_dir / "controller.key", agent_dir / "controllers" / f"{controller}.key")
+        shutil.copyfile(agent_dir / "agent.key", own_dir / "agent.key")
     except OSError as error:
         raise SettingsError(f"{folder}: {error.strerror}. Choose another folder.") from error
-    return agents, ours
+    return agent_dir, own_dir
 
 
 def agent_keys(folder: Path) -> Keys:
-    folder = _inner(folder, "agent")
+    folder = _role_folder(folder, "agent")
     public, secret = _read_pair(folder, "agent")
     listed = sorted(folder.glob("controllers/[!.]*.key"))
     if not listed:
-        raise SettingsError(f"{folder / 'controllers'} lists no key. {_CURE.format('agent')}")
+        raise SettingsError(f"{folder / 'controllers'} lists no key. {_HINT.format('agent')}")
     return Keys(public, secret, tuple(_read(path, "agent")[0] for path in listed))
 
 
 def controller_keys(folder: Path) -> Keys:
-    folder = _inner(folder, "controller")
+    folder = _role_folder(folder, "controller")
     public, secret = _read_pair(folder, "controller")
     return Keys(public, secret, (_read(folder / "agent.key", "controller")[0],))
 
@@ -72,8 +72,8 @@ def _create_pair(folder: Path, role: str) -> None:
     Path(secret).chmod(0o600)
 
 
-def _inner(folder: Path, role: str) -> Path:
-    """People also name the folder that holds both ends' folders."""
+def _role_folder(folder: Path, role: str) -> Path:
+    """Return the role's folder, also if the user gave the parent folder of both roles."""
     return folder / role if (folder / role).is_dir() else folder
 
 
@@ -81,7 +81,7 @@ def _read_pair(folder: Path, role: str) -> tuple[bytes, bytes]:
     path = folder / f"{role}.key_secret"
     public, secret = _read(path, role)
     if secret is None:
-        raise SettingsError(f"{path} holds no secret key. {_CURE.format(role)}")
+        raise SettingsError(f"{path} holds no secret key. {_HINT.format(role)}")
     return public, secret
 
 
@@ -91,5 +91,5 @@ def _read(path: Path, role: str) -> tuple[bytes, bytes | None]:
         if all(len(z85.decode(key)) == 32 for key in pair if key is not None):
             return pair
     except Exception as error:  # pyzmq's reader raises five kinds of error for a damaged file.
-        raise SettingsError(f"{path} is missing or damaged. {_CURE.format(role)}") from error
-    raise SettingsError(f"{path} is damaged. {_CURE.format(role)}")
+        raise SettingsError(f"{path} is missing or damaged. {_HINT.format(role)}") from error
+    raise SettingsError(f"{path} is damaged. {_HINT.format(role)}")

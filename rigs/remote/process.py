@@ -1,4 +1,4 @@
-"""A driver in a child process, where its crash or hang cannot take the run with it."""
+"""Running a driver in a child process, so that a crash or a hang does not end the run."""
 
 import json
 import os
@@ -15,16 +15,16 @@ from typing import IO, Any
 from rigs.drivers import Context, Kind
 from rigs.errors import DeviceError
 from rigs.remote.client import proxy
-from rigs.remote.link import Link
+from rigs.remote.connection import AgentConnection
 from rigs.remote.wire import Failure, Sender
 
-_STARTING_S = 60.0
-_EXITING_S = 2.0
+_START_TIMEOUT_S = 60.0
+_EXIT_TIMEOUT_S = 2.0
 
 
 def spawn(kind: Kind, driver_name: str, settings: Mapping[str, Any], context: Context) -> Any:
-    """The device, not yet open. Each `open` starts a new process, and `close` ends it."""
-    order = {
+    """Return the device, not yet open. Each `open` starts a new process, and `close` ends it."""
+    config = {
         "kind": kind,
         "driver": driver_name,
         "settings": dict(settings),
@@ -32,66 +32,66 @@ def spawn(kind: Kind, driver_name: str, settings: Mapping[str, Any], context: Co
         "folder": str(context.folder.resolve()),
         "offset_cm": context.offset_cm,
     }
-    return proxy(kind, context.name, _Child(order), context)
+    return proxy(kind, context.name, _ChildEndpoint(config), context)
 
 
-class _Child:
+class _ChildEndpoint:
     wait_for_lease_s = 0.0
 
-    def __init__(self, order: dict[str, Any]) -> None:
-        self._order = order
+    def __init__(self, config: dict[str, Any]) -> None:
+        self._config = config
         self._process: subprocess.Popen[bytes] | None = None
         self.details: dict[str, str] = {}
 
-    def dial(self, sender: Sender, context: Context) -> Link:
+    def connect(self, sender: Sender, context: Context) -> AgentConnection:
         label, secret = f"{context.name}: the driver's process", secrets.token_hex(16)
         process = self._process = _start()
         assert process.stdin is not None
-        order = self._order | {"secret": secret}
+        config = self._config | {"secret": secret}
         with suppress(OSError):
-            process.stdin.write(json.dumps(order, default=str).encode() + b"\n")
+            process.stdin.write(json.dumps(config, default=str).encode() + b"\n")
             process.stdin.flush()
         lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
         threading.Thread(target=_read_line, args=(process.stdout, lines), daemon=True).start()
         try:
-            greeting = json.loads(lines.get(timeout=_STARTING_S))
+            handshake = json.loads(lines.get(timeout=_START_TIMEOUT_S))
         except (queue.Empty, ValueError):
-            self.hang_up()
-            raise DeviceError(f"{label} {_death(process)} before it was ready.") from None
-        if "failure" in greeting:
-            self.hang_up()
-            raise Failure.model_validate(greeting["failure"]).exception()
-        return Link(
-            greeting["address"],
+            self.disconnect()
+            raise DeviceError(f"{label} {_exit_reason(process)} before it was ready.") from None
+        if "failure" in handshake:
+            self.disconnect()
+            raise Failure.model_validate(handshake["failure"]).exception()
+        return AgentConnection(
+            handshake["address"],
             None,
             sender.model_copy(update={"secret": secret}),
             context,
             label=label,
-            # A library that keeps the interpreter's lock silences the child without harm.
-            patience_s=max(greeting["deadline_s"], 10.0),
-            death=lambda: _death(process),
+            # A library that holds the interpreter lock makes the child silent, which is no fault.
+            patience_s=max(handshake["deadline_s"], 10.0),
+            exit_reason=lambda: _exit_reason(process),
         )
 
-    def timed_out(self) -> None:
-        """A hung driver must not wake up later and fire the shutter."""
+    def on_timeout(self) -> None:
+        """Kill the process, so that a hung driver cannot wake up later and fire the shutter."""
         if (process := self._process) is not None:
             process.kill()
             with suppress(subprocess.TimeoutExpired):
-                process.wait(_EXITING_S)
+                process.wait(_EXIT_TIMEOUT_S)
 
-    def hang_up(self) -> None:
+    def disconnect(self) -> None:
         process = self._process
         if process is not None and process.stdin is not None:
             with suppress(OSError):
                 process.stdin.close()
             with suppress(subprocess.TimeoutExpired):
-                process.wait(_EXITING_S)
-            self.timed_out()
+                process.wait(_EXIT_TIMEOUT_S)
+            self.on_timeout()
         self._process = None
 
 
 def _start() -> subprocess.Popen[bytes]:
-    # Its own group keeps the terminal's Ctrl-C from it: the controller decides how a run ends.
+    # In its own process group it gets no Ctrl-C, so the controller decides how a run ends.
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "rigs.remote.child"],
         stdin=subprocess.PIPE,
@@ -107,7 +107,7 @@ def _read_line(pipe: IO[bytes], lines: queue.SimpleQueue[bytes]) -> None:
         lines.put(pipe.readline())
 
 
-def _death(process: subprocess.Popen[bytes]) -> str | None:
+def _exit_reason(process: subprocess.Popen[bytes]) -> str | None:
     code = process.poll()
     if code is None:
         return None

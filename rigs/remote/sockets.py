@@ -17,7 +17,7 @@ _ADDRESS = re.compile(r"tcp://(\*|[\w.-]+|\[[0-9a-fA-F:]+\]):(\d{1,5})", re.ASCI
 
 
 def checked_address(address: str, *, has_keys: bool) -> str:
-    """The address as ZeroMQ wants it. Without keys, only this computer's loopback passes."""
+    """Return the address in ZeroMQ's form. Without keys, only a loopback address is allowed."""
     match = _ADDRESS.fullmatch(address.strip())
     if not match or int(match[2]) > 65535:
         shown = redact_value("agent", address)
@@ -48,27 +48,27 @@ def new_socket(context: zmq.Context[Socket], kind: int, address: str) -> Socket:
     return result
 
 
-class Bell:
-    """Wakes the one thread that owns a socket. Safe to ring from threads and signal handlers."""
+class Waker:
+    """Wakes the thread that owns a socket. Other threads and signal handlers may call `wake`."""
 
     def __init__(self) -> None:
-        self._ear, self._clapper = socket.socketpair()
-        self._ear.setblocking(False)
-        self._clapper.setblocking(False)
+        self._reader, self._writer = socket.socketpair()
+        self._reader.setblocking(False)
+        self._writer.setblocking(False)
 
     def fileno(self) -> int:
-        return self._ear.fileno()
+        return self._reader.fileno()
 
-    def ring(self) -> None:
+    def wake(self) -> None:
         with suppress(OSError):
-            self._clapper.send(b".")
+            self._writer.send(b".")
 
-    def rang(self) -> bool:
+    def was_woken(self) -> bool:
         try:
-            return bool(self._ear.recv(4096))
+            return bool(self._reader.recv(4096))
         except OSError:
             return False
 
     def close(self) -> None:
-        self._ear.close()
-        self._clapper.close()
+        self._reader.close()
+        self._writer.close()

@@ -36,12 +36,12 @@ _ERRORS: dict[str, type[RigError]] = {
 Method = Literal["open", "close", "show", "home", "move", "position", "trigger", "fetch"]
 
 
-class Garbled(DeviceError):
-    """The bytes are not a message."""
+class MalformedMessage(DeviceError):
+    """The bytes are not a valid message."""
 
 
-class OtherVersion(Garbled):
-    """The peer speaks another version of the protocol."""
+class VersionMismatch(MalformedMessage):
+    """The peer uses another version of the protocol."""
 
 
 class _Model(BaseModel):
@@ -67,7 +67,7 @@ class Failure(_Model):
 
 
 class Sender(_Model):
-    """Who speaks, and to which device. A controller counts its connections in `generation`."""
+    """The controller and the device of a message. `generation` counts the connections."""
 
     controller: str
     generation: int
@@ -98,7 +98,7 @@ class Ping(_Model):
     sender: Sender
     serial: int
     given_up: int = 0
-    """No call up to this number may act any more."""
+    """Calls up to this number are cancelled."""
     holds: int = 0
     seen: int = 0
     answer: Answer | None = None
@@ -135,7 +135,7 @@ class Status(_Model):
 
     @field_serializer("limits", mode="wrap")
     def _without_default_gimbal(self, limits: Limits | None, dump: Callable[[Any], Any]) -> Any:
-        """The first release refuses the key `gimbal`, which is right only for the other gimbal."""
+        """Omit the default gimbal. The first release refuses the key, and supports no other."""
         data = dump(limits)
         if limits and limits.gimbal == DEFAULT_GIMBAL:
             del data["gimbal"]
@@ -162,9 +162,9 @@ _MESSAGE: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discrimina
 
 
 def pack(message: Message, parts: Sequence[bytes | memoryview] = ()) -> bytes:
-    header = json.dumps(message.model_dump(), default=_plain).encode()
+    header = json.dumps(message.model_dump(), default=_to_json).encode()
     size = _PREFIX.size + len(header) + sum(map(len, parts)) + _DIGEST_BYTES
-    # ZeroMQ would drop it without a word to the sender.
+    # ZeroMQ would drop it without telling the sender.
     if size > MAX_MESSAGE_BYTES or len(header) > MAX_HEADER_BYTES:
         raise DeviceError(
             f"a message of {size / 2**20:.0f} MiB is too large to send: the limits are "
@@ -178,31 +178,31 @@ def pack(message: Message, parts: Sequence[bytes | memoryview] = ()) -> bytes:
 
 
 def unpack(frames: Sequence[bytes | memoryview]) -> tuple[Message, memoryview]:
-    """The message and its binary data. Raises `Garbled` for anything else."""
+    """Return the message and its binary data, or raise `MalformedMessage`."""
     if len(frames) != 1 or not _PREFIX.size + _DIGEST_BYTES <= len(frames[0]) <= MAX_MESSAGE_BYTES:
-        raise Garbled("not a message")
+        raise MalformedMessage("not a message")
     data = memoryview(frames[0])
     magic, version, header_bytes = _PREFIX.unpack_from(data)
     if magic != _MAGIC:
-        raise Garbled("not a message")
+        raise MalformedMessage("not a message")
     body, end = data[:-_DIGEST_BYTES], _PREFIX.size + header_bytes
     if hashlib.sha256(body).digest() != data[-_DIGEST_BYTES:]:
-        raise Garbled("the checksum is wrong")
+        raise MalformedMessage("the checksum is wrong")
     if version != VERSION:
-        raise OtherVersion(
+        raise VersionMismatch(
             f"speaks protocol version {version}, and this computer version {VERSION}. "
             "Install the same release of nimark-lab on both."
         )
     if header_bytes > MAX_HEADER_BYTES or end > len(body):
-        raise Garbled("the header's length is wrong")
+        raise MalformedMessage("the header's length is wrong")
     try:
         return _MESSAGE.validate_python(json.loads(bytes(body[_PREFIX.size : end]))), body[end:]
     except (ValueError, RecursionError) as error:
-        raise Garbled("the header is not valid") from error
+        raise MalformedMessage("the header is not valid") from error
 
 
-def _plain(value: Any) -> Any:
-    """Drivers put NumPy numbers and paths in their details."""
+def _to_json(value: Any) -> Any:
+    """Convert what JSON cannot hold, such as NumPy numbers and paths in a driver's details."""
     if isinstance(value, Mapping):
         return dict(value)
     return value.tolist() if hasattr(value, "tolist") else str(value)

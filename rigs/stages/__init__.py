@@ -1,5 +1,5 @@
-"""Stages: GRBL and Marlin boards on a serial port, and a person with a tripod."""
+"""Real stages: GRBL and Marlin boards on a serial port, and a tripod that is moved by hand."""
 
-from rigs.stages.ports import discover
+from rigs.stages.discovery import discover
 
 __all__ = ["discover"]

@@ -10,8 +10,8 @@ from rigs.pose import Pose
 from rigs.protocols import AxisLimits, Limits
 from rigs.settings import Settings
 
-BY_HAND = {"pan_deg": (-89.0, 89.0), "tilt_deg": (-89.0, 89.0), "distance_cm": (1.0, 1000.0)}
-_LARGEST = 100_000  # keeps a move within GRBL's line of 80 characters
+BY_HAND_LIMITS = {"pan_deg": (-89.0, 89.0), "tilt_deg": (-89.0, 89.0), "distance_cm": (1.0, 1000.0)}
+_MAX_UNITS = 100_000  # keeps a move within GRBL's line of 80 characters
 
 
 class Axis(Settings):
@@ -23,8 +23,8 @@ class Axis(Settings):
     home: float
     scale: float = Field(default=1.0, ge=0.001, le=1000)
     direction: Literal[1, -1] = 1
-    offset: float | None = Field(default=None, gt=-_LARGEST, lt=_LARGEST)
-    feed_per_min: float = Field(default=300.0, ge=0.1, lt=_LARGEST)
+    offset: float | None = Field(default=None, gt=-_MAX_UNITS, lt=_MAX_UNITS)
+    feed_per_min: float = Field(default=300.0, ge=0.1, lt=_MAX_UNITS)
     overshoot: float = 0.0
 
     @field_validator("letter", mode="before")
@@ -43,13 +43,13 @@ class Axis(Settings):
             raise ValueError('give the motor\'s letter = "X", or by_hand = true.')
         if not self.letter and self.overshoot:
             raise ValueError("only a motor can overshoot. Remove that key.")
-        if max(-low, high) * self.scale >= _LARGEST:
-            raise ValueError(f"limits times scale must stay below {_LARGEST}. Check both.")
+        if max(-low, high) * self.scale >= _MAX_UNITS:
+            raise ValueError(f"limits times scale must stay below {_MAX_UNITS}. Check both.")
         return self
 
     @property
     def gain(self) -> float:
-        """Machine units for each degree or centimetre, with their sign."""
+        """Return the machine units for each degree or centimetre, with their sign."""
         return self.direction * self.scale
 
     def as_limits(self) -> AxisLimits:
@@ -71,11 +71,11 @@ class MotorSettings(Settings):
     homing_timeout_s: float = Field(default=300.0, gt=0, le=800)
     pan_deg: Axis = Axis(limits=(0, 0), home=0)
     tilt_deg: Axis = Axis(limits=(0, 0), home=0)
-    distance_cm: Axis = Axis(by_hand=True, limits=BY_HAND["distance_cm"], home=30)
+    distance_cm: Axis = Axis(by_hand=True, limits=BY_HAND_LIMITS["distance_cm"], home=30)
 
     @field_validator(*AXES, mode="before")
     @classmethod
-    def _fill_in(cls, value: Any, info: Any) -> Any:
+    def _add_defaults(cls, value: Any, info: Any) -> Any:
         if isinstance(value, int | float) and not isinstance(value, bool):
             return {"limits": (value, value), "home": value}
         if isinstance(value, Axis):
@@ -83,10 +83,11 @@ class MotorSettings(Settings):
         if not isinstance(value, dict):
             raise ValueError('give a fixed number, { by_hand = true } or { letter = "X", ... }.')
         is_distance = info.field_name == "distance_cm"
-        usual: dict[str, Any] = {"scale": 10.0} if is_distance else {"home": 0.0}
+        defaults: dict[str, Any] = {"scale": 10.0} if is_distance else {"home": 0.0}
         if value.get("by_hand"):
-            usual |= {"limits": BY_HAND[info.field_name], "home": 30.0 if is_distance else 0.0}
-        return usual | value
+            home = 30.0 if is_distance else 0.0
+            defaults |= {"limits": BY_HAND_LIMITS[info.field_name], "home": home}
+        return defaults | value
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -8,14 +8,14 @@ from typing import Any
 from rigs.errors import DeviceError, PositionLost, RigError, SettingsError
 from rigs.protocols import Operator
 from rigs.stages.axes import MotorSettings
-from rigs.stages.board import RELEASED, Board, Coordinates, move_words
+from rigs.stages.board import RELEASED, Coordinates, MotorBoard, check_letter, move_words
 from rigs.stages.grbl_checks import HomingChecks, pressed_switches
-from rigs.stages.grbl_homing import Homing, from_config, from_settings, homes_first
-from rigs.stages.grbl_link import POLL_S, Link
-from rigs.stages.grbl_replies import MEANINGS, Status, parse_offset, parse_setting
-from rigs.stages.grbl_startup import is_harmless, refusal
-from rigs.stages.line import Line
+from rigs.stages.grbl_homing import AxisHoming, from_config, from_settings, homes_first
+from rigs.stages.grbl_replies import MEANINGS, StatusReport, parse_offset, parse_setting
+from rigs.stages.grbl_sender import POLL_S, GrblSender
+from rigs.stages.grbl_startup import is_harmless, startup_error
 from rigs.stages.motors import MotorStage
+from rigs.stages.serial_port import SerialPort
 
 _MM_PER_INCH = 25.4
 _IDLE_DELAY, _INCHES, _TRINAMIC = 1, 13, 338
@@ -27,14 +27,14 @@ class GrblStage(MotorStage):
     Settings = MotorSettings
     route = "grbl"
 
-    def _board(self, line: Line) -> Board:
-        return _Grbl(line, self._settings, self._context.operator)
+    def _make_board(self, port: SerialPort) -> MotorBoard:
+        return _Grbl(port, self._settings, self._context.operator)
 
 
 class _Grbl:
-    def __init__(self, line: Line, settings: MotorSettings, operator: Operator) -> None:
-        self._link, self._settings, self._operator = Link(line, settings), settings, operator
-        self._label = line.label
+    def __init__(self, port: SerialPort, settings: MotorSettings, operator: Operator) -> None:
+        self._sender = GrblSender(port, settings)
+        self._label, self._settings, self._operator = port.label, settings, operator
         self._motors = "".join(str(axis.letter) for axis in settings.motors().values())
         self._values: dict[int, float] = {}
         self._checks: HomingChecks
@@ -43,23 +43,23 @@ class _Grbl:
 
     def connect(self) -> dict[str, Any]:
         self._bring_to_rest()
-        self._values = dict(filter(None, map(parse_setting, self._link.command("$$"))))
+        self._values = dict(filter(None, map(parse_setting, self._sender.command("$$"))))
         if named := re.search(r"\[AXS:\d+:([A-Z]+)", self._build):
             self._letters = named[1]
-        status = self._link.status()
+        status = self._sender.status()
         self._letters = self._letters[: len(status.position)]
         self._values.setdefault(_INCHES, float(status.decimals == 4))
         self._check_letters()
-        self._warn_if_limp()
+        self._warn_if_not_holding()
         settings = {f"${number}": value for number, value in sorted(self._values.items())}
         details: dict[str, Any]
-        details = {"firmware": self._link.banner, "build": self._build, "settings": settings}
+        details = {"firmware": self._sender.banner, "build": self._build, "settings": settings}
         axes = self._read_homing() if self._settings.homing == "switches" else {}
         self._checks = HomingChecks(
             self._label, self._settings, self._firmware, self._letters, self._values, axes
         )
-        if cause := self._checks.why_no_switch():
-            self._link.meanings = self._link.meanings | {"ALARM:9": cause}
+        if cause := self._checks.missing_switch_cause():
+            self._sender.meanings = self._sender.meanings | {"ALARM:9": cause}
         if (rail := self._settings.distance_cm.letter) in axes:
             details["homes_distance_first"] = homes_first(str(rail), axes)
         try:
@@ -71,53 +71,53 @@ class _Grbl:
         return details
 
     def release(self) -> str:
-        self._checks.check_ready(self._link.recover())
-        if self._firmware == "FluidNC" and self._link.ask("$MD")[1] is None:
+        self._checks.check_ready(self._sender.recover())
+        if self._firmware == "FluidNC" and self._sender.ask("$MD")[1] is None:
             return RELEASED
         if self._firmware == "FluidNC" or self._values.get(_TRINAMIC):
             return "Leave the motors' supply on, or their drivers forget their settings."
         return "If the motors resist, switch their supply off meanwhile."
 
     def engage(self) -> None:
-        status = self._link.recover()  # switching the supply may have rebooted the board
+        status = self._sender.recover()  # switching the supply may have rebooted the board
         self._checks.check_ready(status)
         if self._firmware == "FluidNC":
-            self._link.command("$ME", optional=True)  # without it, the first move does that
+            self._sender.command("$ME", optional=True)  # without it, the first move does that
         self._warn_if_pressed(status)
 
     def home(self) -> None:
-        self._checks.check_ready(self._link.recover())
-        self._link.home()
+        self._checks.check_ready(self._sender.recover())
+        self._sender.home()
         if self._firmware == "grblHAL":
-            self._link.command("$G", optional=True)  # makes the next report say what is homed
+            self._sender.command("$G", optional=True)  # makes the next report say what is homed
 
-    def check_room(self, letter: str, homed: float, low: float, high: float) -> None:
-        self._checks.check_homed(letter, homed, self.resolution(letter) or 0.05, self._link.homed)
-        self._checks.check_room(letter, homed, low, high)
+    def check_travel(self, letter: str, homed: float, low: float, high: float) -> None:
+        self._checks.check_homed(letter, homed, self.resolution(letter) or 0.05, self._sender.homed)
+        self._checks.check_travel(letter, homed, low, high)
 
-    def where(self) -> Coordinates:
+    def position(self) -> Coordinates:
         # A report that was asked for during a move may come after its end.
         for attempt in range(3):
-            self._link.wait(POLL_S if attempt else 0)
-            status = self._link.status()
+            self._sender.wait(POLL_S if attempt else 0)
+            status = self._sender.status()
             if status.state == "Idle":
-                return self._machine(status)
+                return self._machine_position(status)
         raise PositionLost(f"{self._label} is in the state {status.state}, not Idle.")
 
-    def go(self, goal: Coordinates, feed_per_min: float, duration_s: float) -> None:
-        self._link.cancel_feed_override()
+    def move(self, goal: Coordinates, feed_per_min: float, duration_s: float) -> None:
+        self._sender.cancel_feed_override()
         # G53 makes the move immune to work offsets and G92; a startup line may have set any mode.
         if len(goal) > 1 and set(goal) - set("XYZ"):
             # grblHAL may apply F to the linear axes alone ($701). In G93 it gives the duration.
             moves_per_min = max(60 / max(duration_s, 0.01), 1e-6)
-            self._link.command(f"G21 G90 G93 G53 G1 {move_words(goal, moves_per_min, 6)}")
-            self._link.command("G94")
+            self._sender.command(f"G21 G90 G93 G53 G1 {move_words(goal, moves_per_min, 6)}")
+            self._sender.command("G94")
         else:
-            self._link.command(f"G21 G90 G94 G53 G1 {move_words(goal, feed_per_min)}")
-        self._link.finish_motion()
+            self._sender.command(f"G21 G90 G94 G53 G1 {move_words(goal, feed_per_min)}")
+        self._sender.finish_motion()
 
     def halt(self) -> bool:
-        return self._link.halt()
+        return self._sender.halt()
 
     def resolution(self, letter: str) -> float | None:
         steps = self._values.get(_STEPS + self._letters.index(letter), 0)
@@ -125,21 +125,21 @@ class _Grbl:
 
     def _bring_to_rest(self) -> None:
         """Stop the board and clear its modes, unless that would run a startup line that moves."""
-        link = self._link
-        booted, status = link.await_boot(), link.await_report()
+        sender = self._sender
+        booted, status = sender.await_boot(), sender.await_report()
         if not booted or not (status.is_listening or status.is_moving):
-            # A board that is moving or held answers no question, so it is reset unread.
+            # A board that is moving or held answers no query, so it is reset without this check.
             with suppress(DeviceError):
                 if status.is_listening:
                     # The first answer is an error if a controller left half a line in its buffer.
-                    link.ask("$I", min(self._settings.timeout_s, 3))
-                    link.drain()
+                    sender.ask("$I", min(self._settings.timeout_s, 3))
+                    sender.drain()
                     self._check_startup_lines()
-            link.stop_and_reset()
-            status = link.status()
+            sender.stop_and_reset()
+            status = sender.status()
         try:
             if status.is_moving:
-                raise refusal(self._label, None)
+                raise startup_error(self._label, None)
             if not status.is_listening:
                 raise DeviceError(
                     f"{self._label} stays in the state {status.state}. Release its hold button, "
@@ -147,61 +147,57 @@ class _Grbl:
                 )
             self._check_startup_lines()
         except RigError:
-            link.stop_startup_motion()
+            sender.stop_startup_motion()
             raise
 
     def _check_startup_lines(self) -> None:
-        link = self._link
-        self._build = " ".join(link.command("$I", optional=True))
-        said = (link.banner + self._build).lower()
-        self._firmware = next((n for n in ("FluidNC", "grblHAL") if n.lower() in said), "GRBL")
-        link.meanings = MEANINGS[self._firmware]
+        sender = self._sender
+        self._build = " ".join(sender.command("$I", optional=True))
+        reply = (sender.banner + self._build).lower()
+        self._firmware = next((n for n in ("FluidNC", "grblHAL") if n.lower() in reply), "GRBL")
+        sender.meanings = MEANINGS[self._firmware]
         lines: dict[str, str | None] = {}
         if self._firmware == "FluidNC":
             macros = ["startup_line0", "startup_line1", "after_reset"]
             macros += ["after_homing"] * (self._settings.homing == "switches")
             lines = {f"macros/{name}": self._config(f"macros/{name}") for name in macros}
         if lines.get("macros/startup_line0") is None:
-            found = (re.fullmatch(r"(\$N\d+)=(.*)", n) for n in link.command("$N", optional=True))
+            found = (re.fullmatch(r"(\$N\d+)=(.*)", n) for n in sender.command("$N", optional=True))
             lines |= {match[1]: match[2] for match in found if match}
         for name, line in lines.items():
             if line and not is_harmless(line):
-                raise refusal(self._label, line, name)
+                raise startup_error(self._label, line, name)
 
     def _config(self, item: str) -> str | None:
-        """Read an item of FluidNC's configuration. None if it has no such item."""
+        """Return an item of FluidNC's configuration, or None if it has no such item."""
         start = f"$/{item}="
-        said = self._link.command(f"$/{item}", optional=True)
-        return next((n[len(start) :] for n in said if n.lower().startswith(start)), None)
+        reply = self._sender.command(f"$/{item}", optional=True)
+        return next((n[len(start) :] for n in reply if n.lower().startswith(start)), None)
 
     def _check_letters(self) -> None:
         for name, axis in self._settings.motors().items():
-            if str(axis.letter) not in self._letters:
-                raise SettingsError(
-                    f"{self._label} has the axes {self._letters}, but {name} uses {axis.letter}. "
-                    "Change its letter."
-                )
+            check_letter(self._label, self._letters, name, str(axis.letter))
             if self._values[_INCHES] and str(axis.letter) not in "XYZ":
                 raise SettingsError(
                     f"{self._label} reports in inches. Set $13=0 for {axis.letter}."
                 )
 
-    def _warn_if_limp(self) -> None:
-        limp, cure = self._values.get(_IDLE_DELAY, _ALWAYS_HOLD) != _ALWAYS_HOLD, "$1=255"
+    def _warn_if_not_holding(self) -> None:
+        releases, hint = self._values.get(_IDLE_DELAY, _ALWAYS_HOLD) != _ALWAYS_HOLD, "$1=255"
         if self._firmware == "FluidNC":
-            limp, cure = self._config("stepping/idle_ms") not in (None, "255"), "idle_ms: 255"
-        if limp:
+            releases, hint = self._config("stepping/idle_ms") not in (None, "255"), "idle_ms: 255"
+        if releases:
             self._operator.tell(
-                f"{self._label} lets its motors go limp between moves, so an axis can slip "
-                f"unnoticed. {cure} keeps them holding."
+                f"{self._label} turns its motors off between moves, so an axis can slip "
+                f"unnoticed. {hint} keeps them holding."
             )
 
-    def _warn_if_pressed(self, status: Status) -> None:
+    def _warn_if_pressed(self, status: StatusReport) -> None:
         before, self._pressed = self._pressed, pressed_switches(status, self._motors)
         if self._pressed and self._pressed != before:
             self._operator.tell(f"{self._label}: {self._pressed} Until then it cannot stop a move.")
 
-    def _read_homing(self) -> dict[str, Homing]:
+    def _read_homing(self) -> dict[str, AxisHoming]:
         if self._firmware == "FluidNC":
             return {letter: from_config(letter, self._config) for letter in self._motors}
         origin = re.search(r"\[OPT:[^,\]]*Z", self._build) is not None
@@ -210,7 +206,7 @@ class _Grbl:
             for letter in self._motors
         }
 
-    def _machine(self, status: Status) -> Coordinates:
+    def _machine_position(self, status: StatusReport) -> Coordinates:
         if len(status.position) < len(self._letters):
             raise DeviceError(f"{self._label} sent a broken report. Check its cable.")
         unit = _MM_PER_INCH if self._values[_INCHES] else 1.0
@@ -219,14 +215,14 @@ class _Grbl:
         return {letter: (value + shift) * unit for letter, value, shift in values}
 
     def _work_offset(self) -> tuple[float, ...]:
-        """With $10=0, GRBL sends the offset in some reports only, and grblHAL in none."""
-        link, until_s = self._link, time.monotonic() + self._settings.timeout_s
-        if link.work_offset is None:
-            said = link.command("$G", optional=True) + link.command("$#", optional=True)
-            link.work_offset = parse_offset(said, self._letters)
-        while link.work_offset is None or len(link.work_offset) < len(self._letters):
+        """Find the work offset. With $10=0, only some GRBL reports have it, and none of grblHAL."""
+        sender, until_s = self._sender, time.monotonic() + self._settings.timeout_s
+        if sender.work_offset is None:
+            reply = sender.command("$G", optional=True) + sender.command("$#", optional=True)
+            sender.work_offset = parse_offset(reply, self._letters)
+        while sender.work_offset is None or len(sender.work_offset) < len(self._letters):
             if time.monotonic() > until_s:
                 raise DeviceError(f"{self._label} reports no machine position. Set $10=1.")
-            link.wait(POLL_S)
-            link.status()
-        return link.work_offset
+            sender.wait(POLL_S)
+            sender.status()
+        return sender.work_offset

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from rigs.errors import PositionLost, SettingsError
 from rigs.stages.axes import MotorSettings
-from rigs.stages.grbl_homing import HOMING, Homing
-from rigs.stages.grbl_replies import MEANINGS, Status, explain
+from rigs.stages.grbl_homing import HOMING, AxisHoming
+from rigs.stages.grbl_replies import MEANINGS, StatusReport, explain
 
 _ADD_TO_CYCLE = {
     "GRBL": "a HOMING_CYCLE in its config.h",
@@ -23,10 +23,10 @@ class HomingChecks:
     letters: str
     """All of the board's axes."""
     values: Mapping[int, float]
-    axes: Mapping[str, Homing]
+    axes: Mapping[str, AxisHoming]
     """The motors that are homed on switches."""
 
-    def check_ready(self, status: Status) -> None:
+    def check_ready(self, status: StatusReport) -> None:
         """Raise if the stage cannot be homed in the way that the bench file asks for."""
         if self.settings.homing == "switches":
             if self.values.get(HOMING) == 0:
@@ -39,18 +39,18 @@ class HomingChecks:
             if pressed := pressed_switches(status, "".join(self.axes)):
                 raise PositionLost(f"{self.label} cannot be homed: {pressed}")
         elif status.state.startswith("Alarm"):
-            cure = "Find the cause, then switch the board off and on."
+            hint = "Find the cause, then switch the board off and on."
             if pressed := pressed_switches(status, self.letters):
-                cure = f"At present {pressed} Then switch the board off and on."
+                hint = f"At present {pressed} Then switch the board off and on."
             if self.values.get(HOMING):
                 off = "must_home: false" if self.firmware == "FluidNC" else "$22=0"
-                cure = f'Write homing = "switches", or turn its homing off with {off}.'
-            raise PositionLost(f"{self.label} is locked, and is never unlocked for you. {cure}")
+                hint = f'Write homing = "switches", or turn its homing off with {off}.'
+            raise PositionLost(f"{self.label} is locked, and is never unlocked for you. {hint}")
 
-    def why_no_switch(self) -> str | None:
-        """Name the likely cause, should homing find no switch."""
+    def missing_switch_cause(self) -> str | None:
+        """Return the likely cause, for the case that homing finds no switch."""
         motors = {str(axis.letter): axis for axis in self.settings.motors().values()}
-        causes = (homing.short_travel(motors[letter]) for letter, homing in self.axes.items())
+        causes = (homing.search_problem(motors[letter]) for letter, homing in self.axes.items())
         cause = "; ".join(filter(None, causes))
         if not cause and self.firmware == "GRBL" and "Z" not in self.axes:
             cause = "stock GRBL homes Z first, so Z needs one too; else check the switches and $23"
@@ -70,11 +70,11 @@ class HomingChecks:
                 raise self._not_homed(letter, "its status report says so")
             if masks or homing.cycle:
                 return
-        if reason := homing.missed_end(homed, step):
+        if reason := homing.position_problem(homed, step):
             raise self._not_homed(letter, reason)
 
-    def check_room(self, letter: str, homed: float, low: float, high: float) -> None:
-        if reason := self.axes[letter].lack_of_room(homed, low, high):
+    def check_travel(self, letter: str, homed: float, low: float, high: float) -> None:
+        if reason := self.axes[letter].travel_problem(homed, low, high):
             raise SettingsError(
                 f"{self.label}: the limits reach from {letter}{low:g} to {letter}{high:g}, but "
                 f"homing ended at {letter}{homed:g} and {reason}. "
@@ -88,8 +88,8 @@ class HomingChecks:
         )
 
 
-def pressed_switches(status: Status, letters: str) -> str | None:
-    """Say which of these axes stand on a limit switch, and what to do."""
+def pressed_switches(status: StatusReport, letters: str) -> str | None:
+    """Return a message that names those of the axes whose limit switch is pressed, or None."""
     pressed = " and ".join(letter for letter in letters if letter in status.pins)
     if not pressed:
         return None

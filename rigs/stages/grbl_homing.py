@@ -13,8 +13,8 @@ _ROUNDING = 0.001
 
 
 @dataclass(frozen=True)
-class Homing:
-    """One axis, in machine units. None is what the board does not tell."""
+class AxisHoming:
+    """How one axis is homed, in machine units. A field is None if the board does not report it."""
 
     letter: str
     cycle: int | None
@@ -24,14 +24,14 @@ class Homing:
     travel: float | None
     travel_name: str
     search: float
-    """How many times its travel it goes to find the switch."""
+    """The longest search for the switch, as a multiple of the travel."""
     ends_at: float | None = None
     below_zero: bool = False
     """Its coordinates run from minus the travel to 0."""
     soft_limits: bool = False
 
-    def short_travel(self, axis: Axis) -> str | None:
-        """Say why the search for the switch can end too early, if it can."""
+    def search_problem(self, axis: Axis) -> str | None:
+        """Return why the search for the switch can end too early, or None."""
         span = (axis.limits[1] - axis.limits[0]) * axis.scale
         if not self.travel or self.travel * self.search >= span:
             return None
@@ -40,14 +40,14 @@ class Homing:
             f"early; set it to the axis's length, at least {span:g}"
         )
 
-    def missed_end(self, homed: float, tolerance: float) -> str | None:
-        """Say why this cannot be where homing left the axis, if it cannot."""
+    def position_problem(self, homed: float, tolerance: float) -> str | None:
+        """Return why this cannot be where homing left the axis, or None."""
         if self.ends_at is None or abs(homed - self.ends_at) <= tolerance + _ROUNDING:
             return None
         return f"it reads {homed:g}, and homing ends at {self.ends_at:g}"
 
-    def lack_of_room(self, homed: float, low: float, high: float) -> str | None:
-        """Say how these limits pass the switch or the soft limits, if they do."""
+    def travel_problem(self, homed: float, low: float, high: float) -> str | None:
+        """Return how these limits pass the switch or the soft limits, or None."""
         if self.upwards is None:
             return None
         soft = self.soft_limits
@@ -62,7 +62,7 @@ class Homing:
         return reason if above or below else None
 
 
-def from_settings(letter: str, index: int, values: Mapping[int, float], origin: bool) -> Homing:
+def from_settings(letter: str, index: int, values: Mapping[int, float], origin: bool) -> AxisHoming:
     """Read GRBL's and grblHAL's `$$`. With `origin`, the firmware was built to home to 0."""
 
     def has_bit(number: int) -> bool:
@@ -75,7 +75,7 @@ def from_settings(letter: str, index: int, values: Mapping[int, float], origin: 
     ends_at = None
     if travel:  # grblHAL's endless rotary axes have none
         ends_at = 0.0 if origin else -pull_off if upwards else pull_off - travel
-    return Homing(
+    return AxisHoming(
         letter=letter,
         cycle=next(passes, 0) if _CYCLES[0] in values else None,
         upwards=upwards if travel else None,
@@ -89,7 +89,7 @@ def from_settings(letter: str, index: int, values: Mapping[int, float], origin: 
     )
 
 
-def from_config(letter: str, read: Callable[[str], str | None]) -> Homing:
+def from_config(letter: str, read: Callable[[str], str | None]) -> AxisHoming:
     """Read FluidNC's configuration. `read` returns an item's text, or None if there is none."""
     section = f"axes/{letter.lower()}"
 
@@ -101,7 +101,7 @@ def from_config(letter: str, read: Callable[[str], str | None]) -> Homing:
 
     travel, cycle = number("max_travel_mm"), number("homing/cycle")
     direction = read(f"{section}/homing/positive_direction")
-    return Homing(
+    return AxisHoming(
         letter=letter,
         # An axis without a homing section is not homed. Cycle -1 sets its position without a move.
         cycle=None if travel is None and cycle is None else int(max(cycle or 0, 0)),
@@ -113,8 +113,8 @@ def from_config(letter: str, read: Callable[[str], str | None]) -> Homing:
     )
 
 
-def homes_first(letter: str, axes: Mapping[str, Homing]) -> bool:
-    """Say whether this axis is homed before the others begin. Stock GRBL starts with Z alone."""
+def homes_first(letter: str, axes: Mapping[str, AxisHoming]) -> bool:
+    """Return whether this axis is homed before all others. Stock GRBL starts with Z alone."""
     cycle = axes[letter].cycle
     if cycle is None:
         return letter == "Z" or len(axes) == 1

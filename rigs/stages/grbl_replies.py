@@ -1,4 +1,4 @@
-"""What GRBL 1.1, grblHAL and FluidNC say, and what it means."""
+"""Parsing the replies of GRBL 1.1, grblHAL and FluidNC, and explaining their error codes."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -55,8 +55,8 @@ MEANINGS = {
 
 
 @dataclass(frozen=True)
-class Status:
-    """One report. The numbers are as printed, in millimetres or inches."""
+class StatusReport:
+    """The answer to `?`. The numbers are as printed, in millimetres or inches."""
 
     state: str
     position: tuple[float, ...]
@@ -70,7 +70,7 @@ class Status:
 
     @property
     def is_listening(self) -> bool:
-        """Whether the board answers `$` commands."""
+        """Return whether the board answers `$` commands."""
         return self.state.startswith(("Idle", "Alarm"))
 
     @property
@@ -78,8 +78,8 @@ class Status:
         return self.state in ("Run", "Jog", "Home")
 
 
-def parse_status(line: str) -> Status | None:
-    """None unless the line is a whole report. Its fields come in any order."""
+def parse_status(line: str) -> StatusReport | None:
+    """Parse a status report, with its fields in any order. Return None for any other line."""
     match = _STATUS.search(line)
     if not match:
         return None
@@ -91,7 +91,7 @@ def parse_status(line: str) -> Status | None:
         _NUMBERS.fullmatch(offset) and offset.count(",") == position.count(",")
     ):
         return None
-    return Status(
+    return StatusReport(
         state=match[1],
         position=tuple(map(float, position.split(","))),
         is_work_position=not fields.get("MPos"),
@@ -134,6 +134,6 @@ def parse_offset(lines: Sequence[str], letters: str) -> tuple[float, ...] | None
 
 
 def explain(line: str, meanings: Mapping[str, str] = _COMMON) -> str:
-    """An `ALARM:n` or `error:n` line with its meaning, if we know it."""
+    """Return an `ALARM:n` or `error:n` line with its meaning, if that is known."""
     meaning = meanings.get(line.replace(" ", ""))
     return f"{line} ({meaning})" if meaning else line

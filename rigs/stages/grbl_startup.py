@@ -1,4 +1,4 @@
-"""Judging the lines that a board runs by itself after a power-up, a reset or homing."""
+"""Checking the lines that a board runs by itself after a power-up, a reset or homing."""
 
 import re
 
@@ -16,7 +16,7 @@ _AXES = set("XYZABCUVW")
 
 
 def is_harmless(line: str) -> bool:
-    """Say whether a line only sets modes and offsets. Any word that is not known may move."""
+    """Return whether a line only sets modes and offsets. An unknown word counts as a move."""
     # grblHAL joins several lines with |, and FluidNC with &.
     return all(map(_is_harmless_block, re.split(r"[|&]", line)))
 
@@ -33,16 +33,16 @@ def _is_harmless_block(block: str) -> bool:
     return g_codes <= _HARMLESS_G and m_codes <= _HARMLESS_M and letters <= axes | set("GMFSTNLP")
 
 
-def refusal(label: str, line: str | None, name: str | None = None) -> SettingsError:
+def startup_error(label: str, line: str | None, name: str | None = None) -> SettingsError:
     """Build the error for a startup line. Its text or its name may be unknown."""
     what = f"has the startup line `{line}`, which may move the rig" if line else "moved by itself"
     if name is None:
-        cure = "reset it, and clear its startup lines: `$N0=` and `$N1=`, or FluidNC's macros"
+        hint = "reset it, and clear its startup lines: `$N0=` and `$N1=`, or FluidNC's macros"
     elif name.startswith("$N"):
-        cure = f"send `{name}=` in a serial terminal"
+        hint = f"send `{name}=` in a serial terminal"
     else:
-        cure = f"clear {name} in its config.yaml"
+        hint = f"clear {name} in its config.yaml"
     return SettingsError(
         f"{label} {what}. A board runs such lines after a reset, which is how it is stopped, so "
-        f"it is not used. Switch the motors' supply off, then {cure}."
+        f"it is not used. Switch the motors' supply off, then {hint}."
     )

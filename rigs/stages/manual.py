@@ -1,4 +1,4 @@
-"""A stage that is a person with a tripod."""
+"""The manual stage: a person moves the camera on a tripod."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,10 +11,10 @@ from rigs.motion import AXES, beyond_limits
 from rigs.pose import Pose
 from rigs.protocols import AxisLimits, DeviceInfo, Limits
 from rigs.settings import Settings
-from rigs.stages.axes import BY_HAND
+from rigs.stages.axes import BY_HAND_LIMITS
 
-_MOST_ROUNDS = 10
-_WORDS = {
+_MAX_ROUNDS = 10
+_LABELS = {
     "pan_deg": ("pan", "°", "left", "right"),
     "tilt_deg": ("tilt", "°", "down", "up"),
     "distance_cm": ("distance", " cm", "closer", "further back"),
@@ -27,12 +27,12 @@ class ManualSettings(Settings):
 
 
 def describe(pose: Pose, names: Sequence[str] = AXES) -> str:
-    return ", ".join(f"{_WORDS[n][0]} {getattr(pose, n):g}{_WORDS[n][1]}" for n in names)
+    return ", ".join(f"{_LABELS[n][0]} {getattr(pose, n):g}{_LABELS[n][1]}" for n in names)
 
 
 @dataclass(frozen=True)
-class Guide:
-    """Talks the operator into a pose, by the markers if the bench can measure."""
+class PoseGuide:
+    """Guides the operator to a pose, with corrections from the markers if they can be measured."""
 
     context: Context
     settings: ManualSettings = field(default_factory=ManualSettings)
@@ -41,7 +41,7 @@ class Guide:
         operator, measure = self.context.operator, self.context.measure_pose
         operator.confirm(f"Set {describe(goal, names)}.{tape_measure_hint(goal, names)}")
         previous = None
-        for round_ in range(_MOST_ROUNDS):
+        for round_ in range(_MAX_ROUNDS):
             if measure is None:
                 return
             if (found := measure()) is None:
@@ -53,10 +53,10 @@ class Guide:
                 operator.tell(f"{measured}: good.")
                 return
             unmoved = previous and not any(self._differ(n, found, previous, 0.25) for n in names)
-            if unmoved or round_ == _MOST_ROUNDS - 1:
+            if unmoved or round_ == _MAX_ROUNDS - 1:
                 operator.tell(f"{measured}: going on, although that is off the planned pose.")
                 return
-            advice = ", ".join(_advice(name, found, goal) for name in off)
+            advice = ", ".join(_correction(name, found, goal) for name in off)
             operator.confirm(f"{measured}. Move the camera {advice}; or leave it, to go on as is.")
             previous = found
 
@@ -71,14 +71,14 @@ def _rounded(pose: Pose) -> Pose:
     return Pose(*(round(getattr(pose, name), 1) + 0.0 for name in AXES))
 
 
-def _advice(name: str, found: Pose, goal: Pose) -> str:
-    _, unit, less, more = _WORDS[name]
+def _correction(name: str, found: Pose, goal: Pose) -> str:
+    _, unit, less, more = _LABELS[name]
     change = getattr(goal, name) - getattr(found, name)
     return f"{abs(change):.1f}{unit} {more if change > 0 else less}"
 
 
 def tape_measure_hint(goal: Pose, names: Sequence[str] = AXES) -> str:
-    """The same pose for someone with a tape measure and no protractor."""
+    """Describe the pose as distances, for someone with a tape measure and no protractor."""
     if len(names) < len(AXES) or not (goal.pan_deg or goal.tilt_deg):
         return ""
     right, up, out = goal.lens_cm()
@@ -94,12 +94,12 @@ class ManualStage:
     Settings = ManualSettings
 
     def __init__(self, settings: ManualSettings, context: Context) -> None:
-        self._name, self._guide = context.name, Guide(context, settings)
+        self._name, self._guide = context.name, PoseGuide(context, settings)
         self._pose: Pose | None = None
         self._is_open = False
 
     def limits(self) -> Limits:
-        pan, tilt, distance = (AxisLimits(*BY_HAND[name], by_hand=True) for name in AXES)
+        pan, tilt, distance = (AxisLimits(*BY_HAND_LIMITS[name], by_hand=True) for name in AXES)
         return Limits(pan, tilt, distance)
 
     def open(self) -> DeviceInfo:
@@ -107,7 +107,7 @@ class ManualStage:
         return DeviceInfo(route="manual")
 
     def home(self) -> None:
-        """There is no home: every pose is set on its own."""
+        """Do nothing: a manual stage has no home."""
 
     def move(self, pose: Pose) -> Pose:
         if reason := beyond_limits(pose, self.limits()):
@@ -123,7 +123,7 @@ class ManualStage:
         return self._pose
 
     def hold(self) -> None:
-        """Nothing moves by itself."""
+        """Do nothing: a manual stage has no motors."""
 
     def close(self) -> None:
         self._pose, self._is_open = None, False

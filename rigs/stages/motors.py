@@ -1,4 +1,4 @@
-"""What all motor stages do alike: limits, homing, backlash, and knowing where they stand."""
+"""What all motor stages share: limits, homing, backlash, and tracking the position."""
 
 import math
 import threading
@@ -16,16 +16,16 @@ from rigs.motion import beyond_limits
 from rigs.pose import Pose
 from rigs.protocols import DeviceInfo, Limits
 from rigs.stages.axes import Axis, MotorSettings
-from rigs.stages.board import Board, Coordinates
-from rigs.stages.line import Line
-from rigs.stages.manual import Guide, describe
+from rigs.stages.board import Coordinates, MotorBoard
+from rigs.stages.manual import PoseGuide, describe
+from rigs.stages.serial_port import SerialPort
 
 _HOME_TOLERANCE = 0.5
 _ROUNDING = 1e-6
 
 
 class MotorStage:
-    """Takes and returns poses. Inside, every `Pose` holds the values of the three axes."""
+    """The public methods take and return poses. Inside, a `Pose` holds the three axis values."""
 
     route: ClassVar[str]
 
@@ -35,15 +35,17 @@ class MotorStage:
         self._by_hand = [name for name, axis in settings.axes().items() if axis.by_hand]
         self._limits = settings.as_limits()
         self._axis_limits = replace(self._limits, gimbal=DEFAULT_GIMBAL, home=None)
-        self._guide = Guide(replace(context, measure_pose=context.measure_pose and self._measure))
-        self._turn = threading.RLock()
-        self._mover: threading.Thread | None = None
-        self._open: tuple[Line, Board] | None = None
+        self._guide = PoseGuide(
+            replace(context, measure_pose=context.measure_pose and self._measure)
+        )
+        self._lock = threading.RLock()
+        self._moving_thread: threading.Thread | None = None
+        self._connection: tuple[SerialPort, MotorBoard] | None = None
         self._pose: Pose | None = None
         self._offsets: dict[str, float] = {}
-        self._seated: set[str] = set()
+        self._backlash_taken_up: set[str] = set()
 
-    def _board(self, line: Line) -> Board:
+    def _make_board(self, port: SerialPort) -> MotorBoard:
         raise NotImplementedError
 
     def limits(self) -> Limits:
@@ -51,23 +53,23 @@ class MotorStage:
 
     def open(self) -> DeviceInfo:
         self.close()
-        with self._turn:
-            port = self._settings.port
-            if "/" in port:
-                port = str(self._context.folder / Path(port).expanduser())
-            line = Line(port, self._settings.baud, self._context.name)
+        with self._lock:
+            path = self._settings.port
+            if "/" in path:
+                path = str(self._context.folder / Path(path).expanduser())
+            port = SerialPort(path, self._settings.baud, self._context.name)
             try:
-                board = self._board(line)
+                board = self._make_board(port)
                 details = board.connect()
             except BaseException:
-                line.close()
+                port.close()
                 raise
-            self._open = (line, board)
+            self._connection = (port, board)
         settings = self._settings
         turns_both = all(any(axis.limits) for axis in (settings.pan_deg, settings.tilt_deg))
         if turns_both and "gimbal" not in settings.model_fields_set:
             self._context.operator.tell(
-                f"{line.label} pans and tilts, and its table does not say how it is built. It is "
+                f"{port.label} pans and tilts, and its table does not say how it is built. It is "
                 'driven as gimbal = "turntable-on-cradle". If the cradle stands on the turntable, '
                 'write gimbal = "cradle-on-turntable", or poses with both angles are wrong.'
             )
@@ -77,7 +79,7 @@ class MotorStage:
         home = self._settings.home_axes()
         with self._moving() as board:
             self._pose = None
-            self._seated.clear()
+            self._backlash_taken_up.clear()
             if self._settings.homing == "confirm":
                 advice = board.release()
                 self._context.operator.confirm(
@@ -87,9 +89,9 @@ class MotorStage:
             else:
                 if self._by_hand:
                     self._context.operator.confirm(f"Set {describe(home, self._by_hand)} by hand.")
-                with self._halting(board):
+                with self._halt_on_error(board):
                     board.home()
-            machine = board.where()
+            machine = board.position()
             self._offsets = {name: self._offset(board, name, machine) for name in self._motors}
             self._pose = self._pose_of(machine, home)
             return self._limits.to_pose(self._pose)
@@ -99,92 +101,93 @@ class MotorStage:
             raise SettingsError(f"{self._context.name} was not moved: {reason}")
         goal = self._limits.to_axes(pose)
         with self._moving() as board:
-            start = self._confirmed(board)
+            start = self._confirm_position(board)
             legs = self._legs(board, start, goal)
-            with self._halting(board):
+            with self._halt_on_error(board):
                 for leg in legs:
                     self._drive(board, leg)
-                reached = self._confirmed(board)
-            self._seated = set(self._motors)
+                reached = self._confirm_position(board)
+            self._backlash_taken_up = set(self._motors)
             changes = {name: getattr(goal, name) - getattr(start, name) for name in self._by_hand}
             if by_hand := [name for name, change in changes.items() if abs(change) > _ROUNDING]:
                 self._pose = None
                 self._guide.place(goal, by_hand)
                 self._pose = replace(reached, **{name: getattr(goal, name) for name in by_hand})
-                reached = self._confirmed(board)
+                reached = self._confirm_position(board)
             return self._limits.to_pose(reached)
 
     def position(self) -> Pose | None:
-        with self._turn:
-            if self._open is None or self._pose is None:
+        with self._lock:
+            if self._connection is None or self._pose is None:
                 return None
-            self._open[0].held = False
+            self._connection[0].held = False
             try:
-                return self._limits.to_pose(self._confirmed(self._open[1]))
+                return self._limits.to_pose(self._confirm_position(self._connection[1]))
             except PositionLost as error:
                 self._context.operator.tell(str(error))
                 return None
 
     def hold(self) -> None:
-        """The moving thread does the stopping, so that two threads never talk to the board."""
-        opened, mover = self._open, self._mover
-        if opened is None or mover is None:
+        """Ask the moving thread to stop the board, so that two threads never use the port."""
+        connection, moving_thread = self._connection, self._moving_thread
+        if connection is None or moving_thread is None:
             return
-        opened[0].held = True
-        until_s = time.monotonic() + (0 if mover is threading.current_thread() else 0.5)
-        while opened[0].held and self._mover is mover and time.monotonic() < until_s:
+        port = connection[0]
+        port.held = True
+        until_s = time.monotonic() + (0 if moving_thread is threading.current_thread() else 0.5)
+        while port.held and self._moving_thread is moving_thread and time.monotonic() < until_s:
             time.sleep(0.005)
 
     def close(self) -> None:
         self.hold()
-        locked = self._turn.acquire(timeout=self._settings.timeout_s)
-        opened, self._open, self._pose = self._open, None, None
-        if opened is not None:
+        locked = self._lock.acquire(timeout=self._settings.timeout_s)
+        connection, self._connection, self._pose = self._connection, None, None
+        if connection is not None:
             with suppress(OSError):
-                opened[0].close()
+                connection[0].close()
         if locked:
-            self._turn.release()
+            self._lock.release()
 
     @contextmanager
-    def _moving(self) -> Iterator[Board]:
-        with self._turn:
-            if self._open is None:
+    def _moving(self) -> Iterator[MotorBoard]:
+        with self._lock:
+            if self._connection is None:
                 raise PositionLost(f"{self._context.name} is not open. Open and home it first.")
-            line, board = self._open
-            line.held, self._mover = False, threading.current_thread()
+            port, board = self._connection
+            port.held, self._moving_thread = False, threading.current_thread()
             try:
                 yield board
             finally:
-                self._mover = None
+                self._moving_thread = None
 
     @contextmanager
-    def _halting(self, board: Board) -> Iterator[None]:
-        """Whatever interrupts a motion, Ctrl-C included, leaves the motors at rest."""
-        assert self._open is not None
-        line = self._open[0]
+    def _halt_on_error(self, board: MotorBoard) -> Iterator[None]:
+        """Stop the motors if anything, Ctrl-C included, interrupts the block."""
+        assert self._connection is not None
+        port = self._connection[0]
         try:
             yield
         except BaseException as error:
-            last, self._pose, self._mover = self._pose, None, None
-            self._seated.clear()
-            # A hold that was already on its way must not cut the halt short.
-            line.deaf_to_holds, line.held = True, False
+            last, self._pose, self._moving_thread = self._pose, None, None
+            self._backlash_taken_up.clear()
+            # A hold that was already requested must not interrupt the halt.
+            port.ignores_holds, port.held = True, False
             try:
                 with suppress(RigError):
                     wanted = isinstance(error, Stopped | KeyboardInterrupt)
                     if board.halt() and wanted and last is not None:
-                        self._pose = self._pose_of(board.where(), last)
+                        self._pose = self._pose_of(board.position(), last)
             finally:
-                line.deaf_to_holds = False
+                port.ignores_holds = False
             if isinstance(error, DeviceError):
-                raise _lost(error) from error
+                raise _position_lost(error) from error
             raise
 
     def _measure(self) -> Pose | None:
         pose = self._context.measure_pose() if self._context.measure_pose else None
         return pose and self._limits.to_axes(pose)
 
-    def _offset(self, board: Board, name: str, machine: Coordinates) -> float:
+    def _offset(self, board: MotorBoard, name: str, machine: Coordinates) -> float:
         axis, letter = self._motors[name], str(self._motors[name].letter)
         offset = machine[letter] - axis.gain * axis.home if axis.offset is None else axis.offset
         found = (machine[letter] - offset) / axis.gain
@@ -195,7 +198,7 @@ class MotorStage:
             )
         if self._settings.homing == "switches":
             low, high = sorted(offset + axis.gain * end for end in axis.limits)
-            board.check_room(letter, machine[letter], low, high)
+            board.check_travel(letter, machine[letter], low, high)
         return offset
 
     def _pose_of(self, machine: Coordinates, others: Pose) -> Pose:
@@ -205,34 +208,33 @@ class MotorStage:
         }
         return replace(others, **values)
 
-    def _tolerance(self, board: Board, axis: Axis) -> float:
-        """One step, in the pose's units."""
+    def _tolerance(self, board: MotorBoard, axis: Axis) -> float:
+        """Return the size of one step, in the pose's units."""
         resolution = board.resolution(str(axis.letter))
         return 0.05 if resolution is None else resolution / axis.scale
 
-    def _confirmed(self, board: Board) -> Pose:
-        """Ask the board, and lose the position unless it stands where it was sent."""
+    def _confirm_position(self, board: MotorBoard) -> Pose:
+        """Read the board's position. Raise `PositionLost` unless it is the expected one."""
         expected = self._pose
         if expected is None:
             raise PositionLost(f"{self._context.name} does not know where it is. Home it first.")
         try:
-            found = self._pose_of(board.where(), expected)
+            found = self._pose_of(board.position(), expected)
             for name, axis in self._motors.items():
-                if abs(getattr(found, name) - getattr(expected, name)) > self._tolerance(
-                    board, axis
-                ):
+                error_size = abs(getattr(found, name) - getattr(expected, name))
+                if error_size > self._tolerance(board, axis):
                     raise DeviceError(
                         f"{self._context.name} reports {found}, but should be at {expected}. "
                         "It has rebooted, or cut the move short at a limit of its own."
                     )
         except DeviceError as error:
             self._pose = None
-            raise _lost(error) from error
+            raise _position_lost(error) from error
         self._pose = found
         return found
 
-    def _legs(self, board: Board, start: Pose, goal: Pose) -> list[dict[str, float]]:
-        """Against backlash, every axis ends its move coming from the side of its overshoot."""
+    def _legs(self, board: MotorBoard, start: Pose, goal: Pose) -> list[dict[str, float]]:
+        """Split a move so that each axis arrives from its overshoot's side, against backlash."""
         passing, ending = {}, {}
         for name, axis in self._motors.items():
             origin, target = getattr(start, name), getattr(goal, name)
@@ -240,7 +242,7 @@ class MotorStage:
             beyond = target + axis.overshoot
             reason = beyond_limits(replace(goal, **{name: beyond}), self._axis_limits)
             comes_from_far_enough = (origin - beyond) * axis.overshoot >= 0
-            if not comes_from_far_enough and (moves or name not in self._seated):
+            if not comes_from_far_enough and (moves or name not in self._backlash_taken_up):
                 if reason is None:
                     passing[name] = beyond
                 elif moves:
@@ -251,8 +253,8 @@ class MotorStage:
             return [ending] if ending else []
         return [ending | passing, {name: ending[name] for name in passing}]
 
-    def _drive(self, board: Board, leg: Mapping[str, float]) -> None:
-        start = self._confirmed(board)
+    def _drive(self, board: MotorBoard, leg: Mapping[str, float]) -> None:
+        start = self._confirm_position(board)
         goal, lengths, minutes = {}, [], 1e-9
         for name, value in leg.items():
             axis = self._motors[name]
@@ -260,10 +262,10 @@ class MotorStage:
             lengths.append(abs(value - getattr(start, name)) * axis.scale)
             minutes = max(minutes, lengths[-1] / axis.feed_per_min)
         # The feed is along the whole path; the slowest axis decides it.
-        board.go(goal, max(math.hypot(*lengths) / minutes, 0.1), minutes * 60)
+        board.move(goal, max(math.hypot(*lengths) / minutes, 0.1), minutes * 60)
         self._pose = replace(start, **leg)
 
 
-def _lost(error: DeviceError) -> PositionLost:
+def _position_lost(error: DeviceError) -> PositionLost:
     ending = "The position is unknown until the stage is homed."
     return PositionLost(str(error) if ending in str(error) else f"{error} {ending}")

@@ -13,7 +13,7 @@ from rigs.errors import DeviceError
 from rigs.pose import Pose
 from rigs.protocols import DeviceInfo, PhotoFile
 from rigs.settings import Settings
-from rigs.virtual.faults import Faults, Link, Schedule, Seconds
+from rigs.virtual.faults import FaultInjector, Faults, Schedule, Seconds
 from rigs.virtual.models import DISPLAYS
 from rigs.virtual.optics import photograph
 from rigs.virtual.scene import Scene, Screen
@@ -44,7 +44,7 @@ class _Exposure:
 
 
 class VirtualCamera:
-    """`trigger` only notes the scene, and `fetch` renders it, so the next frame may be up."""
+    """`trigger` only records the scene and `fetch` renders it, so the next frame may be shown."""
 
     Settings = CameraSettings
 
@@ -52,37 +52,37 @@ class VirtualCamera:
         self._settings = settings
         self._offset_cm = context.offset_cm
         self._scene = Scene.of(context)
-        self._link = Link(f"virtual camera {context.name!r}", settings.faults, settings.seed)
+        self._faults = FaultInjector("camera", context.name, settings.faults, settings.seed)
         self._exposure: _Exposure | None = None
 
     def open(self) -> DeviceInfo:
-        details = self._link.open() | {"model": self._settings.model}
+        details = self._faults.open() | {"model": self._settings.model}
         return DeviceInfo(route="virtual", simulated=True, details=details)
 
     def trigger(self) -> None:
         settings, self._exposure = self._settings, None
-        self._link.begin_call()
+        self._faults.begin_call()
         fixed = Pose(settings.pan_deg, settings.tilt_deg, settings.distance_cm)
         pose = (self._scene.stage_pose or fixed).shifted(*self._offset_cm)
-        self._exposure = _Exposure(self._scene.screen(stale=self._link.strikes("stale")), pose)
+        self._exposure = _Exposure(self._scene.screen(stale=self._faults.occurs("stale")), pose)
         time.sleep(settings.exposure_s)
 
     def fetch(self) -> list[PhotoFile]:
-        settings, link, exposure = self._settings, self._link, self._exposure
-        link.require_open()
+        settings, faults, exposure = self._settings, self._faults, self._exposure
+        faults.require_open()
         if exposure is None:
-            raise DeviceError(f"{link.device} has no photo to fetch. Trigger it first.")
+            raise DeviceError(f"{faults.device} has no photo to fetch. Trigger it first.")
         display, frame = exposure.screen.model, exposure.screen.frame
         if frame is None:
             frame = np.zeros((DISPLAYS[display].height_px, DISPLAYS[display].width_px, 3), np.uint8)
-        seed = zlib.crc32(f"{settings.seed} {link.device} {link.calls}".encode())
-        shake_px = settings.faults.blur_px if link.strikes("blur") else 0.0
+        seed = zlib.crc32(f"{settings.seed} {faults.device} {faults.calls}".encode())
+        shake_px = settings.faults.blur_px if faults.occurs("blur") else 0.0
         data = photograph(frame, display, settings.model, exposure.pose, seed, shake_px=shake_px)
-        if link.strikes("half_file"):
+        if faults.occurs("half_file"):
             data = data[: len(data) // 2]
         time.sleep(settings.download_s)
-        return [PhotoFile(f"SIM_{link.calls:04}.JPG", data)]
+        return [PhotoFile(f"SIM_{faults.calls:04}.JPG", data)]
 
     def close(self) -> None:
         self._exposure = None
-        self._link.close()
+        self._faults.close()

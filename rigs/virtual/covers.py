@@ -14,17 +14,17 @@ _LETTERS = "eeeeetttaaaoooiiinnnsssrrhhlldducmfpgwybvk"
 
 
 def builtin_cover(seed: int, size_px: int = 512) -> Pixels:
-    """A square RGB cover. A seed gives one picture at every size; every sixth is a text page."""
+    """Return a square RGB cover. A seed gives one picture at all sizes; every sixth is text."""
     if not 1 <= size_px <= _MAX_SIZE_PX:
         raise SettingsError(f"a cover of {size_px} px: choose from 1 to {_MAX_SIZE_PX} px.")
     rng = np.random.default_rng([abs(seed), seed < 0])
     cover = _text_page(rng) if seed % 6 == 5 else _dead_leaves(rng)
-    how = cv2.INTER_AREA if size_px < _SIDE_PX else cv2.INTER_CUBIC
-    return np.asarray(cv2.resize(cover, (size_px, size_px), interpolation=how), np.uint8)
+    interpolation = cv2.INTER_AREA if size_px < _SIDE_PX else cv2.INTER_CUBIC
+    return np.asarray(cv2.resize(cover, (size_px, size_px), interpolation=interpolation), np.uint8)
 
 
 def _clouds(rng: np.random.Generator, cells: tuple[int, ...]) -> NDArray[np.float32]:
-    """Smooth noise of unit variance, with equal power at each number of cells across."""
+    """Return smooth noise of unit variance, with equal power at each number of cells across."""
     total = np.zeros((1, 1), np.float32)
     for count in cells:
         grown = cv2.resize(total, (count, count), interpolation=cv2.INTER_CUBIC)
@@ -34,7 +34,7 @@ def _clouds(rng: np.random.Generator, cells: tuple[int, ...]) -> NDArray[np.floa
 
 
 def _colours(rng: np.random.Generator, count: int) -> NDArray[np.float64]:
-    """Shades of a few hues, mostly dull and along the orange-blue axis, as in real scenes."""
+    """Return shades of a few hues, mostly dull and on the orange-blue axis, as in real scenes."""
     warm, green = rng.normal(0.12, 0.24, 6), rng.normal(0.0, 0.1, 6)
     hues = 1 + np.stack([warm - green, green, -warm - green], axis=1)
     chosen = rng.choice(6, count, p=rng.dirichlet(np.full(6, 1.5)))
@@ -85,25 +85,25 @@ def _text_page(rng: np.random.Generator) -> Pixels:
     for left in range(margin, margin + step * columns, step):
         y = top + 10
         while y < _SIDE_PX - 40:
-            room = page[y : _SIDE_PX - 14, left : left + step - 14]
+            area = page[y : _SIDE_PX - 14, left : left + step - 14]
             kind = rng.random()
             if kind < 0.15:
-                y += _bar_chart(rng, room)
+                y += _bar_chart(rng, area)
             elif kind < 0.4:
-                y += _paragraph(rng, room, 1, int(line_px * 1.8), accent)
+                y += _paragraph(rng, area, 1, int(line_px * 1.8), accent)
             else:
-                y += _paragraph(rng, room, int(rng.integers(2, 9)), line_px, ink)
+                y += _paragraph(rng, area, int(rng.integers(2, 9)), line_px, ink)
             y += int(rng.integers(4, 30))
     return page
 
 
 def _paragraph(
-    rng: np.random.Generator, room: Pixels, lines: int, line_px: int, ink: NDArray[np.float64]
+    rng: np.random.Generator, area: Pixels, lines: int, line_px: int, ink: NDArray[np.float64]
 ) -> int:
-    """Write into the top of `room`, and return the height used."""
+    """Write into the top of `area`, and return the height used."""
     font, scale = cv2.FONT_HERSHEY_SIMPLEX, line_px / 38
-    for line in range(1, min(lines, len(room) // line_px) + 1):
-        width_px = room.shape[1] * (rng.uniform(0.4, 1) if line == lines else 1)
+    for line in range(1, min(lines, len(area) // line_px) + 1):
+        width_px = area.shape[1] * (rng.uniform(0.4, 1) if line == lines else 1)
         text = ""
         while True:
             word = "".join(
@@ -114,14 +114,14 @@ def _paragraph(
                 break
             text = longer
         origin = (0, int((line - 0.25) * line_px))
-        cv2.putText(room, text.capitalize(), origin, font, scale, ink.tolist(), 1, cv2.LINE_AA)
+        cv2.putText(area, text.capitalize(), origin, font, scale, ink.tolist(), 1, cv2.LINE_AA)
     return lines * line_px
 
 
-def _bar_chart(rng: np.random.Generator, room: Pixels) -> int:
-    height_px, bars = min(int(rng.integers(60, 150)), len(room)), int(rng.integers(3, 9))
-    step = room.shape[1] // bars
+def _bar_chart(rng: np.random.Generator, area: Pixels) -> int:
+    height_px, bars = min(int(rng.integers(60, 150)), len(area)), int(rng.integers(3, 9))
+    step = area.shape[1] // bars
     for index, colour in enumerate(_colours(rng, bars)):
         top = int(rng.uniform(0, 0.85) * height_px)
-        room[top:height_px, index * step : int((index + 0.75) * step)] = colour
+        area[top:height_px, index * step : int((index + 0.75) * step)] = colour
     return height_px

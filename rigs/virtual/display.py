@@ -2,13 +2,11 @@
 
 from typing import Literal
 
-import numpy as np
-
+from rigs.displays.frames import check_frame
 from rigs.drivers import Context
-from rigs.errors import DeviceError
 from rigs.protocols import DisplayInfo, Pixels
 from rigs.settings import Settings
-from rigs.virtual.faults import Faults, Link, Schedule, Seconds
+from rigs.virtual.faults import FaultInjector, Faults, Schedule, Seconds
 from rigs.virtual.models import DISPLAYS
 from rigs.virtual.scene import Scene, Screen
 
@@ -31,28 +29,23 @@ class VirtualDisplay:
         self._settings = settings
         self._model = DISPLAYS[settings.model]
         self._scene = Scene.of(context)
-        self._link = Link(f"virtual display {context.name!r}", settings.faults, settings.seed)
+        self._faults = FaultInjector("display", context.name, settings.faults, settings.seed)
 
     def open(self) -> DisplayInfo:
         return DisplayInfo(
             route="virtual",
             simulated=True,
-            details=self._link.open() | {"model": self._settings.model},
+            details=self._faults.open() | {"model": self._settings.model},
             width_px=self._model.width_px,
             height_px=self._model.height_px,
             width_mm=self._model.width_mm,
         )
 
     def show(self, frame: Pixels) -> None:
-        shape = (self._model.height_px, self._model.width_px, 3)
-        if frame.shape != shape or frame.dtype != np.uint8:
-            raise DeviceError(
-                f"{self._link.device} needs a frame of uint8 {shape}, "
-                f"not {frame.dtype} {frame.shape}."
-            )
-        self._link.begin_call()
-        if not self._link.strikes("stale"):
+        check_frame(self._faults.device, frame, self._model.width_px, self._model.height_px)
+        self._faults.begin_call()
+        if not self._faults.occurs("stale"):
             self._scene.show(Screen(self._settings.model, frame.copy()), self._settings.lag_s)
 
     def close(self) -> None:
-        self._link.close()
+        self._faults.close()

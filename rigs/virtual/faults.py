@@ -1,4 +1,4 @@
-"""Faults on demand, and the cable that every virtual device hangs on."""
+"""Injected faults, and the connection state of a virtual device."""
 
 import random
 from typing import Annotated, Any
@@ -30,17 +30,17 @@ class Faults(Settings):
     dead: Schedule = 0.0
 
 
-class Link:
-    """Counts a device's calls, across reopening, and fails those that the faults name."""
+class FaultInjector:
+    """Counts a device's calls, also across reopening, and fails those that `faults` selects."""
 
-    def __init__(self, device: str, faults: Faults, seed: int) -> None:
-        self.device = device
+    def __init__(self, kind: str, name: str, faults: Faults, seed: int) -> None:
+        self.device = f"virtual {kind} {name!r}"
         self.calls = 0
         self._faults, self._seed = faults, seed
         self._open = self._dead = False
 
     def open(self) -> dict[str, Any]:
-        """Returns the details that all virtual devices report."""
+        """Connect, and return the details that all virtual devices report."""
         if self._dead:
             raise DeviceError(f"{self.device} is gone for good (the injected fault 'dead').")
         self._open = True
@@ -56,15 +56,15 @@ class Link:
     def begin_call(self) -> None:
         self.require_open()
         self.calls += 1
-        self._dead = self.strikes("dead")
-        if self._dead or self.strikes("disconnect"):
+        self._dead = self.occurs("dead")
+        if self._dead or self.occurs("disconnect"):
             self._open = False
             raise DeviceError(f"{self.device} was disconnected (an injected fault). Reopen it.")
-        if self.strikes("timeout"):
+        if self.occurs("timeout"):
             raise DeviceTimeout(f"{self.device} did not answer in time (an injected fault).")
 
-    def strikes(self, fault: str) -> bool:
-        """Whether the fault hits the current call. Each fault draws apart from the others."""
+    def occurs(self, fault: str) -> bool:
+        """Return whether the fault occurs in the current call. Faults are drawn independently."""
         schedule: Schedule = getattr(self._faults, fault)
         if isinstance(schedule, tuple):
             return self.calls in schedule

@@ -23,7 +23,7 @@ _OFF_SCREEN_PX = -1e4
 
 
 class Geometry:
-    """One camera at one pose, aimed at the screen's centre as well as its mount allows."""
+    """One camera at one pose, aimed at the screen's centre except for its aiming error."""
 
     def __init__(self, display: DisplayModel, camera: CameraModel, pose: Pose) -> None:
         self._camera = camera
@@ -39,42 +39,42 @@ class Geometry:
         self._to_ray = self.rotation @ to_world
 
     def project(self, screen_px: ArrayLike) -> NDArray[np.float64]:
-        """Where points of the screen, (N, 2), fall in the photo."""
+        """Return where points of the screen, (N, 2), fall in the photo."""
         camera = self._camera
         rays = np.asarray(screen_px, float) @ self._to_ray[:, :2].T + self._to_ray[:, 2]
         ideal = rays[:, :2] / rays[:, 2:]
         r2 = (ideal**2).sum(axis=1, keepdims=True)
-        bent = ideal * (1 + camera.k1 * r2 + camera.k2 * r2**2) * camera.focal_px
-        return np.asarray(bent + (np.array([camera.width_px, camera.height_px]) - 1) / 2)
+        distorted = ideal * (1 + camera.k1 * r2 + camera.k2 * r2**2) * camera.focal_px
+        return np.asarray(distorted + (np.array([camera.width_px, camera.height_px]) - 1) / 2)
 
     def trace(self, rays: Floats) -> tuple[Floats, Floats, Floats]:
-        """The screen's x and y in pixels, and 1 / depth in mm, where each ray meets its plane."""
+        """Return x and y in pixels, and 1 / depth in mm, where each ray meets the screen."""
         if self.lens_mm[2] > -1e-3:
-            nowhere = np.full(rays.shape[1:], _OFF_SCREEN_PX, np.float32)
+            off_screen = np.full(rays.shape[1:], _OFF_SCREEN_PX, np.float32)
             # Given one array as both of its maps, OpenCV's remap reads past the end of it.
-            return nowhere, nowhere.copy(), np.zeros_like(nowhere)
+            return off_screen, off_screen.copy(), np.zeros_like(off_screen)
         inverse = np.linalg.inv(self._to_ray).tolist()
-        x, y, nearness = (cv2.addWeighted(rays[0], a, rays[1], b, c) for a, b, c in inverse)
+        x, y, inv_depth = (cv2.addWeighted(rays[0], a, rays[1], b, c) for a, b, c in inverse)
         # Rays above the plane's horizon are sent far off the screen.
-        depth_mm = 1 / np.maximum(nearness, 1e-5)
+        depth_mm = 1 / np.maximum(inv_depth, 1e-5)
         x, y = (np.clip(part * depth_mm, _OFF_SCREEN_PX, 3e4) for part in (x, y))
-        return x, y, np.asarray(nearness, np.float32)
+        return x, y, np.asarray(inv_depth, np.float32)
 
     def directions(self, rays: Floats) -> Floats:
-        """Unit vectors in the world, (3, height, width)."""
+        """Return the rays as unit vectors in the world, (3, height, width)."""
         world = np.tensordot(self.rotation.T, [*rays, np.ones_like(rays[0])], axes=1)
         return np.asarray(world / np.linalg.norm(world, axis=0), np.float32)
 
 
 @lru_cache(maxsize=3)
 def bayer_rays(camera: CameraModel) -> tuple[Floats, ...]:
-    """For each of the four Bayer planes, x / z and y / z of its rays: (2, height, width)."""
+    """Return x / z and y / z of the rays of each of the four Bayer planes: (2, height, width)."""
     xs, ys = np.arange(camera.width_px), np.arange(camera.height_px)
     return tuple(_rays(camera, xs[column::2], ys[row::2]) for row, column, _ in BAYER)
 
 
 def coarse_rays(camera: CameraModel, step_px: int) -> Floats:
-    """Rays on a grid that `cv2.resize` stretches over the photo, for what varies slowly."""
+    """Return rays on a coarse grid, for slowly varying values that `cv2.resize` then enlarges."""
     xs, ys = (
         (np.arange(size // step_px) + 0.5) * size / (size // step_px) - 0.5
         for size in (camera.width_px, camera.height_px)
@@ -85,9 +85,9 @@ def coarse_rays(camera: CameraModel, step_px: int) -> Floats:
 def _rays(camera: CameraModel, xs: ArrayLike, ys: ArrayLike) -> Floats:
     x = (np.asarray(xs, np.float32)[None] - (camera.width_px - 1) / 2) / camera.focal_px
     y = (np.asarray(ys, np.float32)[:, None] - (camera.height_px - 1) / 2) / camera.focal_px
-    bent_r2 = x * x + y * y
-    stretch = np.ones_like(bent_r2)
+    distorted_r2 = x * x + y * y
+    stretch = np.ones_like(distorted_r2)
     for _ in range(4):
-        r2 = bent_r2 / (stretch * stretch)
+        r2 = distorted_r2 / (stretch * stretch)
         stretch = 1 + r2 * (camera.k1 + camera.k2 * r2)
     return np.stack([x / stretch, y / stretch])

@@ -1,4 +1,4 @@
-"""The simulated displays and cameras, as data. None stands for a real product."""
+"""The simulated displays and cameras, as data. None of them models a real product."""
 
 import math
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from rigs.errors import SettingsError
 from rigs.settings import did_you_mean
 
 VERSION = 1
-"""Raised with every change that alters a photo."""
+"""Increase this with every change that alters a photo."""
 
 Colour = tuple[float, float, float]
 Model = TypeVar("Model")

@@ -1,4 +1,4 @@
-"""From a frame on the panel to the light on each photosite, and on to a JPEG."""
+"""Rendering the photo of a frame: the light on each photosite, and from that a JPEG."""
 
 import dataclasses
 import math
@@ -12,9 +12,9 @@ from rigs.errors import SettingsError
 from rigs.pose import Pose
 from rigs.protocols import Pixels
 from rigs.virtual.geometry import BAYER, Floats, Geometry
+from rigs.virtual.light_transport import LightTransport, light_transport
 from rigs.virtual.models import CAMERAS, DISPLAYS, CameraModel, DisplayModel, find_model
 from rigs.virtual.processing import develop, saturation_matrix
-from rigs.virtual.view import View, view_of
 
 _MAX_FRAME_PX = 8192
 _WIDEST_DEFOCUS_PX = 2.4
@@ -24,7 +24,7 @@ _FLICKER_BANDS = 7.5
 def photograph(
     frame: Pixels, display: str, camera: str, pose: Pose, seed: int = 0, *, shake_px: float = 0.0
 ) -> bytes:
-    """The JPEG that a virtual camera takes of an RGB frame on a virtual display.
+    """Return the JPEG that a virtual camera takes of an RGB frame on a virtual display.
 
     A frame of any size fills the display's width, and sets its pixel pitch and its height.
     `shake_px` is the length of a smear in the photo. The same arguments give the same photo.
@@ -35,10 +35,10 @@ def photograph(
         )
     panel, lens = _models(display, camera, frame.shape[1], frame.shape[0], pose)
     frame = np.ascontiguousarray(frame)
-    place = [round(float(part), 4) + 0.0 for part in dataclasses.astuple(pose)]
-    setup = f"{seed} {display} {camera} {place}"
+    coordinates = [round(float(part), 4) + 0.0 for part in dataclasses.astuple(pose)]
+    setup = f"{seed} {display} {camera} {coordinates}"
     rng = np.random.default_rng([zlib.crc32(frame.data), zlib.crc32(setup.encode())])
-    light = _expose(frame, panel, lens, view_of(panel, lens, pose), rng.random())
+    light = _expose(frame, panel, lens, light_transport(panel, lens, pose), rng.random())
     if shake_px:
         smear = _smear(shake_px / 2, rng.uniform(0, np.pi))
         light = np.stack([cv2.filter2D(plane, -1, smear) for plane in light])
@@ -48,7 +48,7 @@ def photograph(
 def project(
     points_px: ArrayLike, frame_px: tuple[int, int], display: str, camera: str, pose: Pose
 ) -> NDArray[np.float64]:
-    """Where `photograph` puts points (N, 2) of a frame of (width, height): the ground truth.
+    """Return where `photograph` puts points (N, 2) of a frame of (width, height).
 
     In the frame and the photo, the centre of the top-left pixel is (0, 0).
     """
@@ -70,9 +70,9 @@ def _models(
 
 
 def _expose(
-    frame: Pixels, display: DisplayModel, camera: CameraModel, view: View, flicker_phase: float
+    frame: Pixels, display: DisplayModel, camera: CameraModel, optics: LightTransport, phase: float
 ) -> Floats:
-    """The four Bayer planes, in units of the panel's white."""
+    """Return the four Bayer planes, in units of the panel's white, at the flicker's `phase`."""
     levels = np.linspace(0, 1, 256, dtype=np.float32) ** display.gamma
     levels = display.black + (1 - display.black) * levels
     if display.saturation != 1:
@@ -80,7 +80,7 @@ def _expose(
     # Bilinear sampling blurs too, with a variance of 1/6.
     across, down = (
         math.sqrt(np.clip((span * camera.blur_px) ** 2 - 1 / 6, 0.01, 100))
-        for span in view.footprint_px
+        for span in optics.footprint_px
     )
     size = (2 * math.ceil(2.2 * across) + 1, 2 * math.ceil(2.2 * down) + 1)
     primaries = [
@@ -88,15 +88,15 @@ def _expose(
         for channel in cv2.split(frame)
     ]
     # Defocus varies over a slanted screen: mix the sharp image with a soft one, to its variance.
-    softness = np.minimum((view.defocus_px / _WIDEST_DEFOCUS_PX) ** 2, 1)
+    softness = np.minimum((optics.defocus_px / _WIDEST_DEFOCUS_PX) ** 2, 1)
     slanted = softness.max() > 0.01
     rows = np.linspace(0, _FLICKER_BANDS, len(softness), dtype=np.float32)[:, None]
-    bands = 1 + display.flicker * np.sin(2 * np.pi * (rows + flicker_phase))
+    bands = 1 + display.flicker * np.sin(2 * np.pi * (rows + phase))
     light = np.empty((4, *softness.shape), np.float32)
-    for out, (_, _, colour), plane in zip(light, BAYER, view.planes, strict=True):
+    for out, (_, _, colour), plane in zip(light, BAYER, optics.planes, strict=True):
         seen = cv2.remap(primaries[colour], plane.x_px, plane.y_px, cv2.INTER_LINEAR)
-        if view.wash is not None:
-            seen = np.maximum(seen + view.wash * (np.sqrt(seen) - seen), 0.2 * seen)
+        if optics.wash is not None:
+            seen = np.maximum(seen + optics.wash * (np.sqrt(seen) - seen), 0.2 * seen)
         np.add(seen * bands * plane.gain, plane.ambient, out=out)
         if slanted:
             out += softness * (cv2.GaussianBlur(out, (7, 7), _WIDEST_DEFOCUS_PX / 2) - out)

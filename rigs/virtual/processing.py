@@ -1,4 +1,4 @@
-"""What a camera makes of the light on its sensor: exposure, noise, colour, tone and the file."""
+"""A camera's image processing: exposure, noise, colour, tone and the JPEG file."""
 
 import io
 
@@ -12,7 +12,7 @@ from rigs.virtual.geometry import BAYER, Floats
 from rigs.virtual.models import VERSION, CameraModel
 
 _HEADROOM = 1.4
-"""How much more light than `metered_grey` reckons with a photosite holds before it clips."""
+"""A photosite clips at this multiple of the full scale that `metered_grey` refers to."""
 _LONGEST_EXPOSURE_S = 1 / 60
 _BASE_ISO, _MAX_ISO = 100, 3200
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -21,7 +21,7 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 def develop(
     light: Floats, nits: float, camera: CameraModel, name: str, rng: np.random.Generator
 ) -> bytes:
-    """The JPEG of four Bayer planes, in which 1 stands for `nits`."""
+    """Return the JPEG of four Bayer planes, in which 1 stands for `nits`."""
     means = _meter(light)
     # The reflected-light meter's equation, with its usual constant of 12.5.
     iso_seconds_per_gain = 12.5 * camera.f_number**2 / (0.18 * nits)
@@ -42,7 +42,7 @@ def saturation_matrix(saturation: float) -> Floats:
 
 
 def _meter(light: Floats) -> Floats:
-    """The centre-weighted mean of red, green and blue."""
+    """Return the centre-weighted mean of red, green and blue."""
     sample = light[[0, 1, 3], ::5, ::5]
     down, across = (np.exp(-(np.linspace(-2.4, 2.4, size) ** 2)) for size in sample.shape[1:])
     return np.asarray(sample @ across @ down / (across.sum() * down.sum()) + 1e-6, np.float32)
@@ -56,7 +56,7 @@ def _read_out(
     camera: CameraModel,
     rng: np.random.Generator,
 ) -> Pixels:
-    """The noisy, balanced mosaic, stored as its square root so that eight bits are enough."""
+    """Return the noisy, white-balanced mosaic, as its square root so that eight bits suffice."""
     mosaic = np.empty((camera.height_px, camera.width_px), np.uint8)
     for plane, (row, column, colour) in zip(light, BAYER, strict=True):
         electrons = plane * (gain * white_e)
@@ -87,7 +87,7 @@ def _render(mosaic: Pixels, camera: CameraModel) -> Pixels:
 
 
 def _tone_curve(contrast: float) -> Pixels:
-    """An S-curve that deepens shadows and rolls off highlights."""
+    """Return an S-curve that deepens shadows and rolls off highlights."""
     root = np.linspace(0, 1, 256)
     curve = root**contrast / (root**contrast + (0.85 * (1 - root)) ** contrast)
     return np.asarray(np.round(255 * curve), np.uint8)

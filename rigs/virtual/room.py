@@ -20,7 +20,7 @@ _LIGHTS = (
 
 
 def reflection(display: DisplayModel, directions: Floats) -> Floats:
-    """What the panel's surface mirrors towards the lens, (3, height, width)."""
+    """Return the light that the panel's surface reflects to the lens, (3, height, width)."""
     x, y, z = directions
     azimuth, elevation = np.degrees(np.arctan2(x, z)), -np.degrees(np.arcsin(y))
     light = _WALL_NITS[:, None, None] * np.ones_like(x)
@@ -34,7 +34,7 @@ def reflection(display: DisplayModel, directions: Floats) -> Floats:
 
 
 def wall(directions: Floats) -> Floats:
-    """The unevenly lit wall and desk behind the screen, (3, height, width)."""
+    """Return the light of the unevenly lit wall and desk behind the screen, (3, height, width)."""
     x, y, z = directions
     shade = 1 + 0.35 * np.sin(2.6 * x + 0.7) - 0.3 * y
     desk = np.clip((y - 0.35 * z) * 60, 0, 1) * np.array([0.25, 0.45, 0.6])[:, None, None]
@@ -44,7 +44,7 @@ def wall(directions: Floats) -> Floats:
 def surroundings(
     display: DisplayModel, x_px: Floats, y_px: Floats, mirrored: Floats, behind: Floats
 ) -> Floats:
-    """One colour of all light that the panel does not emit, for rays that meet it at x and y."""
+    """Return one colour of the light that the panel does not emit, for rays at x and y."""
     beyond_px = np.maximum(
         np.abs(x_px - (display.width_px - 1) / 2) - display.width_px / 2,
         np.abs(y_px - (display.height_px - 1) / 2) - display.height_px / 2,

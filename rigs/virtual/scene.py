@@ -17,11 +17,11 @@ class Screen:
 
 
 class Scene:
-    """The display last shown on is the one in front of the cameras."""
+    """The cameras see the display that showed a frame last."""
 
     def __init__(self) -> None:
         self.stage_pose: Pose | None = None
-        """Where the stage truly is; None on a bench without a virtual stage."""
+        """The stage's true pose. None on a bench without a virtual stage."""
         self._lock = threading.Lock()
         self._before = self._latest = Screen("ips")
         self._visible_at_s = 0.0

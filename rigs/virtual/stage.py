@@ -8,13 +8,12 @@ from pydantic import Field, model_validator
 
 from rigs.drivers import Context
 from rigs.errors import DeviceError, PositionLost, SettingsError, Stopped
+from rigs.motion import AXES
 from rigs.pose import Pose
 from rigs.protocols import AxisLimits, DeviceInfo, Limits
 from rigs.settings import Settings
-from rigs.virtual.faults import Faults, Link, Schedule, Seconds
+from rigs.virtual.faults import FaultInjector, Faults, Schedule, Seconds
 from rigs.virtual.scene import Scene
-
-_AXES = ("pan_deg", "tilt_deg", "distance_cm")
 
 
 class StageFaults(Faults):
@@ -33,7 +32,7 @@ class StageSettings(Settings):
 
     @model_validator(mode="after")
     def _check_ranges(self) -> Self:
-        for axis, (least, most) in zip(_AXES, [(-89, 89), (-89, 89), (1, 1000)], strict=True):
+        for axis, (least, most) in zip(AXES, [(-89, 89), (-89, 89), (1, 1000)], strict=True):
             low, high = getattr(self, axis)
             if not least <= low <= high <= most:
                 raise ValueError(f"give {axis} as [low, high], within {least} to {most}.")
@@ -41,7 +40,7 @@ class StageSettings(Settings):
 
 
 class VirtualStage:
-    """Like a stepper rig, it reports the steps that it counted, not where it truly is."""
+    """Like a stepper rig, this stage reports the steps that it counted, not its true pose."""
 
     Settings = StageSettings
 
@@ -52,7 +51,7 @@ class VirtualStage:
         self._home = Pose(*(min(max(value, low), high) for value, (low, high) in standard))
         self._scene = Scene.of(context)
         self._scene.stage_pose = self._home
-        self._link = Link(f"virtual stage {context.name!r}", settings.faults, settings.seed)
+        self._faults = FaultInjector("stage", context.name, settings.faults, settings.seed)
         self._held = threading.Event()
         self._counted: Pose | None = None
         self._slip_deg = 0.0
@@ -63,36 +62,36 @@ class VirtualStage:
 
     def open(self) -> DeviceInfo:
         self._counted = None
-        return DeviceInfo(route="virtual", simulated=True, details=self._link.open())
+        return DeviceInfo(route="virtual", simulated=True, details=self._faults.open())
 
     def home(self) -> Pose:
-        self._link.require_open()
+        self._faults.require_open()
         self._slip_deg = 0.0
         return self._travel(self._home)
 
     def move(self, pose: Pose) -> Pose:
-        link = self._link
-        for axis, value, (low, high) in zip(_AXES, astuple(pose), self._ranges, strict=True):
+        faults = self._faults
+        for axis, value, (low, high) in zip(AXES, astuple(pose), self._ranges, strict=True):
             if not low <= value <= high:
                 raise SettingsError(
-                    f"{link.device} cannot reach {pose}: {axis} goes from {low:g} to {high:g}."
+                    f"{faults.device} cannot reach {pose}: {axis} goes from {low:g} to {high:g}."
                 )
-        link.require_open()
+        faults.require_open()
         if self._counted is None:
-            raise PositionLost(f"{link.device} does not know where it is. Home it first.")
+            raise PositionLost(f"{faults.device} does not know where it is. Home it first.")
         try:
-            link.begin_call()
-            if link.strikes("alarm"):
-                raise PositionLost(f"{link.device} raised an alarm (an injected fault). Home it.")
+            faults.begin_call()
+            if faults.occurs("alarm"):
+                raise PositionLost(f"{faults.device} raised an alarm (an injected fault). Home it.")
         except DeviceError:
             self._counted = None
             raise
-        if link.strikes("lost_steps"):
+        if faults.occurs("lost_steps"):
             self._slip_deg += self._settings.faults.lost_deg
         return self._travel(pose)
 
     def position(self) -> Pose | None:
-        self._link.require_open()
+        self._faults.require_open()
         return self._counted
 
     def hold(self) -> None:
@@ -100,13 +99,13 @@ class VirtualStage:
 
     def close(self) -> None:
         self.hold()
-        self._link.close()
+        self._faults.close()
 
     def _travel(self, goal: Pose) -> Pose:
         self._held.clear()
         self._counted = None
         if self._held.wait(self._settings.move_s):
-            raise Stopped(f"{self._link.device} was stopped on its way to {goal}. Home it.")
+            raise Stopped(f"{self._faults.device} was stopped on its way to {goal}. Home it.")
         self._scene.stage_pose = replace(goal, pan_deg=goal.pan_deg + self._slip_deg)
         self._counted = goal
         return goal

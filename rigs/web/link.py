@@ -1,4 +1,4 @@
-"""A driver's line to its page: the invitation by QR code, then one job after another."""
+"""A driver's connection to its web page: pairing by QR code, then one job after another."""
 
 import contextlib
 import errno
@@ -15,23 +15,23 @@ from pydantic import Field, field_validator
 
 from rigs.drivers import Context
 from rigs.errors import DeviceError, DeviceTimeout, SettingsError
+from rigs.protocols import raise_if_stopped
 from rigs.settings import Settings
-from rigs.stopping import raise_if_stopped
 from rigs.web import pairing
-from rigs.web.mailbox import Answer, Job, Mailbox
+from rigs.web.mailbox import Job, JobResult, Mailbox
 from rigs.web.server import PageServer
 
-_USUAL_PORT = {True: 8443, False: 8480}
+_DEFAULT_PORT = {True: 8443, False: 8480}
 _REJOIN_S = 3.0
 _REMIND_S = 10.0
-_SERVERS = threading.Lock()
+_SERVERS_LOCK = threading.Lock()
 
 _Servers = dict[tuple[str, int | None, bool], PageServer]
-"""By address, wanted port and HTTPS."""
+"""The servers of a bench, by address, requested port and HTTPS."""
 
 
 class WebSettings(Settings):
-    """`listen` is loopback, one of this computer's addresses, or "lan" for its usual one."""
+    """`listen` is loopback, one of this computer's addresses, or "lan" for its default one."""
 
     listen: str = "127.0.0.1"
     port: int | None = Field(default=None, ge=0, le=65535)
@@ -41,7 +41,7 @@ class WebSettings(Settings):
 
     @field_validator("listen")
     @classmethod
-    def _one_address(cls, listen: str) -> str:
+    def _check_listen(cls, listen: str) -> str:
         words = {"lan": "lan", "0.0.0.0": "lan", "localhost": "127.0.0.1"}
         try:
             return words.get(listen.lower()) or str(ipaddress.IPv4Address(listen))
@@ -56,7 +56,7 @@ class WebSettings(Settings):
 
 
 class Link:
-    """`kind` is "camera" or "display", and names the page."""
+    """A connection to one page. `kind` is "camera" or "display", and names the page."""
 
     def __init__(self, kind: str, settings: WebSettings, context: Context) -> None:
         self._kind = kind
@@ -64,32 +64,32 @@ class Link:
         self._context = context
         self._name = f"{kind} {context.name!r}"
         self._token: str | None = None
-        self._line: tuple[PageServer, Mailbox] | None = None
+        self._connection: tuple[PageServer, Mailbox] | None = None
 
     def open(self, order: Mapping[str, Any]) -> dict[str, Any]:
         """Wait for the page, and return its answer to a first job."""
         self.close()
         address = self._address()
         identity = f"{self._context.folder.resolve()}\n{self._name}\n{self._settings.listen}"
-        known = self._token or pairing.recall_token(identity)
+        known = self._token or pairing.load_token(identity)
         token = self._token = known or pairing.new_token()
-        pairing.remember_token(identity, token)
+        pairing.save_token(identity, token)
         mailbox = Mailbox(self._kind, self._context.on_key if self._kind == "display" else None)
-        with _SERVERS:
+        with _SERVERS_LOCK:
             server = self._server(address)
             server.mailboxes[token] = mailbox
-            self._line = server, mailbox
-        url = f"http{'s' * self._settings.https}://{address}:{server.port}/{token}/"
+            self._connection = server, mailbox
+        url = f"{'https' if self._settings.https else 'http'}://{address}:{server.port}/{token}/"
         try:
             with mailbox.offering({**order, "name": self._context.name}) as job:
                 if not (known and mailbox.wait(job, _REJOIN_S) is not None):
-                    self._context.operator.tell(self._invitation(url, identity))
+                    self._context.operator.tell(self._pairing_message(url, identity))
                 deadline = time.monotonic() + self._settings.join_s
                 while mailbox.wait(job, 0.1) is None:
                     raise_if_stopped(self._context.operator)
                     if mailbox.closed or time.monotonic() > deadline:
-                        raise DeviceTimeout(self._nobody_came(mailbox))
-            return self._data(job.answer)
+                        raise DeviceTimeout(self._join_timeout_message(mailbox))
+            return self._checked_result(job.answer)
         except BaseException:
             self.close()
             raise
@@ -97,7 +97,7 @@ class Link:
     def ask(self, order: Mapping[str, Any], attachment: bytes = b"") -> dict[str, Any]:
         mailbox = self._mailbox()
         with mailbox.offering(order, attachment) as job:
-            return self._data(self._await(mailbox, job))
+            return self._checked_result(self._await(mailbox, job))
 
     def ask_photo(self, order: Mapping[str, Any]) -> bytes:
         mailbox = self._mailbox()
@@ -105,36 +105,36 @@ class Link:
             answer = self._await(mailbox, job)
         if isinstance(answer, bytes):
             return answer
-        self._data(answer)
+        self._checked_result(answer)
         raise DeviceError(f"{self._name}: the page sent no photo. Reload it.")
 
     def close(self) -> None:
-        with _SERVERS:
-            line, self._line = self._line, None
-            if line is not None:
-                server, mailbox = line
+        with _SERVERS_LOCK:
+            connection, self._connection = self._connection, None
+            if connection is not None:
+                server, mailbox = connection
                 mailbox.close()
                 server.mailboxes.pop(self._token or "", None)
                 if not server.mailboxes:
                     server.stop()
 
     def _mailbox(self) -> Mailbox:
-        if (line := self._line) is None:
+        if (connection := self._connection) is None:
             raise DeviceError(f"{self._name} is not open.")
-        return line[1]
+        return connection[1]
 
-    def _await(self, mailbox: Mailbox, job: Job) -> Answer:
+    def _await(self, mailbox: Mailbox, job: Job) -> JobResult:
         timeout_s = self._settings.timeout_s
         answer = self._wait(mailbox, job, min(_REMIND_S, timeout_s))
-        cure = "Wake the device, and bring the bench's page to the front."
+        hint = "Wake the device, and bring the bench's page to the front."
         if answer is None and timeout_s > _REMIND_S and not mailbox.closed:
-            self._context.operator.tell(f"Waiting for {self._name}. {cure}")
+            self._context.operator.tell(f"Waiting for {self._name}. {hint}")
             answer = self._wait(mailbox, job, timeout_s - _REMIND_S)
         if answer is None:
-            raise DeviceTimeout(f"{self._name}: no answer within {timeout_s:g} s. {cure}")
+            raise DeviceTimeout(f"{self._name}: no answer within {timeout_s:g} s. {hint}")
         return answer
 
-    def _wait(self, mailbox: Mailbox, job: Job, timeout_s: float) -> Answer | None:
+    def _wait(self, mailbox: Mailbox, job: Job, timeout_s: float) -> JobResult | None:
         """Wait for the answer. A stop ends the wait for a frame, but a photo may still arrive."""
         deadline = time.monotonic() + timeout_s
         while mailbox.wait(job, 0.1) is None and not mailbox.closed and time.monotonic() < deadline:
@@ -142,7 +142,7 @@ class Link:
                 raise_if_stopped(self._context.operator)
         return job.answer
 
-    def _data(self, answer: Answer | None) -> dict[str, Any]:
+    def _checked_result(self, answer: JobResult | None) -> dict[str, Any]:
         if not isinstance(answer, dict):
             raise DeviceError(f"{self._name}: the page gave a wrong answer. Reload it.")
         if "error" in answer:
@@ -155,7 +155,7 @@ class Link:
             return self._settings.listen
         try:
             with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
-                # This sends nothing: it only looks up the route to an address that nobody has.
+                # This sends nothing: it only looks up the route to a reserved, unused address.
                 probe.connect(("192.0.2.1", 9))
                 return str(probe.getsockname()[0])
         except OSError as error:
@@ -165,16 +165,16 @@ class Link:
             ) from error
 
     def _server(self, address: str) -> PageServer:
-        """The bench's running server for these settings, or a new one on the port it had before."""
+        """Return the bench's server for these settings, or start one on its previous port."""
         https, wanted = self._settings.https, self._settings.port
         servers: _Servers = self._context.shared.setdefault("web", {})
-        for (place, _, secure), running in servers.items():
-            fits = (place, secure) == (address, https) and wanted in (None, 0, running.port)
+        for (host, _, secure), running in servers.items():
+            fits = (host, secure) == (address, https) and wanted in (None, 0, running.port)
             if fits and running.mailboxes:
                 return running
         key = address, wanted, https
-        usual = _USUAL_PORT[https] if wanted is None else wanted
-        ports = [wanted] if wanted else [servers[key].port if key in servers else usual, 0]
+        default = _DEFAULT_PORT[https] if wanted is None else wanted
+        ports = [wanted] if wanted else [servers[key].port if key in servers else default, 0]
         tls = pairing.tls_context(address) if https else None
         for port in ports:
             try:
@@ -191,7 +191,7 @@ class Link:
             "Stop the other run, or set another port."
         )
 
-    def _invitation(self, url: str, identity: str) -> str:
+    def _pairing_message(self, url: str, identity: str) -> str:
         lines = [f"To connect {self._name}, scan this code with it or open {url}"]
         if self._settings.https:
             lines.append("The browser will warn of the bench's own certificate: choose to go on.")
@@ -206,11 +206,11 @@ class Link:
             lines.append(f"The code as a picture: {path}")
         return "\n".join([*lines, text.getvalue().rstrip("\n")])
 
-    def _nobody_came(self, mailbox: Mailbox) -> str:
+    def _join_timeout_message(self, mailbox: Mailbox) -> str:
         if mailbox.visited:
-            cure = "Do what the page asks, and keep it in front."
+            hint = "Do what the page asks, and keep it in front."
         elif self._settings.on_loopback:
-            cure = 'Another device can reach it only with listen = "lan".'
+            hint = 'Another device can reach it only with listen = "lan".'
         else:
-            cure = "Put the device on this computer's network, and open the port in the firewall."
-        return f"{self._name}: its page was not ready within {self._settings.join_s:g} s. {cure}"
+            hint = "Put the device on this computer's network, and open the port in the firewall."
+        return f"{self._name}: its page was not ready within {self._settings.join_s:g} s. {hint}"

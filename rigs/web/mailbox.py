@@ -1,8 +1,8 @@
-"""Where a driver leaves one job at a time, and its page collects and answers it.
+"""Passing one job at a time from a driver to its page, and the answer back.
 
-The page polls, because a poll needs nothing restored after a phone has slept. A job is offered
+The page polls, because a poll needs no state restored after a phone has slept. A job is offered
 again until it is answered; the page knows it by its id, and does it once. An answer that comes
-after the driver has given up is refused, so it can never pass for the answer to a later job.
+after the driver has given up is refused, so it is never taken for the answer to a later job.
 """
 
 import secrets
@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-Answer = dict[str, Any] | bytes
+JobResult = dict[str, Any] | bytes
 """JSON data, or a photo."""
 
 
@@ -22,7 +22,7 @@ class Job:
     order: Mapping[str, Any]
     attachment: bytes = b""
     wants_photo: bool = False
-    answer: Answer | None = None
+    answer: JobResult | None = None
 
 
 class Mailbox:
@@ -50,13 +50,13 @@ class Mailbox:
             with self._changed:
                 self._job = None
 
-    def wait(self, job: Job, timeout_s: float) -> Answer | None:
+    def wait(self, job: Job, timeout_s: float) -> JobResult | None:
         with self._changed:
             self._changed.wait_for(lambda: job.answer is not None or self.closed, timeout_s)
             return job.answer
 
     def admit(self, browser: str, tab: str) -> bool:
-        """Only the first browser, so that two phones never pass for one; and its newest tab."""
+        """Admit only the newest tab of the first browser, so that two phones are never mixed."""
         with self._changed:
             self._browser = self._browser or browser
             if browser != self._browser:
@@ -75,7 +75,7 @@ class Mailbox:
         job = self._open_job()
         return job if job and job.id == job_id else None
 
-    def answer(self, job: Job, answer: Answer) -> None:
+    def answer(self, job: Job, answer: JobResult) -> None:
         with self._changed:
             if job.answer is None:
                 job.answer = answer

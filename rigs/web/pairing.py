@@ -1,6 +1,6 @@
 """Tokens and certificates, kept between runs so that a page rejoins without a new scan.
 
-They lie in the user's own state folder, never beside a bench file or in a lab: those get shared.
+They are in the user's state folder, never beside a bench file or in a lab, since those get shared.
 """
 
 import contextlib
@@ -27,7 +27,7 @@ _TOKEN_UNUSED_DAYS = 7
 # Apple's systems refuse a certificate that is valid for much more than a year.
 _CERTIFICATE_DAYS = 390
 _RENEW_AFTER_DAYS = 330
-# Without look-alikes, since on a TV the address is typed. 16 of these make 79 bits.
+# No look-alike characters, since on a TV the address is typed. 16 of these make 79 bits.
 _LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 _TOKEN_LENGTH = 16
 
@@ -41,7 +41,7 @@ def state_file(identity: str, suffix: str) -> Path:
 
 
 def write_private(path: Path, data: bytes) -> None:
-    """Write a file, in one step, that only this user can read."""
+    """Write a file atomically, readable only by this user."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
         file.write(data)
@@ -58,8 +58,8 @@ def new_token() -> str:
     return "".join(secrets.choice(_LETTERS) for _ in range(_TOKEN_LENGTH))
 
 
-def recall_token(identity: str) -> str | None:
-    """The token that this device used within the last week."""
+def load_token(identity: str) -> str | None:
+    """Return the token that this device used within the last week, or None."""
     path = state_file(identity, ".token")
     with contextlib.suppress(OSError, ValueError):
         token = path.read_text("ascii")
@@ -69,25 +69,25 @@ def recall_token(identity: str) -> str | None:
     return None
 
 
-def remember_token(identity: str, token: str) -> None:
+def save_token(identity: str, token: str) -> None:
     # With a read-only home folder, the cost is one more scan in the next run.
     with contextlib.suppress(OSError):
         write_private(state_file(identity, ".token"), token.encode())
 
 
 def tls_context(address: str) -> ssl.SSLContext:
-    """A self-signed certificate for the address; the same each time, so it is accepted once."""
+    """Load or create the address's self-signed certificate. A browser must accept it only once."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     path = state_file(address, ".pem")
     with contextlib.suppress(OSError):
         if _age_days(path) < _RENEW_AFTER_DAYS:
             context.load_cert_chain(path)
             return context
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as spare:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
         try:
             write_private(path, _key_and_certificate(address))
         except OSError:
-            path = Path(spare) / path.name
+            path = Path(temporary) / path.name
             write_private(path, _key_and_certificate(address))
         context.load_cert_chain(path)
     return context

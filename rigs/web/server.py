@@ -28,7 +28,7 @@ MAX_PHOTO_BYTES = 128_000_000
 MAX_JSON_BYTES = 16_000
 MAX_CONNECTIONS = 128
 _POLL_S = 5.0
-_SILENCE_S = 20.0
+_IDLE_TIMEOUT_S = 20.0
 _PAGES = Path(__file__).parent / "pages"
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 _HEADERS = {
@@ -69,9 +69,9 @@ class PageServer(socketserver.ThreadingTCPServer):
 
     def get_request(self) -> tuple[socket.socket, Any]:
         connection, peer = self.socket.accept()
-        connection.settimeout(_SILENCE_S)
+        connection.settimeout(_IDLE_TIMEOUT_S)
         if self._tls:
-            # The handshake is left to the connection's thread: a silent client holds up no other.
+            # The connection's thread does the handshake, so that a silent client blocks no other.
             connection = self._tls.wrap_socket(connection, True, do_handshake_on_connect=False)
         self._connections.add(connection)
         return connection, peer
@@ -89,7 +89,7 @@ class PageServer(socketserver.ThreadingTCPServer):
             super().handle_error(request, client_address)
 
 
-class _Refusal(Exception):
+class _HttpError(Exception):
     """Its arguments are the status and the reason."""
 
 
@@ -103,7 +103,7 @@ class _Handler(BaseHTTPRequestHandler):
             token, *path = self.path.partition("?")[0].removeprefix("/").split("/")
             mailbox = self.server.mailbox_of(token)
             if mailbox is None:
-                raise _Refusal(HTTPStatus.FORBIDDEN, "Scan the QR code that the bench shows.")
+                raise _HttpError(HTTPStatus.FORBIDDEN, "Scan the QR code that the bench shows.")
             match self.command, path:
                 case "GET", []:
                     self._send(HTTPStatus.FOUND, Location=f"/{token}/")
@@ -111,15 +111,15 @@ class _Handler(BaseHTTPRequestHandler):
                     self._send_file(name or f"{mailbox.page}.html")
                 case _:
                     self._serve_page(mailbox, path)
-        except _Refusal as refusal:
-            status, reason = refusal.args
+        except _HttpError as error:
+            status, reason = error.args
             # The body may be unread, so the connection cannot carry another request.
             self._send(status, reason.encode(), Connection="close")
 
     do_POST = do_GET
 
     def log_message(self, format: str, *args: Any) -> None:
-        """Paths hold tokens, so nothing is logged."""
+        """Log nothing, since paths hold tokens."""
 
     def _serve_page(self, mailbox: Mailbox, path: list[str]) -> None:
         # Esc counts even from a tab that was replaced, or from a second device.
@@ -144,30 +144,30 @@ class _Handler(BaseHTTPRequestHandler):
                 self._body(0)
                 mailbox.on_key(key)
             case _:
-                raise _Refusal(HTTPStatus.NOT_FOUND, "There is no such page.")
+                raise _HttpError(HTTPStatus.NOT_FOUND, "There is no such page.")
         return self._send(HTTPStatus.NO_CONTENT)
 
     def _admit(self, mailbox: Mailbox, *, any_page: bool = False) -> None:
         browser, tab = self.headers.get("X-Browser", ""), self.headers.get("X-Tab", "")
         if not (0 < len(browser) <= 64 and 0 < len(tab) <= 64):
-            raise _Refusal(HTTPStatus.BAD_REQUEST, "Only the bench's page may ask this.")
+            raise _HttpError(HTTPStatus.BAD_REQUEST, "Only the bench's page may ask this.")
         if not (any_page or mailbox.admit(browser, tab)):
-            raise _Refusal(HTTPStatus.CONFLICT, "Another device or tab is using this address.")
+            raise _HttpError(HTTPStatus.CONFLICT, "Another device or tab is using this address.")
 
     def _job(self, mailbox: Mailbox, job_id: str) -> Job:
         if job := mailbox.find(job_id):
             return job
-        raise _Refusal(HTTPStatus.GONE, "That job is over.")
+        raise _HttpError(HTTPStatus.GONE, "That job is over.")
 
     def _body(self, limit: int) -> bytes:
         length = self.headers.get("Content-Length", "0")
         if "Transfer-Encoding" in self.headers or not (length.isdecimal() and len(length) < 20):
-            raise _Refusal(HTTPStatus.LENGTH_REQUIRED, "State the length.")
+            raise _HttpError(HTTPStatus.LENGTH_REQUIRED, "State the length.")
         if int(length) > limit:
-            raise _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "That is over the size limit.")
+            raise _HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "That is over the size limit.")
         body = self.rfile.read(int(length))
         if len(body) < int(length):
-            raise _Refusal(HTTPStatus.BAD_REQUEST, "The upload broke off. Send it again.")
+            raise _HttpError(HTTPStatus.BAD_REQUEST, "The upload broke off. Send it again.")
         return body
 
     def _json(self) -> dict[str, Any]:
@@ -176,14 +176,14 @@ class _Handler(BaseHTTPRequestHandler):
             json.dumps(data, allow_nan=False, ensure_ascii=False).encode()
             if isinstance(data, dict):
                 return data
-        raise _Refusal(HTTPStatus.BAD_REQUEST, "Send one JSON object.")
+        raise _HttpError(HTTPStatus.BAD_REQUEST, "Send one JSON object.")
 
     def _send_file(self, name: str) -> None:
         for file in _PAGES.iterdir():
             if file.name == name and file.suffix in _TYPES:
                 kind = f"{_TYPES[file.suffix]}; charset=utf-8"
                 return self._send(HTTPStatus.OK, file.read_bytes(), kind)
-        raise _Refusal(HTTPStatus.NOT_FOUND, "There is no such page.")
+        raise _HttpError(HTTPStatus.NOT_FOUND, "There is no such page.")
 
     def _send(
         self, status: HTTPStatus, body: bytes = b"", kind: str = "text/plain", **headers: str

@@ -1,9 +1,8 @@
-"""What the tests of displays and cameras share: an operator who listens, and test pictures."""
+"""What the tests of displays and cameras share: a recording operator, and test pictures."""
 
 import io
 import queue
 import re
-import time
 
 import numpy as np
 from PIL import Image
@@ -58,11 +57,3 @@ def decode(data):
 def shoot(camera):
     camera.trigger()
     return camera.fetch()
-
-
-def until(condition, timeout_s=60):
-    deadline = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return result

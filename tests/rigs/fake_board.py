@@ -1,4 +1,4 @@
-"""The part of a fake motor board that is not its dialect: a pty, a clock and moving axes."""
+"""What the fake boards of all firmwares share: a pty, a clock and moving axes."""
 
 import math
 import os

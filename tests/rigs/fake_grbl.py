@@ -1,4 +1,4 @@
-"""GRBL 1.1h, grblHAL and FluidNC on a pty, with the quirks that trip senders up.
+"""GRBL 1.1h, grblHAL and FluidNC on a pty, with the quirks that cause bugs in senders.
 
     with FakeGrbl() as board:
         ...  # port = board.port; board.true["X"] is where the axis really is
@@ -56,7 +56,7 @@ class FakeGrbl(FakeBoard):
                 self.say(">:error:7", ">:error:7")
 
     def trip(self, alarm=1):
-        """A limit alarm. The board is deaf until it is reset."""
+        """A limit alarm. The board answers nothing until it is reset."""
         with self.lock:
             self._queue.clear()
             self.locked = self._deaf = True

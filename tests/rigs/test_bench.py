@@ -39,7 +39,7 @@ def test_a_snapshot_gives_the_same_bench(tmp_path):
         ("[mounts.side]\nrigth_cm = 1", "Did you mean 'right_cm'"),
     ],
 )
-def test_a_mistake_names_the_file_and_the_cure(tmp_path, text, wanted):
+def test_a_mistake_names_the_file_and_the_fix(tmp_path, text, wanted):
     with pytest.raises(SettingsError, match=f"bench.toml.*{wanted}"):
         load(tmp_path, text)
 

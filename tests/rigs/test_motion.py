@@ -96,7 +96,7 @@ def test_two_safe_poses_with_no_safe_way_between_them():
     ("start", "goal", "error"),
     [(None, Pose(0, 0, 30), PositionLost), (Pose(0, 0, 40), Pose(80, 0, 20), SettingsError)],
 )
-def test_a_blind_or_unsafe_move_is_refused(start, goal, error):
+def test_an_unsafe_move_or_one_from_an_unknown_position_is_refused(start, goal, error):
     stage = Recorder(start)
     with pytest.raises(error):
         travel(stage, goal, LIMITS, MONITOR)

@@ -107,7 +107,7 @@ def test_a_note_keeps_its_words_and_links():
         (f'[cameras.c]\ndriver = "{__name__}:Strict"\npin = "s3cr"', "cameras.c.pin"),
     ],
 )
-def test_a_mistake_is_placed_without_quoting_a_secret(tmp_path, text, place):
+def test_a_mistake_is_located_without_quoting_a_secret(tmp_path, text, place):
     (tmp_path / "bench.toml").write_text(text, "utf-8")
     with pytest.raises(SettingsError) as caught:
         load_bench(tmp_path / "bench.toml").build("camera", "c", Context("c", Assistant()))

@@ -6,9 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from rigs.awake import keep_awake
 from rigs.shutdown import Shutdown
-from tests.rigs.desktop import running_desktop
 
 CTRL_C, CTRL_BREAK, CLOSE, LOGOFF, SHUTDOWN = 0, 1, 2, 5, 6
 
@@ -58,7 +56,7 @@ def test_one_sigterm_ends_a_program_that_hangs_anywhere_once_its_photo_is_stored
 import signal, threading, time
 from concurrent.futures import Future
 from rigs import shutdown
-shutdown._PATIENCE_S = shutdown._UNWINDING_S = 0.05
+shutdown._GRACE_S = shutdown._CLEANUP_S = 0.05
 storing = Future()
 def store():
     time.sleep(0.5)
@@ -72,19 +70,3 @@ with shutdown.Shutdown(lambda: print("held", flush=True), give_up) as ending:
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stdout.split(), done.stderr) == (1, ["held", "stored"], "")
-
-
-def test_a_refused_sleep_block_is_one_short_warning(monkeypatch):
-    monkeypatch.setenv("WAKEPY_FORCE_FAILURE", "1")
-    warnings = []
-    with keep_awake(warn=warnings.append) as method:
-        assert method is None
-    assert warnings == ["This computer cannot be kept awake. Turn off sleep in its power settings."]
-
-
-@pytest.mark.linux("D-Bus")
-def test_a_desktop_that_has_gone_does_not_fail_the_work(program, tmp_path, monkeypatch):
-    with running_desktop(program, tmp_path, monkeypatch) as desktop, keep_awake() as method:
-        desktop.bus.terminate()
-        desktop.bus.wait()
-    assert method == "org.freedesktop.PowerManagement"

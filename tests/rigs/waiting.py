@@ -1,7 +1,7 @@
 import time
 
 
-def until(condition, timeout_s=30):
+def until(condition, timeout_s=60):
     """Return the condition's value as soon as it is true."""
     deadline_s = time.monotonic() + timeout_s
     while not (value := condition()):

@@ -3,7 +3,7 @@
 const view = element("view");
 const RECORDED = ["frameRate", "facingMode", "zoom", "focusMode", "focusDistance", "exposureMode",
   "exposureTime", "exposureCompensation", "iso", "whiteBalanceMode", "colorTemperature"];
-let wishes = null; // the bench file's settings
+let options = null; // the bench file's settings
 let track = null;
 let stills = false; // chosen once for each opening, so that a run's photos are alike
 let photo = null;
@@ -22,12 +22,12 @@ async function openTrack(which) {
 async function chooseLens() {
   const devices = await navigator.mediaDevices.enumerateDevices();
   const lenses = devices.filter((device) => device.kind === "videoinput");
-  const name = wishes.lens.toLowerCase();
+  const name = options.lens.toLowerCase();
   const lens = lenses.find((device) => device.label.toLowerCase() === name)
     || lenses.find((device) => device.label.toLowerCase().includes(name));
   if (!lens) {
     const labels = lenses.map((device) => device.label).join("; ");
-    throw new FinalError(`There is no lens "${wishes.lens}". Choose from: ${labels}.`);
+    throw new FinalError(`There is no lens "${options.lens}". Choose from: ${labels}.`);
   }
   if (lens.label !== track.label) await openTrack({ deviceId: { exact: lens.deviceId } });
 }
@@ -36,14 +36,14 @@ async function start() {
   if (!navigator.mediaDevices) throw new FinalError("This browser offers no camera to the page.");
   say("Starting the camera. Allow its use if the browser asks.");
   try {
-    await openTrack({ facingMode: { ideal: wishes.facing === "front" ? "user" : "environment" } });
+    await openTrack({ facingMode: { ideal: options.facing === "front" ? "user" : "environment" } });
   } catch (error) {
     throw new Error(`The camera does not start (${error.message}). Allow it in the browser's`
       + " settings for this page, and close other apps that use it.");
   }
-  if (wishes.lens) await chooseLens();
+  if (options.lens) await chooseLens();
   await within(10000, "The camera gives no picture.", view.play());
-  await pause(1000 * wishes.warmup_s); // for focus and exposure to settle
+  await pause(1000 * options.warmup_s); // for focus and exposure to settle
 }
 
 // Frames that were on their way when the job came may show the picture before.
@@ -61,7 +61,7 @@ async function takeStill() {
   return camera.takePhoto(largest).catch(() => camera.takePhoto());
 }
 
-// Returns when the exposure has ended; the file may still be in the making.
+// Returns when the exposure has ended; the file may not be encoded yet.
 async function expose() {
   await within(10000, "The camera gives no picture. Bring the page to the front.", freshFrame());
   if (stills) return { file: await within(20000, "The camera took no photo.", takeStill()) };
@@ -83,16 +83,16 @@ function state() {
 }
 
 async function describe(job) {
-  wishes = job.wishes;
+  options = job.wishes;
   await start();
-  stills = wishes.capture !== "canvas" && "ImageCapture" in window;
-  if (wishes.capture === "still" && !stills) {
+  stills = options.capture !== "canvas" && "ImageCapture" in window;
+  if (options.capture === "still" && !stills) {
     throw new FinalError('This browser takes no stills. Set capture = "auto", or update it.');
   }
   try {
     photo = Object.assign(await expose(), { id: job.shot });
   } catch (error) {
-    if (!stills || wishes.capture === "still") throw error;
+    if (!stills || options.capture === "still") throw error;
     stills = false;
     photo = Object.assign(await expose(), { id: job.shot });
   }
@@ -106,10 +106,10 @@ async function describe(job) {
 }
 
 async function shoot(job) {
-  // After a reload the page knows nothing, and after sleep the system has taken the camera away.
-  const restart = wishes === null || !isLive();
-  wishes = job.wishes;
-  stills = wishes.capture === "still";
+  // After a reload the page has no settings, and after sleep the system has stopped the camera.
+  const restart = options === null || !isLive();
+  options = job.wishes;
+  stills = options.capture === "still";
   if (restart) await start();
   photo = Object.assign(await expose(), { id: job.shot });
   say(`Photo ${++count} taken. Leave this page in front.`);

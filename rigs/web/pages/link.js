@@ -1,4 +1,4 @@
-// The page's side of the line to the bench: collect a job, do it once, answer it.
+// The page's side of the connection to the bench: fetch a job, do it once, answer it.
 // Plain ES2017, for the browsers in TVs.
 "use strict";
 
@@ -9,7 +9,7 @@ const element = (id) => document.getElementById(id);
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const randomId = () => crypto.getRandomValues(new Uint32Array(3)).join("-");
 
-// A fault of the bench file, which trying again cannot cure.
+// A mistake in the bench file, which trying again cannot fix.
 class FinalError extends Error {}
 
 function browserId() {
@@ -122,7 +122,7 @@ async function serve({ jobs, ready = () => {}, rest = () => {} }) {
       }
       await deliver(job, last.answer);
     } catch (error) {
-      // One failed request is usual, and must not put words over a frame that is being shot.
+      // One failed request is normal, and must not put text over a frame that is being shot.
       const faulted = last.answer && last.answer.error;
       if (++failures > 1 && !faulted) say("Waiting for the bench. This page rejoins by itself.");
       if (failures === REST_AFTER_FAILURES) rest();

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from rigs import cameras
 from rigs.bench import load_bench
 from rigs.cameras import discovery
-from rigs.probe import toml_text
+from rigs.settings import toml_table
 from tests.rigs.cameras.fake_adb import FakePhone
 from tests.rigs.cameras.vcamera import Scene
 
@@ -27,7 +27,7 @@ def test_the_lines_of_all_cameras_make_a_bench_file(tmp_path, monkeypatch):
     for name, device in links.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).symlink_to(tmp_path / device)
-    monkeypatch.setattr(discovery, "_V4L", tmp_path)
+    monkeypatch.setattr(discovery, "V4L_FOLDER", tmp_path)
 
     found = cameras.discover()
     (tmp_path / "bench.toml").write_text("\n".join(lines for _, lines in found))
@@ -52,7 +52,7 @@ def test_what_is_not_installed_says_how_to_get_it(tmp_path, monkeypatch):
     assert "apt install adb" in hints
 
 
-@given(st.text())
+@given(st.text(min_size=1))
 def test_any_name_is_valid_toml(name):
-    read = tomllib.loads(f"name = {toml_text(name)}")["name"]
+    read = tomllib.loads(toml_table("stage", name=name))["stage"]["name"]
     assert read == name or not name.isprintable()

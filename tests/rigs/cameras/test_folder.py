@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rigs.cameras.files import is_whole, size_of
+from rigs.cameras.files import is_complete, size_of
 from rigs.contract import CameraContract
 from rigs.errors import DeviceError, DeviceTimeout, SettingsError
 from tests.captures.device_files import write_files
@@ -72,13 +72,13 @@ def by_hand(desk, *shots, **settings):
     return [[file.name for file in shoot(camera)] for _ in shots]
 
 
-def test_a_late_raw_or_edit_does_not_pass_for_a_later_shot(desk):
+def test_a_late_raw_or_edit_is_not_given_to_a_later_shot(desk):
     shots = [["IMG_1.jpg"], ["img_1.nef", "b.jpg"], ["IMG_E1.jpg", "c.jpg"], ["today/IMG_1.jpg"]]
     names = by_hand(desk, *(dict.fromkeys(shot, PHOTO) for shot in shots))
     assert names == [["IMG_1.jpg"], ["b.jpg"], ["c.jpg"], ["IMG_1.jpg"]]
 
 
-def test_the_original_comes_first_and_housekeeping_is_no_photo(desk):
+def test_the_original_comes_first_and_system_files_are_ignored(desk):
     name, small = "PXL_20300101_100000123", encode(noise(32, 24))
     files = {f"{name}.MP.jpg": PHOTO, f"{name}.COVER.jpg": small, f"{name}.A~2.jpg": PHOTO}
     files[f"today/{name}.RAW-02.ORIGINAL.dng"] = b"raw"
@@ -122,14 +122,14 @@ def test_a_folder_that_vanishes_is_a_fault_of_the_device(desk):
 
 
 @given(st.integers(0, len(PHOTO) - 10))
-def test_no_part_of_a_jpeg_is_whole(length):
-    assert is_whole("a.jpg", PHOTO)
-    assert not is_whole("a.jpg", PHOTO[:length])
+def test_a_truncated_jpeg_is_not_complete(length):
+    assert is_complete("a.jpg", PHOTO)
+    assert not is_complete("a.jpg", PHOTO[:length])
 
 
 @given(st.sampled_from([b"", b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"]), st.binary(max_size=60))
-def test_rubbish_has_no_size(start, rest):
-    assert not is_whole("a.png", start + rest)
+def test_invalid_bytes_have_no_size(start, rest):
+    assert not is_complete("a.png", start + rest)
     assert size_of(start + rest) == {}
 
 

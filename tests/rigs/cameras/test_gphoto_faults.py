@@ -176,7 +176,7 @@ def test_raw_and_a_slow_jpeg_come_together_and_stay_on_the_card(opened):
     assert not body.deleted
 
 
-def test_a_camera_that_never_falls_quiet_is_not_waited_out(opened):
+def test_endless_camera_events_do_not_delay_the_shot(opened):
     camera, events = opened(body := Body(), timeout_s=60), []
     body.wait_for_event = lambda ms: events.append(threading.Event().wait(0.1)) or (0, "metering")
     assert shoot(camera)[0].name == "1.JPG"

@@ -48,7 +48,7 @@ def test_a_stream_gives_the_present_scene_in_its_own_bytes_also_after_a_pause(se
         assert (file.name, file.data, file.details["width_px"]) == ("frame.jpg", scene, 64)
 
 
-def test_frames_that_a_stalled_network_delivers_late_are_passed_over(server, opened):
+def test_frames_that_a_stalled_network_delivers_late_are_skipped(server, opened):
     camera = opened(source=server.url)
     server.stalled = True
     time.sleep(0.1)

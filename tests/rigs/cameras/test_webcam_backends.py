@@ -10,7 +10,8 @@ import pytest
 
 from rigs.cameras import webcam, webcam_backends
 from rigs.errors import DeviceError, DeviceTimeout, SettingsError
-from tests.rigs.desk import Desk, decode, shoot, until
+from tests.rigs.desk import Desk, decode, shoot
+from tests.rigs.waiting import until
 
 WIDTH, HEIGHT, FOURCC = cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FOURCC
 
@@ -168,16 +169,16 @@ def test_macos_waits_for_permission_and_a_slow_start_and_records_no_zeros(opened
 
 
 @pytest.mark.parametrize(
-    ("system", "cure"),
+    ("system", "hint"),
     [
         ("darwin", "System Settings"),
         ("win32", "allow desktop apps"),
         ("linux", "`video`"),
     ],
 )
-def test_a_webcam_that_does_not_open_gets_its_systems_advice(opened, room, system, cure):
+def test_a_webcam_that_does_not_open_gets_its_systems_advice(opened, room, system, hint):
     room.refusals = 10**9
-    with pytest.raises(DeviceError, match=cure):
+    with pytest.raises(DeviceError, match=hint):
         opened(system, timeout_s=0.3)
 
 

@@ -8,7 +8,8 @@ import pytest
 from rigs.contract import DisplayContract
 from rigs.errors import DeviceError, Stopped
 from tests.rigs.chromium import chromium_window, open_with, running_chromium
-from tests.rigs.desk import Desk, decode, noise, until
+from tests.rigs.desk import Desk, decode, noise
+from tests.rigs.waiting import until
 from tests.rigs.xvfb import running_xvfb
 
 
@@ -27,7 +28,7 @@ def display(desk):
 
 @pytest.mark.linux("an X server")
 @pytest.mark.parametrize("scale", [1.25, 1.5])
-def test_full_screen_is_pixel_exact_and_esc_is_heard(desk, program, tmp_path, scale):
+def test_full_screen_is_pixel_exact_and_esc_is_reported(desk, program, tmp_path, scale):
     def visit(url):
         scaled = [f"--force-device-scale-factor={scale}"]
         stack.enter_context(chromium_window(program, xvfb, tmp_path, url, scaled))

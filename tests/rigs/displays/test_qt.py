@@ -13,8 +13,9 @@ from rigs.displays.monitors import list_monitors
 from rigs.displays.qt import QtDisplay
 from rigs.errors import DeviceError, SettingsError
 from rigs.remote import spawn
-from tests.rigs.desk import Desk, noise, until
+from tests.rigs.desk import Desk, noise
 from tests.rigs.desktop import running_desktop
+from tests.rigs.waiting import until
 from tests.rigs.xvfb import no_desktop, running_xvfb
 
 pytestmark = pytest.mark.linux("an X server")

@@ -5,7 +5,7 @@ import pytest
 from rigs.errors import DeviceTimeout, SettingsError
 from rigs.remote import Agent, create_keys
 from rigs.remote.sockets import checked_address
-from tests.rigs.remote.probes import ProbeCamera
+from tests.rigs.remote.fake_devices import FakeCamera
 
 
 def test_only_listed_keys_are_admitted(network, tmp_path):
@@ -13,7 +13,7 @@ def test_only_listed_keys_are_admitted(network, tmp_path):
     _, second = create_keys(tmp_path, "laptop")
     _, retired = create_keys(tmp_path, "retired")
     (agents / "controllers" / "retired.key").unlink()
-    agent = network.serve("camera", ProbeCamera, keys=agents)
+    agent = network.serve("camera", FakeCamera, keys=agents)
     for keys in (retired, None):
         with pytest.raises(DeviceTimeout, match="keys"):
             network.connect("camera", agent.address, keys=keys, patience_s=1).open()
@@ -66,7 +66,7 @@ def test_a_malformed_address_shows_the_form(address):
 
 def test_a_port_in_use_is_explained(network):
     with pytest.raises(SettingsError, match="Give a free port"):
-        Agent(network.serve("camera", ProbeCamera).address)
+        Agent(network.serve("camera", FakeCamera).address)
 
 
 @pytest.mark.parametrize(("name", "wanted"), [("nul", "reserves"), ("Laptop", "exists")])

@@ -13,7 +13,7 @@ from rigs.drivers import Context
 from rigs.errors import DeviceError, DeviceTimeout, SettingsError
 from tests.rigs.waiting import until
 
-FRAGILE = "tests.rigs.remote.probes:FragileCamera"
+FRAGILE = "tests.rigs.remote.fake_devices:FragileCamera"
 CONTROLLER = f"""
 import signal, sys
 from pathlib import Path

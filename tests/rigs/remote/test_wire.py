@@ -11,7 +11,7 @@ from rigs.errors import SettingsError
 from rigs.pose import Pose
 from rigs.protocols import AxisLimits, Limits
 from rigs.remote import wire
-from tests.rigs.remote.probes import ProbeCamera
+from tests.rigs.remote.fake_devices import FakeCamera
 
 finite = st.floats(allow_nan=False, allow_infinity=False)
 calls = st.builds(
@@ -39,21 +39,21 @@ def test_a_message_arrives_whole_or_not_at_all(call, payload, data):
     at = data.draw(st.integers(0, len(packed) - 1))
     flipped = packed[:at] + bytes([packed[at] ^ 1]) + packed[at + 1 :]
     for frames in ([flipped], [packed[:at]], [packed, b""], []):
-        with pytest.raises(wire.Garbled):
+        with pytest.raises(wire.MalformedMessage):
             wire.unpack(frames)
 
 
 @given(calls, st.sampled_from(sorted(wire.Call.model_fields)), anything)
-def test_a_header_with_any_value_in_it_is_valid_or_garbled(call, key, value):
+def test_a_header_with_any_value_in_it_is_valid_or_malformed(call, key, value):
     try:
         message, _ = wire.unpack([sealed(json.dumps(call.model_dump() | {key: value}).encode())])
-    except wire.Garbled:
+    except wire.MalformedMessage:
         return
     assert wire.unpack([wire.pack(message)])[0] == message
 
 
-def test_an_agent_outlives_nonsense_and_tells_another_version_its_own(network):
-    agent = network.serve("camera", ProbeCamera)
+def test_an_agent_ignores_malformed_messages_and_reports_its_version(network):
+    agent = network.serve("camera", FakeCamera)
     with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
         socket.connect(agent.address)
         for frames in ([b""], [b"a", b"b"], [sealed(b"[" * 9999)], [sealed(b"{}", version=2)]):
@@ -64,7 +64,7 @@ def test_an_agent_outlives_nonsense_and_tells_another_version_its_own(network):
 
 
 def test_a_controller_names_both_versions(network):
-    relay = network.relay(network.serve("camera", ProbeCamera))
+    relay = network.relay(network.serve("camera", FakeCamera))
     relay.rule = lambda message, data: sealed(b"{}", 7) if message.type == "status" else data
     with pytest.raises(SettingsError, match="version 7, and this computer version 1"):
         network.connect("camera", relay.address).open()

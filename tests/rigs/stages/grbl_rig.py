@@ -8,7 +8,7 @@ import pytest
 from rigs.pose import Pose
 from rigs.stages.grbl import GrblStage
 from tests.rigs.fake_grbl import FakeGrbl
-from tests.rigs.stages.building import build_stage
+from tests.rigs.stages.build_stage import build_stage
 from tests.rigs.waiting import until
 
 PAN = {"letter": "X", "limits": [-70, 70]}

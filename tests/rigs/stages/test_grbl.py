@@ -123,7 +123,7 @@ def test_a_person_sets_the_axis_that_has_no_motor(rig):
 
 
 @pytest.mark.parametrize("flavour", ["grbl", "grblhal", "fluidnc"])
-def test_noise_at_first_boot_is_passed_over(rig, flavour, monkeypatch):
+def test_noise_at_first_boot_is_ignored(rig, flavour, monkeypatch):
     board, stage = rig(FakeGrbl(flavour), ready=False, boot_s=20)
     opened = serial.Serial.open
     monkeypatch.setattr(
@@ -191,7 +191,7 @@ def test_a_soft_limit_stops_the_run_and_only_homing_restores_it(rig):
     assert stage.move(Pose(40, 0, 30)) == Pose(40, 0, 30)
 
 
-def test_a_board_that_an_alarm_left_deaf_can_be_opened(rig):
+def test_a_board_that_is_silent_after_an_alarm_can_be_opened(rig):
     board, stage = rig(FakeGrbl(settings={22: 1}), ready=False, timeout_s=2, **SWITCHES)
     board.trip()
     stage.open()
@@ -284,12 +284,12 @@ def test_a_hold_aborts_homing(rig):
     assert stage.position() is None
 
 
-@pytest.mark.parametrize(("flavour", "cure"), [("grbl", "$1=255"), ("fluidnc", "idle_ms: 255")])
+@pytest.mark.parametrize(("flavour", "hint"), [("grbl", "$1=255"), ("fluidnc", "idle_ms: 255")])
 @pytest.mark.parametrize("idle_delay", [25, 255])
-def test_motors_that_go_limp_get_a_warning(rig, idle_delay, flavour, cure):
+def test_motors_that_turn_off_between_moves_get_a_warning(rig, idle_delay, flavour, hint):
     operator = Assistant()
     rig(FakeGrbl(flavour, settings={1: idle_delay}), operator=operator)
-    assert (cure in "".join(operator.told)) == (idle_delay != 255)
+    assert (hint in "".join(operator.told)) == (idle_delay != 255)
 
 
 def test_opening_explains_what_is_wrong(rig):

@@ -29,7 +29,7 @@ def test_no_text_hides_a_move_that_follows_it(text):
 
 
 @pytest.mark.parametrize(
-    ("flavour", "stored", "cure"),
+    ("flavour", "stored", "hint"),
     [
         ("grbl", {"startup_line": MOVE}, r"`\$N0=`"),
         ("grbl", {"startup_line": "G21", "second_startup_line": "X5"}, r"`\$N1=`"),
@@ -40,10 +40,10 @@ def test_no_text_hides_a_move_that_follows_it(text):
     ],
 )
 @pytest.mark.parametrize("locked", [False, True])
-def test_a_line_that_moves_is_refused_before_any_reset(rig, flavour, stored, cure, locked):
+def test_a_line_that_moves_is_refused_before_any_reset(rig, flavour, stored, hint, locked):
     board = FakeGrbl(flavour, settings={22: 1})
     vars(board).update(stored, locked=locked)
-    with pytest.raises(SettingsError, match=f"startup line.*{cure}"):
+    with pytest.raises(SettingsError, match=f"startup line.*{hint}"):
         rig(board, **SWITCHES)
     assert not board.goals
     assert not any(board.true.values())

@@ -24,7 +24,7 @@ class TestContract(StageContract):
         return ManualStage(ManualStage.Settings(), Context("stage", Assistant()))
 
 
-def test_the_markers_say_which_way_to_move():
+def test_the_measured_pose_gives_the_direction_to_move():
     operator = guided(Pose(-22, 3, 45), Pose(-29.5, -0.04, 40.2))
     assert "34.6 cm in front of the screen and 20.0 cm left of" in operator.asked[0]
     assert "Move the camera 8.0° left, 3.0° down, 5.0 cm closer" in operator.asked[1]
@@ -37,7 +37,7 @@ def test_leaving_the_camera_where_it_is_goes_on_with_a_warning():
     assert "off the planned pose" in operator.told[0]
 
 
-def test_no_markers_is_said_and_not_taken_for_a_measurement():
+def test_missing_markers_are_reported_and_not_taken_for_a_measurement():
     assert "could not be measured" in guided(None).told[0]
 
 

@@ -10,8 +10,8 @@ from rigs.contract import Assistant, StageContract
 from rigs.errors import DeviceTimeout, PositionLost, SettingsError, Stopped
 from rigs.pose import Pose
 from rigs.stages.marlin import MarlinStage, parse_position
-from tests.rigs.fake_marlin import FakeMarlin
-from tests.rigs.stages.building import build_stage
+from tests.rigs.stages.build_stage import build_stage
+from tests.rigs.stages.fake_marlin import FakeMarlin
 from tests.rigs.waiting import until
 
 PAN = {"letter": "X", "limits": [-70, 170], "home": -70}
@@ -86,7 +86,7 @@ def test_the_distance_is_homed_first_and_no_other_axis_moves(rig):
     assert board.holding == set("XYZ")
 
 
-def test_a_stuck_switch_is_told_from_an_axis_that_rests_on_its_switch(rig):
+def test_a_stuck_switch_is_distinguished_from_an_axis_that_rests_on_its_switch(rig):
     board, stage = rig()
     stage.home()
     assert board.true["X"] == pytest.approx(-5)
@@ -126,12 +126,12 @@ def test_half_a_move_and_a_speed_override_that_were_left_have_no_effect(rig):
     assert board.fastest["X"] == pytest.approx(300)
 
 
-def test_a_move_that_the_firmware_clamped_is_not_believed(rig):
+def test_a_move_that_the_firmware_clamped_is_detected(rig):
     with pytest.raises(PositionLost, match=r"reports pan 130.*should be at pan 160"):
         rig()[1].move(Pose(160, 0, 30))
 
 
-def test_ok_to_an_unknown_command_is_not_believed(rig):
+def test_ok_to_an_unknown_command_is_an_error(rig):
     board, stage = rig()
     board.unknown.add("M400")
     with pytest.raises(PositionLost, match="does not know `M400`"):

@@ -129,7 +129,7 @@ def test_blur_and_half_a_file(device):
         shoot(camera)
 
 
-def test_a_timeout_passes_a_disconnect_needs_reopening_and_death_is_final(device):
+def test_a_timeout_passes_a_disconnect_needs_reopening_and_dead_is_permanent(device):
     camera = device("camera", faults={"timeout": [2], "disconnect": [4], "dead": [6]})
     camera.trigger()
     with pytest.raises(DeviceTimeout):
@@ -203,7 +203,7 @@ def test_hold_cuts_a_move_short(device):
 
 
 def test_a_frame_of_another_size_is_refused(device):
-    with pytest.raises(DeviceError, match="768, 1366"):
+    with pytest.raises(DeviceError, match="1366x768"):
         device("display").show(spot(0, (1280, 720)))
 
 

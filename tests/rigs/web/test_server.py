@@ -69,7 +69,7 @@ def test_nothing_is_served_without_the_token(desk, pool):
         assert page.request("GET", path)[0] == 404
 
 
-def test_a_second_phone_cannot_pass_for_the_first_but_a_new_tab_takes_over(desk, pool):
+def test_a_second_phone_is_refused_but_a_new_tab_takes_over(desk, pool):
     camera = phone(desk)
     page = join(desk, pool, camera)
     url = page.url.geturl()
@@ -129,7 +129,7 @@ def test_a_size_that_drops_midway_is_kept_recorded_and_announced(desk, pool):
     assert "32x24 pixels instead of 64x48" in desk.told[-1]
 
 
-def test_a_silent_connection_holds_up_nobody(desk, pool):
+def test_a_silent_connection_blocks_no_other(desk, pool):
     page = join(desk, pool, phone(desk))
     with socket.create_connection(("127.0.0.1", page.url.port)):
         assert page.request("GET", "")[0] == 200
@@ -201,7 +201,7 @@ def test_lan_listens_on_the_address_of_the_usual_route(desk, pool, monkeypatch):
     assert "Only this computer" not in desk.told[0]
 
 
-def test_nobody_comes(desk):
+def test_open_times_out_if_no_page_connects(desk):
     with pytest.raises(DeviceTimeout, match='only with listen = "lan"'):
         phone(desk, join_s=0.05).open()
     with pytest.raises(ConnectionRefusedError):

@@ -16,7 +16,7 @@ from rigs.protocols import DisplayInfo, PhotoFile
 from rigs.remote import wire
 from rigs.stages.grbl import GrblStage
 from tests.rigs.fake_grbl import FakeGrbl
-from tests.rigs.remote.probes import ProbeCamera, ProbeStage
+from tests.rigs.remote.fake_devices import FakeCamera, FakeStage
 from tests.rigs.waiting import until
 
 GOAL = Pose(20, 0, 40)
@@ -28,7 +28,7 @@ def in_background(call, *arguments):
 
 def opened(network, kind, *, relayed=False, context=None, patience_s=10, **options):
     """The device, the controller's view of it, and the relay between them or else the agent."""
-    agent = network.serve(kind, ProbeCamera if kind == "camera" else ProbeStage, **options)
+    agent = network.serve(kind, FakeCamera if kind == "camera" else FakeStage, **options)
     via = network.relay(agent) if relayed else agent
     proxy = network.connect(kind, via.address, context, patience_s=patience_s)
     proxy.open()
@@ -77,7 +77,7 @@ class TestRemoteGrblStage(StageContract):
             yield network.connect("stage", agent.address)
 
 
-def test_what_a_device_says_of_itself_and_its_files_cross_unchanged(network):
+def test_device_info_and_files_arrive_unchanged(network):
     _, camera, agent = opened(network, "camera")
     info = camera.open()
     assert (info.route, info.simulated) == ("probe", True)
@@ -99,7 +99,7 @@ def test_errors_keep_their_class_and_a_drivers_bug_becomes_a_device_error(networ
         assert caught.type is (DeviceError if error is KeyError else error)
 
 
-def test_prompts_and_measurements_run_on_the_callers_thread_and_off_the_clock(network):
+def test_prompts_and_measurements_run_on_the_callers_thread_without_a_deadline(network):
     operator, threads, measured = Assistant(), [], []
 
     def measure():
@@ -108,7 +108,7 @@ def test_prompts_and_measurements_run_on_the_callers_thread_and_off_the_clock(ne
         return GOAL
 
     def build(context):
-        device = ProbeCamera(context)
+        device = FakeCamera(context)
         device.deadline_s = 1
         device.on_trigger = lambda: (
             context.operator.tell("Scan this."),
@@ -184,7 +184,7 @@ def test_a_repeated_move_runs_once(network):
     assert device.moves == [GOAL]
 
 
-def test_a_photo_outlives_a_fetch_that_timed_out(network):
+def test_a_photo_is_kept_after_a_fetch_timed_out(network):
     device, camera, relay = opened(network, "camera", relayed=True, patience_s=2)
     camera.trigger()
     device.on_fetch = lambda: setattr(relay, "rule", lambda message, data: None)
@@ -224,7 +224,7 @@ def test_a_restarted_agent_does_not_fire_a_retried_trigger(network):
     trigger = in_background(camera.trigger)
     until(lambda: device.shots)
     agent.end()
-    reborn = network.serve("camera", ProbeCamera, agent.address).device
+    reborn = network.serve("camera", FakeCamera, agent.address).device
     with pytest.raises(DeviceError, match="restarted"):
         trigger.result()
     assert (reborn.shots, device.is_open) == (0, False)
@@ -240,7 +240,7 @@ def test_a_restarted_agent_makes_the_position_unknown(network):
     until(lambda: device.moving)
     agent.end()
     assert not device.moving
-    reborn = network.serve("stage", ProbeStage, agent.address).device
+    reborn = network.serve("stage", FakeStage, agent.address).device
     with pytest.raises(PositionLost, match="restarted"):
         move.result()
     assert stage.position() is None
@@ -248,7 +248,7 @@ def test_a_restarted_agent_makes_the_position_unknown(network):
 
 
 @pytest.mark.parametrize("moment", ["during the move", "just before the driver begins"])
-def test_a_hold_gets_through(network, moment):
+def test_a_hold_reaches_the_stage(network, moment):
     device, stage, _ = opened(network, "stage")
     reached, go_on = threading.Event(), threading.Event()
     if moment != "during the move":
@@ -274,7 +274,7 @@ def test_a_stage_stops_when_its_controller_vanishes(network):
 
 
 def test_one_controller_at_a_time(network):
-    agent = network.serve("stage", ProbeStage)
+    agent = network.serve("stage", FakeStage)
     first, second = (network.connect("stage", agent.address, patience_s=2) for _ in range(2))
     first.open()
     first.home()
@@ -288,7 +288,7 @@ def test_one_controller_at_a_time(network):
 
 
 def test_a_controller_that_was_replaced_while_silent_cannot_act(network):
-    agent = network.serve("camera", ProbeCamera, lease_s=0.5)
+    agent = network.serve("camera", FakeCamera, lease_s=0.5)
     relay = network.relay(agent)
     first = network.connect("camera", relay.address)
     first.open()
@@ -301,7 +301,7 @@ def test_a_controller_that_was_replaced_while_silent_cannot_act(network):
 
 
 def test_a_wrong_device_name_lists_the_right_one(network):
-    agent = network.serve("camera", ProbeCamera)
+    agent = network.serve("camera", FakeCamera)
     with pytest.raises(SettingsError, match=r"no camera 'prob'\. Did you mean 'probe'"):
         network.connect("camera", agent.address, device="prob").open()
 

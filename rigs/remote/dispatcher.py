@@ -1,4 +1,4 @@
-"""Turns a call from the wire into a call of the driver, and its result into a reply."""
+"""Turning a `Call` message into a call of the driver, and its result into a `Reply`."""
 
 import logging
 from dataclasses import astuple
@@ -20,8 +20,8 @@ _METHODS: dict[Kind, tuple[str, ...]] = {
 _log = logging.getLogger("rigs.remote")
 
 
-class Calls:
-    """All of it runs on the device's one thread."""
+class Dispatcher:
+    """Runs calls on one device. Use it only from that device's thread."""
 
     def __init__(self, kind: Kind, device: Any) -> None:
         self._kind, self._device = kind, device
@@ -38,7 +38,7 @@ class Calls:
         if call.method == "fetch":
             return self._fetch(call)
         info = self._open() if call.method == "open" else None
-        return pack(Reply(number=call.number, info=info, pose=self._act(call, data)))
+        return pack(Reply(number=call.number, info=info, pose=self._invoke(call, data)))
 
     def idle(self) -> None:
         if self.is_open and hasattr(self._device, "idle"):
@@ -64,7 +64,7 @@ class Calls:
         self.is_open = True
         return dict(vars(info))
 
-    def _act(self, call: Call, data: memoryview) -> Any:
+    def _invoke(self, call: Call, data: memoryview) -> Any:
         match call.method:
             case "close":
                 self.close()
@@ -85,7 +85,7 @@ class Calls:
         return None
 
     def _fetch(self, call: Call) -> bytes:
-        """The files stay here until the next trigger: the camera has often deleted its copy."""
+        """Fetch the files, and keep them until the next trigger: the camera may have no copy."""
         controller = call.sender.controller
         if not (call.again and self._fetched and self._fetched[0] == controller):
             self._fetched = None

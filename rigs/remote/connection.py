@@ -15,11 +15,11 @@ from rigs.drivers import Context
 from rigs.errors import DeviceError, DeviceTimeout, PositionLost, RigError, SettingsError
 from rigs.remote import wire
 from rigs.remote.keys import Keys
-from rigs.remote.sockets import Bell, Socket, new_socket
+from rigs.remote.sockets import Socket, Waker, new_socket
 from rigs.remote.wire import Answer, Call, Event, Failure, Ping, Reply, Sender, Status
 
 _PING_S = 0.25
-_FRESH_S = 2.0
+_STATUS_MAX_AGE_S = 2.0
 _SLOWEST_BYTES_PER_S = 500_000
 
 _log = logging.getLogger("rigs.remote")
@@ -35,11 +35,11 @@ class _Pending:
     sent_after_ping: int | None = None
 
 
-class Link:
-    """A thread of its own pings the agent, repeats what was lost, and passes events on.
+class AgentConnection:
+    """A connection whose thread pings the agent, resends lost calls, and passes events on.
 
-    A call must start within `patience_s`, and fails after that much silence. `death` says why the
-    agent's process has ended, if that can be known.
+    A call must start within `patience_s`, and fails after that much silence. `exit_reason` returns
+    why the agent's process has ended, if that can be known.
     """
 
     def __init__(
@@ -51,17 +51,17 @@ class Link:
         *,
         label: str,
         patience_s: float,
-        death: Callable[[], str | None],
+        exit_reason: Callable[[], str | None],
     ) -> None:
         self._sender, self._context, self._label = sender, context, label
-        self._patience_s, self._death = patience_s, death
+        self._patience_s, self._exit_reason = patience_s, exit_reason
         self._status: tuple[Status, float] | None = None
         self._fault: RigError | None = None
         self._pending: _Pending | None = None
         self._answer: Answer | None = None
         self._calls = self._given_up = self._holds = self._seen = self._pings = 0
-        self._closed = self.restarted = False
-        self._notices: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+        self._closed = False
+        self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._zmq: zmq.Context[Socket] = zmq.Context()
         self._socket = new_socket(self._zmq, zmq.DEALER, address)
         # Otherwise a command for an absent agent is queued, and delivered whenever it returns.
@@ -75,17 +75,17 @@ class Link:
         except zmq.ZMQError as error:
             self._zmq.destroy(linger=0)
             raise SettingsError(f"{label}: {error}. Check the address.") from error
-        self._bell = Bell()
-        self._talker = threading.Thread(target=self._talk, daemon=True)
-        self._talker.start()
-        threading.Thread(target=self._pass_notices, daemon=True).start()
+        self._waker = Waker()
+        self._socket_thread = threading.Thread(target=self._run_socket, daemon=True)
+        self._socket_thread.start()
+        threading.Thread(target=self._handle_events, daemon=True).start()
 
     def is_alive(self) -> bool:
-        fresh = self._status is not None and time.monotonic() - self._status[1] < _FRESH_S
-        return fresh and self._fault is None and self._death() is None
+        fresh = self._status is not None and time.monotonic() - self._status[1] < _STATUS_MAX_AGE_S
+        return fresh and self._fault is None and self._exit_reason() is None
 
     def status(self) -> tuple[Status, float]:
-        """A recent word from the agent, and the time at which it came."""
+        """Return a recent status of the agent, and the time at which it arrived."""
         until_s = time.monotonic() + self._patience_s / 2
         while True:
             self._raise_fault()
@@ -105,12 +105,12 @@ class Link:
     ) -> tuple[Reply, memoryview]:
         number = self._calls = self._calls + 1
         try:
-            status, heard_s = self.status()
+            status, received_s = self.status()
             deadline_s = deadline_s or status.deadline_s
             upload_s = sum(map(len, parts)) / _SLOWEST_BYTES_PER_S
             start_by_s = time.monotonic() + min(self._patience_s + upload_s, deadline_s)
-            # The agent's clock is ahead of this estimate by the time that its word took to come.
-            expires_s = status.clock_s + (start_by_s - heard_s)
+            # The agent's clock is ahead of this estimate by the status's time in transit.
+            expires_s = status.clock_s + (start_by_s - received_s)
             call = Call(
                 sender=self._sender,
                 number=number,
@@ -120,19 +120,19 @@ class Link:
                 **arguments,
             )
             pending = self._pending = _Pending(number, wire.pack(call, parts))
-            self._bell.ring()
+            self._waker.wake()
             return self._await(pending, method, start_by_s, deadline_s)
         except BaseException:
             self._pending, self._given_up = None, number
-            self._bell.ring()
+            self._waker.wake()
             raise
 
     def hold(self) -> None:
-        """Takes no lock, since a signal handler may call it in the middle of `call`."""
+        """Stop the stage. This takes no lock, since a signal handler may call it during `call`."""
         self._given_up = self._calls
         holds = self._holds = self._holds + 1
-        self._bell.ring()
-        until_s = time.monotonic() + _FRESH_S
+        self._waker.wake()
+        until_s = time.monotonic() + _STATUS_MAX_AGE_S
         while time.monotonic() < until_s and self.is_alive():
             if self._status is not None and self._status[0].held >= holds:
                 return
@@ -141,9 +141,9 @@ class Link:
     def close(self) -> None:
         self._fault = self._fault or DeviceError(f"{self._label} was closed.")
         self._closed = True
-        self._bell.ring()
-        self._notices.put(None)
-        self._talker.join(_FRESH_S)
+        self._waker.wake()
+        self._events.put(None)
+        self._socket_thread.join(_STATUS_MAX_AGE_S)
 
     def _await(
         self, pending: _Pending, method: str, start_by_s: float, deadline_s: float
@@ -166,16 +166,16 @@ class Link:
                 continue
             if not isinstance(item, Event):
                 return item
-            # On the caller's thread, where Ctrl-C reaches a prompt; a person has no deadline.
+            # Prompts run on the caller's thread, where Ctrl-C works. Their time is not counted.
             began_s = time.monotonic()
             self._handle(item)
             until_s += time.monotonic() - began_s
 
     def _is_silent(self) -> bool:
         assert self._status is not None
-        status, heard_s = self._status
+        status, received_s = self._status
         download_s = status.sending_bytes / _SLOWEST_BYTES_PER_S
-        return time.monotonic() - heard_s > self._patience_s + download_s
+        return time.monotonic() - received_s > self._patience_s + download_s
 
     def _no_answer(self) -> DeviceTimeout:
         return DeviceTimeout(
@@ -186,11 +186,10 @@ class Link:
     def _raise_fault(self) -> None:
         if self._fault is not None:
             raise type(self._fault)(str(self._fault))
-        if cause := self._death():
-            raise self._lost(cause)
+        if cause := self._exit_reason():
+            raise self._connection_lost(cause)
 
-    def _lost(self, cause: str) -> DeviceError:
-        self.restarted = True
+    def _connection_lost(self, cause: str) -> DeviceError:
         if self._sender.kind == "stage":
             return PositionLost(f"{self._label} {cause}, so the position is unknown. Home again.")
         return DeviceError(f"{self._label} {cause}. Open it again.")
@@ -212,22 +211,22 @@ class Link:
                 self._answer = Answer(number=event.number, pose=pose)
             except RigError as error:
                 self._answer = Answer(number=event.number, failure=Failure.of(error))
-            self._bell.ring()
+            self._waker.wake()
 
-    def _pass_notices(self) -> None:
-        while event := self._notices.get():
+    def _handle_events(self) -> None:
+        while event := self._events.get():
             try:
                 self._handle(event)
             except Exception:
                 _log.exception("%s: a %s event was not handled", self._label, event.name)
 
-    def _talk(self) -> None:
+    def _run_socket(self) -> None:
         poller = zmq.Poller()
-        poller.register(self._bell.fileno(), zmq.POLLIN)
+        poller.register(self._waker.fileno(), zmq.POLLIN)
         ping_at_s = 0.0
         try:
             while not self._closed:
-                if self._bell.rang() or time.monotonic() >= ping_at_s:
+                if self._waker.was_woken() or time.monotonic() >= ping_at_s:
                     sent = self._send()
                     ping_at_s = time.monotonic() + _PING_S
                     poller.register(self._socket, zmq.POLLIN | (0 if sent else zmq.POLLOUT))
@@ -239,7 +238,7 @@ class Link:
                     self._receive([frame.buffer for frame in frames])
         finally:
             self._zmq.destroy(linger=0)
-            self._bell.close()
+            self._waker.close()
 
     def _send(self) -> bool:
         pending = self._pending
@@ -263,21 +262,21 @@ class Link:
     def _receive(self, frames: list[memoryview]) -> None:
         try:
             message, data = wire.unpack(frames)
-        except wire.OtherVersion as error:
+        except wire.VersionMismatch as error:
             self._fault = SettingsError(f"{self._label} {error}")
             return
-        except wire.Garbled:
+        except wire.MalformedMessage:
             return
         pending = self._pending
         if isinstance(message, Reply) and pending and message.number == pending.number:
             self._pending = None
             pending.inbox.put((message, data))
         elif isinstance(message, Status) and self._fault is None:
-            self._note(message, pending)
+            self._on_status(message, pending)
 
-    def _note(self, status: Status, pending: _Pending | None) -> None:
+    def _on_status(self, status: Status, pending: _Pending | None) -> None:
         if self._status is not None and status.boot != self._status[0].boot:
-            self._fault = self._lost("was restarted")
+            self._fault = self._connection_lost("was restarted")
             return
         if status.failure is not None:
             self._fault = SettingsError(f"{self._label}: {status.failure.text}")
@@ -286,18 +285,18 @@ class Link:
         for event in status.events:
             if event.number > self._seen:
                 self._seen = event.number
-                self._route(event, pending)
-        # Messages keep their order. So if the agent has seen a later ping and is not at work,
+                self._route_event(event, pending)
+        # Messages keep their order. So if the agent has seen a later ping and is not busy,
         # the call or its reply was lost. The agent knows a repeated call by its number.
         if pending is not None and pending.sent_after_ping is not None:
             later = (status.serial or 0) > pending.sent_after_ping
             if later and status.working_on != pending.number:
                 pending.sent_after_ping = None
 
-    def _route(self, event: Event, pending: _Pending | None) -> None:
+    def _route_event(self, event: Event, pending: _Pending | None) -> None:
         if event.name != "key" and pending is not None and event.call == pending.number:
             pending.inbox.put(event)
         elif event.name in ("key", "tell"):
-            self._notices.put(event)
+            self._events.put(event)
         elif event.call is None:
             threading.Thread(target=self._handle, args=(event,), daemon=True).start()

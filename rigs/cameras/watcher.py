@@ -1,4 +1,4 @@
-"""Picking up the photo that another program writes into a folder, here or on a phone."""
+"""Waiting for the photo that another program writes into a folder, here or on a phone."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -7,7 +7,7 @@ from typing import Protocol
 
 from pydantic import Field
 
-from rigs.cameras.files import MAX_FILE_BYTES, is_photo, is_whole, jpeg_first, size_of
+from rigs.cameras.files import MAX_FILE_BYTES, is_complete, is_photo, jpeg_first, size_of
 from rigs.cameras.naming import exposure_of, is_housekeeping
 from rigs.errors import DeviceError, DeviceTimeout
 from rigs.protocols import PhotoFile
@@ -16,46 +16,48 @@ from rigs.settings import Settings
 _POLL_S = 0.1
 
 
-class ArrivalSettings(Settings):
+class WatcherSettings(Settings):
     files_per_shot: int = Field(default=1, ge=1, le=4)
     quiet_s: float = Field(default=0.5, ge=0, le=60)
     timeout_s: float = Field(default=30.0, gt=0, le=600)
 
 
-class Shelf(Protocol):
-    """The place where photos appear. Paths are written with /."""
+class PhotoFolder(Protocol):
+    """A folder in which photos appear. Paths are written with /."""
 
     def photos(self) -> Mapping[str, object]:
-        """Each file's path, with a value that changes when the file is written again."""
+        """Return each file's path, with a value that changes when the file is written again."""
 
     def size(self, path: str) -> int:
-        """Zero if the file is gone."""
+        """Return the size in bytes, or 0 if the file is gone."""
 
     def read(self, path: str) -> bytes | None:
-        """None if the file cannot be read yet."""
+        """Return the file's bytes, or None if it cannot be read yet."""
 
 
-class Arrivals:
-    """`mark` before the shutter, `wait` after it, then `collect`. Older files are never read."""
+class PhotoWatcher:
+    """Call `start` before the shutter, then `wait` and `collect`. Older files are never read."""
 
-    def __init__(self, name: str, shelf: Shelf, settings: ArrivalSettings, cure: str) -> None:
+    def __init__(
+        self, name: str, folder: PhotoFolder, settings: WatcherSettings, hint: str
+    ) -> None:
         self._name = name
-        self._shelf = shelf
+        self._folder = folder
         self._settings = settings
-        self._cure = cure
+        self._hint = hint
         self._before: Mapping[str, object] = {}
         self._exposure: str | None = None
         self._last_paths: list[str] = []
         self._collected: dict[str, set[str]] = {}
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         self._exposure = None
 
-    def mark(self) -> None:
-        self.forget()
-        self._before = self._shelf.photos()
+    def start(self) -> None:
+        self.reset()
+        self._before = self._folder.photos()
 
-    def wait(self, meanwhile: Callable[[], None] = lambda: None) -> None:
+    def wait(self, on_poll: Callable[[], None] = lambda: None) -> None:
         """Return when a new photo has its first bytes, which proves that the exposure is over."""
         deadline = time.monotonic() + self._settings.timeout_s
         while True:
@@ -66,19 +68,18 @@ class Arrivals:
                     f"{self._name}: {len(exposures)} photos appeared for one shot, so all were "
                     "left alone. Turn off bursts and bracketing, and all else that saves there."
                 )
-            if any(self._shelf.size(path) for path in paths):
+            if any(self._folder.size(path) for path in paths):
                 self._exposure = exposures.pop()
                 return
             if time.monotonic() > deadline:
                 problem = f"{paths[0]} stayed empty" if paths else "no new photo appeared"
-                raise DeviceTimeout(
-                    f"{self._name}: {problem} for {self._settings.timeout_s:g} s. {self._advice()}"
-                )
-            meanwhile()
+                timeout_s, hint = self._settings.timeout_s, self._timeout_hint()
+                raise DeviceTimeout(f"{self._name}: {problem} for {timeout_s:g} s. {hint}")
+            on_poll()
             time.sleep(_POLL_S)
 
     def collect(self) -> list[PhotoFile]:
-        """The files once they are whole; at the deadline, whatever there is, marked as it is."""
+        """Return the files once they are complete, or at the deadline with `whole` set to False."""
         if self._exposure is None:
             raise DeviceError(f"{self._name}: there is no photo to fetch. Trigger first.")
         deadline = time.monotonic() + self._settings.timeout_s
@@ -87,7 +88,7 @@ class Arrivals:
         changed = time.monotonic()
         while True:
             paths = [path for path in self._new_paths() if exposure_of(path) == self._exposure]
-            latest = {path: self._shelf.size(path) for path in paths}
+            latest = {path: self._folder.size(path) for path in paths}
             now = time.monotonic()
             if latest != sizes:
                 sizes, changed = latest, now
@@ -105,31 +106,31 @@ class Arrivals:
         self._collected[self._exposure] = {file.name for file in files}
         return jpeg_first(files)
 
-    def _advice(self) -> str:
-        added = sorted(self._shelf.photos().keys() - self._before.keys())
+    def _timeout_hint(self) -> str:
+        added = sorted(self._folder.photos().keys() - self._before.keys())
         for path in added:
             if not (is_photo(path) or is_housekeeping(PurePosixPath(path).name)):
                 return (
                     f"{path} appeared, but is no photo in a format that can be read. Set the "
-                    f"camera to take JPEG photos. {self._cure}"
+                    f"camera to take JPEG photos. {self._hint}"
                 )
-        return self._cure
+        return self._hint
 
     def _new_paths(self) -> list[str]:
-        now = {path: state for path, state in self._shelf.photos().items() if is_photo(path)}
+        now = {path: state for path, state in self._folder.photos().items() if is_photo(path)}
         added = [path for path in now if path not in self._before and not self._is_late(path)]
         if added:
             return sorted(added)
         # Some programs write every photo under one name, or remove and write it again.
-        again = [p for p in now if p in self._before or p in self._last_paths]
-        return sorted(p for p in again if p not in self._before or now[p] != self._before[p])
+        rewritten = [p for p in now if p in self._before or p in self._last_paths]
+        return sorted(p for p in rewritten if p not in self._before or now[p] != self._before[p])
 
     def _is_late(self, path: str) -> bool:
-        """An earlier shot's RAW, edit or copy must not pass for this shot."""
+        """Return whether this is a RAW, edit or copy of an earlier shot."""
         exposure, name = exposure_of(path), PurePosixPath(path).name
         if any(exposure == exposure_of(last) for last in self._last_paths):
             return True
-        # The very same name in another folder is a new photo: the camera's counter began again.
+        # The same name in another folder is a new photo: the camera's counter has restarted.
         return name not in self._collected.get(exposure, [name])
 
     def _read(self, sizes: Mapping[str, int]) -> list[PhotoFile]:
@@ -137,9 +138,9 @@ class Arrivals:
         for path, size in sizes.items():
             if size > MAX_FILE_BYTES:
                 raise DeviceError(f"{self._name}: {path} is over the limit of 250 MB.")
-            if data := self._shelf.read(path):
+            if data := self._folder.read(path):
                 # Copying a file that is still growing succeeds, with part of it.
-                whole = len(data) == size == self._shelf.size(path) and is_whole(path, data)
+                whole = len(data) == size == self._folder.size(path) and is_complete(path, data)
                 details = {"path": path, "whole": whole, **size_of(data)}
                 files.append(PhotoFile(PurePosixPath(path).name, data, details))
         return files

@@ -1,4 +1,4 @@
-"""One device on an agent: who holds it, which calls may run, and the thread that runs them."""
+"""One device on an agent: who may use it, which calls may run, and the thread that runs them."""
 
 import logging
 import queue
@@ -6,36 +6,36 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from rigs.drivers import Context, Kind
 from rigs.errors import DeviceError, DeviceTimeout, RigError, Stopped
 from rigs.pose import Pose
-from rigs.remote.calls import Calls
+from rigs.remote.dispatcher import Dispatcher
 from rigs.remote.wire import Answer, Call, Event, Failure, Ping, Reply, Sender, Status, pack
 
-IDLE_S = 0.02
+_IDLE_S = 0.02
 _MAX_EVENTS = 100
 _MAX_TEXT = 50_000
 _MOVES = ("home", "move")
-_ACTS = (*_MOVES, "show", "trigger")
+_ACTIONS = (*_MOVES, "show", "trigger")
 
 _log = logging.getLogger("rigs.remote")
 
 
 @dataclass
 class _Lease:
-    """One connection's hold on the device, from its `open` to its `close`."""
+    """One connection's exclusive use of the device, from its `open` to its `close`."""
 
     sender: Sender
     peer: bytes
-    heard_s: float
+    last_seen_s: float
     latest: int = 0
     reply: bytes | None = None
     """The reply to the call `latest`, once it is done."""
     given_up: int = 0
-    fell_silent_in: int = 0
+    silent_during_call: int = 0
     holds: int = 0
     held: int = 0
     events: list[Event] = field(default_factory=list)
@@ -51,18 +51,19 @@ class _Job:
     data: memoryview
 
 
-class Served:
-    """`ping`, `call` and `watch` belong to the socket's thread; `work` has a thread of its own.
+class ServedDevice:
+    """A device on an agent. It also acts as its driver's operator.
 
-    To its driver, this is also the operator.
+    `ping`, `call` and `watch` run on the socket's thread; `work` has a thread of its own.
     """
 
     def __init__(
         self,
         kind: Kind,
+        name: str,
         build: Callable[[Context], Any],
-        context: Callable[["Served"], Context],
         *,
+        shared: dict[str, Any],
         boot: str,
         lease_s: float,
         deadline_s: float,
@@ -74,12 +75,13 @@ class Served:
         self._lease: _Lease | None = None
         self._job: _Job | None = None
         self._worker: threading.Thread | None = None
-        self._holder: threading.Thread | None = None
+        self._hold_thread: threading.Thread | None = None
         self._asking = self._stopping = False
-        ours = replace(context(self), measure_pose=self._measure_pose, on_key=self._on_key)
-        self._name = ours.name
-        self._device = build(ours)
-        self._calls = Calls(kind, self._device)
+        self._name = name
+        self._device = build(
+            Context(name, self, shared=shared, measure_pose=self._measure, on_key=self._on_key)
+        )
+        self._dispatcher = Dispatcher(kind, self._device)
         self._limits = self._device.limits() if kind == "stage" else None
         self.deadline_s = float(getattr(self._device, "deadline_s", deadline_s))
 
@@ -108,21 +110,21 @@ class Served:
                 self._send_reply(lease, lease.reply)
 
     def watch(self) -> None:
-        """Hold a stage whose controller has asked for that, has given up or has vanished."""
+        """Hold the stage if its controller asks for that, has cancelled the move or is silent."""
         with self._changed:
             lease, job = self._lease, self._job
             if self._kind != "stage" or lease is None:
                 return
             if self._is_silent(lease) and lease.reply is None and not self._asking:
-                lease.given_up = lease.fell_silent_in = lease.latest
+                lease.given_up = lease.silent_during_call = lease.latest
             # Repeated while the move lasts, since a hold just before its start would miss it.
-            unwanted = job is not None and job.call.method in _MOVES and self._is_unwanted(job)
-            holding = self._holder is not None and self._holder.is_alive()
-            if (unwanted or lease.holds > lease.held) and not holding:
-                self._holder = threading.Thread(
+            cancelled = job is not None and job.call.method in _MOVES and self._is_cancelled(job)
+            holding = self._hold_thread is not None and self._hold_thread.is_alive()
+            if (cancelled or lease.holds > lease.held) and not holding:
+                self._hold_thread = threading.Thread(
                     target=self._hold, args=(lease, lease.holds), daemon=True
                 )
-                self._holder.start()
+                self._hold_thread.start()
 
     def work(self) -> None:
         """Run the calls until `stop`, and close the device."""
@@ -130,11 +132,11 @@ class Served:
         try:
             while not self._stopping:
                 try:
-                    self._finish(self._jobs.get(timeout=IDLE_S))
+                    self._run_job(self._jobs.get(timeout=_IDLE_S))
                 except queue.Empty:
-                    self._calls.idle()
+                    self._dispatcher.idle()
         finally:
-            self._calls.close()
+            self._dispatcher.close()
 
     def stop(self) -> None:
         self._stopping = True
@@ -145,7 +147,7 @@ class Served:
     def confirm(self, message: str) -> None:
         self._ask("confirm", message)
 
-    def _measure_pose(self) -> Pose | None:
+    def _measure(self) -> Pose | None:
         return self._ask("measure_pose", "")
 
     def _on_key(self, key: str) -> None:
@@ -154,11 +156,11 @@ class Served:
     def _renew(self, peer: bytes, sender: Sender) -> _Lease | None:
         if self._lease is None or self._lease.sender != sender:
             return None
-        self._lease.peer, self._lease.heard_s = peer, time.monotonic()
+        self._lease.peer, self._lease.last_seen_s = peer, time.monotonic()
         return self._lease
 
     def _is_silent(self, lease: _Lease) -> bool:
-        return time.monotonic() - lease.heard_s > self._lease_s
+        return time.monotonic() - lease.last_seen_s > self._lease_s
 
     def _is_free_for(self, call: Call) -> bool:
         lease = self._lease
@@ -168,7 +170,7 @@ class Served:
             return call.sender.generation > lease.sender.generation
         return lease is None or lease.released or self._is_silent(lease)
 
-    def _is_unwanted(self, job: _Job) -> bool:
+    def _is_cancelled(self, job: _Job) -> bool:
         given_up = job.call.number <= job.lease.given_up
         return given_up or self._stopping or job.lease is not self._lease
 
@@ -188,7 +190,7 @@ class Served:
         return pack(Status(boot=self._boot, clock_s=time.monotonic(), **more))
 
     def _send_reply(self, lease: _Lease, reply: bytes) -> None:
-        # A large reply silences the line for a while, so the controller is warned.
+        # A large reply blocks other messages for a while, so its size is announced first.
         self._post(lease.peer, self._status(lease, sending_bytes=len(reply)))
         self._post(lease.peer, reply)
 
@@ -200,22 +202,22 @@ class Served:
                 lease.held = holds
                 self._post(lease.peer, self._status(lease))
 
-    def _finish(self, job: _Job) -> None:
+    def _run_job(self, job: _Job) -> None:
         call, lease = job.call, job.lease
         try:
             self._begin(job)
-            reply = self._calls.run(call, job.data)
+            reply = self._dispatcher.run(call, job.data)
         except Exception as error:
             if not isinstance(error, RigError):
                 _log.exception("%s: the driver failed in %s", self._name, call.method)
             failure = Failure.of(error)
-            if isinstance(error, Stopped) and lease.fell_silent_in == call.number:
+            if isinstance(error, Stopped) and lease.silent_during_call == call.number:
                 text = f"{self._name} was held, as its agent heard nothing for {self._lease_s:g} s."
                 failure = Failure.of(DeviceError(f"{text} Check the network."))
             reply = pack(Reply(number=call.number, failure=failure))
         with self._changed:
             self._job = None
-            lease.released = not self._calls.is_open
+            lease.released = not self._dispatcher.is_open
             if call.number == lease.latest:
                 lease.reply = reply
                 self._send_reply(lease, reply)
@@ -223,8 +225,8 @@ class Served:
     def _begin(self, job: _Job) -> None:
         method = job.call.method
         with self._changed:
-            if job.lease is not self._lease or (method in _ACTS and self._is_unwanted(job)):
-                raise Stopped(f"{self._name}: {method} was called off before it began.")
+            if job.lease is not self._lease or (method in _ACTIONS and self._is_cancelled(job)):
+                raise Stopped(f"{self._name}: {method} was cancelled before it began.")
             if method != "close" and time.monotonic() > job.call.expires_s:
                 raise DeviceTimeout(f"{self._name}: {method} came too late, so it was not run.")
             self._job = job
@@ -248,21 +250,21 @@ class Served:
         lease, job = self._lease, self._job
 
         def is_wanted() -> bool:
-            return not (self._is_unwanted(job) if job else self._stopping) and lease is self._lease
+            return not (self._is_cancelled(job) if job else self._stopping) and lease is self._lease
 
         number = self._emit(name, text) if is_wanted() else 0
         self._asking = True
         try:
             while lease is not None and is_wanted():
                 with self._changed:
-                    self._changed.wait(IDLE_S)
+                    self._changed.wait(_IDLE_S)
                     answer = lease.answer
                 if answer is not None and answer.number == number and is_wanted():
                     if answer.failure is not None:
                         raise answer.failure.exception()
                     return answer.pose
                 if threading.current_thread() is self._worker:
-                    self._calls.idle()
+                    self._dispatcher.idle()
         finally:
             self._asking = False
         raise Stopped(f"{self._name} was stopped while it waited for the operator.")

@@ -1,4 +1,4 @@
-"""Talking to a GRBL board: commands, reports, and stopping it."""
+"""The serial protocol of a GRBL board: commands, status reports, and stopping."""
 
 import re
 import time
@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from rigs.errors import DeviceError, DeviceTimeout, PositionLost, SettingsError, Stopped
 from rigs.stages.axes import MotorSettings
-from rigs.stages.grbl_replies import MEANINGS, Status, explain, is_banner, parse_status
-from rigs.stages.grbl_startup import is_harmless, refusal
-from rigs.stages.line import Line
+from rigs.stages.grbl_replies import MEANINGS, StatusReport, explain, is_banner, parse_status
+from rigs.stages.grbl_startup import is_harmless, startup_error
+from rigs.stages.serial_port import SerialPort
 
 POLL_S = 0.2  # faster polling starves GRBL's planner
 _QUIET_S = 0.05
@@ -18,36 +18,36 @@ _STARTUP_ECHO = re.compile(r">(.+):(?:ok|error:\d+)")
 _STOPPED = ("Hold:0", "Door:0", "Door:1", "Sleep", "Check", "Alarm")
 
 
-class Link:
-    """Remembers what only some reports carry. A startup line that may move is held at once."""
+class GrblSender:
+    """Keeps the fields that only some reports carry, and holds a startup line that may move."""
 
-    def __init__(self, line: Line, settings: MotorSettings) -> None:
-        self._line, self._settings = line, settings
-        self.label = line.label
+    def __init__(self, port: SerialPort, settings: MotorSettings) -> None:
+        self._port, self._settings = port, settings
+        self.label = port.label
         self.banner = ""
         self.meanings = MEANINGS["GRBL"]
         self.work_offset: tuple[float, ...] | None = None
         self.homed: tuple[int, ...] | None = None
         self._feed_percent = 100
         self._homing = self._alarmed = self._moves_on_reset = False
-        line.on_line = self._note
+        port.on_line = self._on_line
 
     def await_boot(self) -> bool:
-        """Say whether the board rebooted. An Arduino does, and must not be spoken to meanwhile."""
-        booted = any(map(is_banner, self._line.lines(self._settings.boot_s)))
+        """Return whether the board rebooted. An Arduino does, and must get no data meanwhile."""
+        booted = any(map(is_banner, self._port.lines(self._settings.boot_s)))
         self.drain()
         return booted
 
-    def await_report(self) -> Status:
+    def await_report(self) -> StatusReport:
         began_s, was_reset = time.monotonic(), False
         while (waited_s := time.monotonic() - began_s) < self._settings.timeout_s:
-            # After a limit alarm GRBL is deaf until it is reset. It stays locked, and a locked
-            # board runs no startup line.
+            # After a limit alarm GRBL answers nothing until it is reset. It stays locked, and a
+            # locked board runs no startup line.
             if not was_reset and waited_s > self._settings.timeout_s / 3:
-                self._line.write(_RESET)
+                self._port.write(_RESET)
                 was_reset = True
-            self._line.write("?")
-            for line in self._line.lines(POLL_S):
+            self._port.write("?")
+            for line in self._port.lines(POLL_S):
                 if status := parse_status(line):
                     return status
                 if re.match(r"<\w+,[MW]Pos", line):
@@ -58,34 +58,34 @@ class Link:
         )
 
     def drain(self) -> None:
-        self._line.drain(_QUIET_S)
+        self._port.drain(_QUIET_S)
 
     def ask(self, text: str, timeout_s: float = 0) -> tuple[list[str], str | None]:
-        """Send a line, and return what the board said and its error, if any.
+        """Send a line, and return the board's reply lines and its error, if any.
 
-        One line is in flight, ended by LF alone: GRBL answers CR LF twice.
+        One line is sent at a time, ended by LF alone: GRBL answers CR LF twice.
         """
         self.wait(0)
-        self._line.write(text + "\n")
+        self._port.write(text + "\n")
         timeout_s = timeout_s or self._settings.timeout_s
-        said: list[str] = []
-        for line in self._watch(timeout_s):
+        reply: list[str] = []
+        for line in self._checked_lines(timeout_s):
             if line == "ok":
-                return said, None
+                return reply, None
             if line.startswith("error"):
                 self._homing = False
                 if text:
                     self.ask("")  # or grblHAL repeats the error from now on
-                return said, line
-            said.append(line)
+                return reply, line
+            reply.append(line)
         raise DeviceTimeout(f"{self.label} did not answer `{text}` within {timeout_s:g} s.")
 
     def command(self, text: str, timeout_s: float = 0, *, optional: bool = False) -> list[str]:
         """Like `ask`, but raise on an error. A firmware may lack an `optional` $ command."""
-        said, error = self.ask(text, timeout_s)
+        reply, error = self.ask(text, timeout_s)
         if error and not (optional and error == "error:3"):
             raise DeviceError(f"{self.label} refused `{text}`: {explain(error, self.meanings)}.")
-        return said
+        return reply
 
     def home(self) -> None:
         self._homing, self.homed = True, None
@@ -96,15 +96,15 @@ class Link:
 
     def cancel_feed_override(self) -> None:
         if self._feed_percent != 100:
-            self._line.write(_FULL_FEED)
+            self._port.write(_FULL_FEED)
             self._feed_percent = 100
 
     def finish_motion(self) -> None:
         """Wait for a dwell on a line of its own, since `ok` to a move only means queued."""
-        self._line.write("G4 P0.01\n")
+        self._port.write("G4 P0.01\n")
         position, moved_s = None, time.monotonic()
         while time.monotonic() - moved_s < self._settings.timeout_s:
-            for line in self._watch(POLL_S):
+            for line in self._checked_lines(POLL_S):
                 if line == "ok":
                     return
                 if line.startswith("error"):
@@ -115,33 +115,33 @@ class Link:
                         raise Stopped(f"{self.label} was held by its own button or door switch.")
                     if status.position != position:
                         position, moved_s = status.position, time.monotonic()
-            self._line.write("?")
+            self._port.write("?")
         raise DeviceTimeout(
             f"{self.label} made no progress for {self._settings.timeout_s:g} s. Check its cable."
         )
 
-    def status(self) -> Status:
+    def status(self) -> StatusReport:
         until_s = time.monotonic() + self._settings.timeout_s
         while time.monotonic() < until_s:
-            self._line.write("?")
-            for status in filter(None, map(parse_status, self._watch(POLL_S))):
+            self._port.write("?")
+            for status in filter(None, map(parse_status, self._checked_lines(POLL_S))):
                 return status
         raise DeviceTimeout(f"{self.label} does not report its position. Check its cable.")
 
     def wait(self, wait_s: float) -> None:
-        """Pass over what the board says, but for an alarm or a reboot."""
-        for _ in self._watch(wait_s):
+        """Discard incoming lines for this long, but raise on an alarm or a reboot."""
+        for _ in self._checked_lines(wait_s):
             pass
 
-    def recover(self) -> Status:
+    def recover(self) -> StatusReport:
         """Forget any earlier alarm or reboot, as before homing, and return the present state."""
-        earlier = any(line.startswith("ALARM") or is_banner(line) for line in self._line.lines(0))
+        earlier = any(line.startswith("ALARM") or is_banner(line) for line in self._port.lines(0))
         if earlier or self._alarmed or not self.status().is_listening:
             self.stop_and_reset()
         return self.status()
 
     def halt(self) -> bool:
-        """Stop and forget all motion. True if no step was lost in that."""
+        """Stop and discard all queued motion. Return True if no step was lost."""
         if self._homing:
             self._homing = False
             self._reset()  # homing ignores a feed hold
@@ -149,8 +149,8 @@ class Link:
         return not self._alarmed and self.stop_and_reset()
 
     def stop_and_reset(self) -> bool:
-        """A reset loses steps unless the feed hold has run out. True if it had, with no alarm."""
-        at_rest = self._brake()
+        """Hold, then reset. Return True if no step was lost: it came to rest, with no alarm."""
+        at_rest = self._feed_hold()
         return self._reset() and at_rest
 
     def stop_startup_motion(self) -> None:
@@ -160,13 +160,13 @@ class Link:
             if state == "Home":
                 self._reset()  # that locks it
             elif state in ("Run", "Jog"):
-                self._brake()
+                self._feed_hold()
 
-    def _brake(self) -> bool:
+    def _feed_hold(self) -> bool:
         last, moved_s = None, time.monotonic()
         while time.monotonic() - moved_s < min(self._settings.timeout_s, 2):
-            self._line.write("!?")
-            for status in filter(None, map(parse_status, self._line.lines(POLL_S))):
+            self._port.write("!?")
+            for status in filter(None, map(parse_status, self._port.lines(POLL_S))):
                 if status.state == "Home":  # which ignores a feed hold
                     return False
                 still = last is not None and last.position == status.position
@@ -177,18 +177,18 @@ class Link:
 
     def _reset(self) -> bool:
         if self._moves_on_reset:
-            raise refusal(self.label, None)
-        self._line.write(_RESET)
-        heard = []
-        for line in self._line.lines(min(self._settings.timeout_s, 3)):
-            heard.append(line)
+            raise startup_error(self.label, None)
+        self._port.write(_RESET)
+        received = []
+        for line in self._port.lines(min(self._settings.timeout_s, 3)):
+            received.append(line)
             if is_banner(line):
                 break
         self.drain()
         self._alarmed = False
-        return not any(line.startswith("ALARM") for line in heard)
+        return not any(line.startswith("ALARM") for line in received)
 
-    def _note(self, line: str) -> None:
+    def _on_line(self, line: str) -> None:
         if is_banner(line):
             self.banner, self.work_offset = line[line.index("Grbl") :], None
         elif status := parse_status(line):
@@ -197,11 +197,11 @@ class Link:
             self._feed_percent = status.feed_percent or self._feed_percent
         elif (echo := _STARTUP_ECHO.fullmatch(line)) and not is_harmless(echo[1]):
             self._moves_on_reset = True
-            self._line.write("!")
-            raise refusal(self.label, echo[1])
+            self._port.write("!")
+            raise startup_error(self.label, echo[1])
 
-    def _watch(self, wait_s: float) -> Iterator[str]:
-        for line in self._line.lines(wait_s):
+    def _checked_lines(self, wait_s: float) -> Iterator[str]:
+        for line in self._port.lines(wait_s):
             if line.startswith("ALARM"):
                 self._alarmed, self._homing = True, False
                 raise PositionLost(f"{self.label} raised {explain(line, self.meanings)}.")

@@ -14,22 +14,22 @@ from rigs.settings import did_you_mean
 
 Value = bool | int | float | str
 
-_FOCUS = "Autofocus fails on a flat picture. Focus by hand and switch the lens to MF."
+_NO_FOCUS = "Autofocus fails on a flat picture. Focus by hand and switch the lens to MF."
 _FULL = "The camera's card or memory is full. Change the card, or set delete = true."
-_CURES = {
+_HINTS = {
     -53: "Another program holds the camera, most often the desktop's file manager. On Linux run "
     "`gio mount -s gphoto2`. On macOS quit Photos, Image Capture and Preview, and run "
     "`killall ptpcamerad` just before the command, as that service starts again by itself.",
-    -110: f"The camera is busy, or found no focus. {_FOCUS}",
+    -110: f"The camera is busy, or found no focus. {_NO_FOCUS}",
     # The library gives -1 for every error of the camera that it has no code for.
     -1: "Look at the camera's screen, and check its card and its mode dial.",
     -3: _FULL,
     -115: _FULL,
     -6: "Set the camera's USB mode to PTP or PC Remote.",
 }
-_USUAL_CURE = "Check the cable and the battery, and turn off the camera's auto power-off."
-_CURES_BY_WORDS = {"(no|out of) (auto-)?focus|focus failed": _FOCUS, "(store|card) full": _FULL}
-_MOST_MESSAGES, _MESSAGE_CHARS = 2, 300
+_DEFAULT_HINT = "Check the cable and the battery, and turn off the camera's auto power-off."
+_TEXT_HINTS = {"(no|out of) (auto-)?focus|focus failed": _NO_FOCUS, "(store|card) full": _FULL}
+_MAX_MESSAGES, _MESSAGE_CHARS = 2, 300
 _BUSY_TRIES, _BUSY_PAUSE_S = 3, 0.7
 # Sony and Canon bodies report a new value only some time after they have accepted it.
 _READ_BACK_TRIES, _READ_BACK_PAUSE_S = 16, 0.2
@@ -46,8 +46,8 @@ def library() -> Any:
 
 
 @contextlib.contextmanager
-def explained(what: str) -> Iterator[None]:
-    """Turn the library's error code into its own messages, and advice."""
+def translate_errors(what: str) -> Iterator[None]:
+    """Turn a library error into a `DeviceError` with the library's log messages and a hint."""
     gp = library()
     logged: list[tuple[str, str]] = []
     with contextlib.ExitStack() as stack:
@@ -64,14 +64,14 @@ def explained(what: str) -> Iterator[None]:
 def _explanation(error: Any, logged: list[tuple[str, str]]) -> str:
     # Messages that are meant for users come through the context. The others name C functions.
     for_users = [text for origin, text in logged if origin == "gp_context_error"]
-    texts = list(dict.fromkeys(for_users or [text for _, text in logged]))[-_MOST_MESSAGES:]
-    said = "; ".join(" ".join(text.split())[:_MESSAGE_CHARS].rstrip(".") for text in texts)
-    by_words = (cure for words, cure in _CURES_BY_WORDS.items() if re.search(words, said, re.I))
-    cure = next(by_words, _CURES.get(error.code, _USUAL_CURE))
-    return f"{error}{f' ({said})' if said else ''}. {cure}"
+    texts = list(dict.fromkeys(for_users or [text for _, text in logged]))[-_MAX_MESSAGES:]
+    detail = "; ".join(" ".join(text.split())[:_MESSAGE_CHARS].rstrip(".") for text in texts)
+    by_words = (hint for words, hint in _TEXT_HINTS.items() if re.search(words, detail, re.I))
+    hint = next(by_words, _HINTS.get(error.code, _DEFAULT_HINT))
+    return f"{error}{f' ({detail})' if detail else ''}. {hint}"
 
 
-def despite_busy(call: Callable[..., Any], *arguments: Any) -> Any:
+def retry_if_busy(call: Callable[..., Any], *arguments: Any) -> Any:
     """Call the library, and try again while the camera says that it is busy."""
     busy = library().GP_ERROR_CAMERA_BUSY
     return Retrying(
@@ -83,7 +83,7 @@ def despite_busy(call: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def detect() -> list[tuple[str, str]]:
-    """Each camera's model and port. Mounted cards and sticks are listed too, but cannot shoot."""
+    """Return each camera's model and port, without the drives that the library also lists."""
     found = library().Camera.autodetect()
     pairs = [(found.get_name(i), found.get_value(i)) for i in range(found.count())]
     return [(model, port) for model, port in pairs if not port.startswith("disk:")]
@@ -104,19 +104,19 @@ def disconnect(camera: Any) -> None:
         camera.exit()
 
 
-def _leaves(widget: Any) -> Iterator[Any]:
+def _setting_widgets(widget: Any) -> Iterator[Any]:
     gp = library()
     if widget.get_type() in (gp.GP_WIDGET_WINDOW, gp.GP_WIDGET_SECTION):
         for child in widget.get_children():
-            yield from _leaves(child)
+            yield from _setting_widgets(child)
     elif widget.get_type() != gp.GP_WIDGET_BUTTON:
         yield widget
 
 
 def read_settings(camera: Any, names: tuple[str, ...]) -> dict[str, Value]:
-    """Those of the named settings that this camera has; makers name them differently."""
-    tree = despite_busy(camera.get_config)
-    return {w.get_name(): w.get_value() for w in _leaves(tree) if w.get_name() in names}
+    """Return those of the named settings that this camera has. Makers name them differently."""
+    tree = retry_if_busy(camera.get_config)
+    return {w.get_name(): w.get_value() for w in _setting_widgets(tree) if w.get_name() in names}
 
 
 def serial_of(camera: Any) -> str:
@@ -125,15 +125,15 @@ def serial_of(camera: Any) -> str:
 
 
 def apply_settings(name: str, camera: Any, wanted: Mapping[str, Value]) -> None:
-    """Set one after another, since the exposure mode decides what the others may be."""
+    """Apply the settings in order, since the exposure mode decides what the others may be."""
     for key, value in wanted.items():
-        tree = despite_busy(camera.get_config)
-        widgets = {widget.get_name(): widget for widget in _leaves(tree)}
+        tree = retry_if_busy(camera.get_config)
+        widgets = {widget.get_name(): widget for widget in _setting_widgets(tree)}
         if key not in widgets:
             names = [known for known in widgets if not known[0].isdigit()]
             raise SettingsError(f"{name} has no setting {key!r}. {did_you_mean(key, names)}")
         widget = widgets[key]
-        accepted = _accepted(f"{name}: {key} = {value!r}", widget, value)
+        accepted = _convert_value(f"{name}: {key} = {value!r}", widget, value)
         if _same(widget.get_value(), accepted):
             continue
         if widget.get_readonly():
@@ -165,8 +165,8 @@ def _same(one: object, other: Value) -> bool:
     return one == other
 
 
-def _accepted(what: str, widget: Any, value: Value) -> Value:
-    """The library takes a value that is not among the choices, and crashes on reading it back."""
+def _convert_value(what: str, widget: Any, value: Value) -> Value:
+    """Check and convert a value. The library accepts an invalid one, and crashes on reading it."""
     gp, kind = library(), widget.get_type()
     text = f"{value:g}" if isinstance(value, float) else str(value)
     if kind in (gp.GP_WIDGET_RADIO, gp.GP_WIDGET_MENU):
@@ -189,16 +189,16 @@ def _accepted(what: str, widget: Any, value: Value) -> Value:
 
 
 def report() -> list[dict[str, str]]:
-    """Each camera's model, and its serial number or what is wrong. Run in a child process."""
+    """Return each camera's model, and its serial number or problem. Run in a child process."""
     found = []
     for model, port in detect():
         try:
-            with explained(port):
+            with translate_errors(port):
                 camera = connect(port)
                 try:
                     found.append({"model": model, "serial": serial_of(camera)})
                 finally:
                     disconnect(camera)
         except DeviceError as error:
-            found.append({"model": model, "trouble": str(error)})
+            found.append({"model": model, "problem": str(error)})
     return found

@@ -12,7 +12,7 @@ from rigs.protocols import AxisLimits, DeviceInfo, Limits, PhotoFile
 from rigs.settings import Settings
 
 
-class ProbeCamera:
+class FakeCamera:
     """Like a real camera, it gives each photo once. `on_trigger` stands in for the exposure."""
 
     def __init__(self, context):
@@ -39,7 +39,7 @@ class ProbeCamera:
         self.is_open = False
 
 
-class ProbeStage:
+class FakeStage:
     """Its moves end when `arrived` is set, or when it is held."""
 
     def __init__(self, context):
