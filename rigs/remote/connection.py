@@ -16,7 +16,7 @@ from rigs.errors import DeviceError, DeviceTimeout, PositionLost, RigError, Sett
 from rigs.remote import wire
 from rigs.remote.keys import Keys
 from rigs.remote.sockets import Socket, Waker, new_socket
-from rigs.remote.wire import Answer, Call, Event, Failure, Ping, Reply, Sender, Status
+from rigs.remote.wire import Answer, Call, DeviceEvent, Failure, Ping, Reply, Sender, Status
 
 _PING_S = 0.25
 _STATUS_MAX_AGE_S = 2.0
@@ -29,7 +29,7 @@ _log = logging.getLogger("rigs.remote")
 class _Pending:
     number: int
     data: bytes
-    inbox: queue.SimpleQueue[Event | tuple[Reply, memoryview]] = field(
+    inbox: queue.SimpleQueue[DeviceEvent | tuple[Reply, memoryview]] = field(
         default_factory=queue.SimpleQueue
     )
     sent_after_ping: int | None = None
@@ -61,7 +61,7 @@ class AgentConnection:
         self._answer: Answer | None = None
         self._calls = self._given_up = self._holds = self._seen = self._pings = 0
         self._closed = False
-        self._events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[DeviceEvent | None] = queue.SimpleQueue()
         self._zmq: zmq.Context[Socket] = zmq.Context()
         self._socket = new_socket(self._zmq, zmq.DEALER, address)
         # Otherwise a command for an absent agent is queued, and delivered whenever it returns.
@@ -164,7 +164,7 @@ class AgentConnection:
                 if now_s > start_by_s and self._is_silent():
                     raise self._no_answer() from None
                 continue
-            if not isinstance(item, Event):
+            if not isinstance(item, DeviceEvent):
                 return item
             # Prompts run on the caller's thread, where Ctrl-C works. Their time is not counted.
             began_s = time.monotonic()
@@ -194,7 +194,7 @@ class AgentConnection:
             return PositionLost(f"{self._label} {cause}, so the position is unknown. Home again.")
         return DeviceError(f"{self._label} {cause}. Open it again.")
 
-    def _handle(self, event: Event) -> None:
+    def _handle(self, event: DeviceEvent) -> None:
         context = self._context
         if event.name == "tell":
             context.operator.tell(event.text)
@@ -293,7 +293,7 @@ class AgentConnection:
             if later and status.working_on != pending.number:
                 pending.sent_after_ping = None
 
-    def _route_event(self, event: Event, pending: _Pending | None) -> None:
+    def _route_event(self, event: DeviceEvent, pending: _Pending | None) -> None:
         if event.name != "key" and pending is not None and event.call == pending.number:
             pending.inbox.put(event)
         elif event.name in ("key", "tell"):

@@ -13,7 +13,7 @@ from rigs.drivers import Context, Kind
 from rigs.errors import DeviceError, DeviceTimeout, RigError, Stopped
 from rigs.pose import Pose
 from rigs.remote.dispatcher import Dispatcher
-from rigs.remote.wire import Answer, Call, Event, Failure, Ping, Reply, Sender, Status, pack
+from rigs.remote.wire import Answer, Call, DeviceEvent, Failure, Ping, Reply, Sender, Status, pack
 
 _IDLE_S = 0.02
 _MAX_EVENTS = 100
@@ -38,7 +38,7 @@ class _Lease:
     silent_during_call: int = 0
     holds: int = 0
     held: int = 0
-    events: list[Event] = field(default_factory=list)
+    events: list[DeviceEvent] = field(default_factory=list)
     event_count: int = 0
     answer: Answer | None = None
     released: bool = False
@@ -238,7 +238,9 @@ class ServedDevice:
                 return 0
             lease.event_count += 1
             call = self._job.call.number if self._job and self._job.lease is lease else None
-            event = Event(number=lease.event_count, call=call, name=name, text=text[:_MAX_TEXT])
+            event = DeviceEvent(
+                number=lease.event_count, call=call, name=name, text=text[:_MAX_TEXT]
+            )
             lease.events = [*lease.events[1 - _MAX_EVENTS :], event]
             # Events pile up while the controller is away, and a status must fit its header.
             while sum(len(each.text) for each in lease.events) > _MAX_TEXT:

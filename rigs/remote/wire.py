@@ -76,7 +76,7 @@ class Sender(_Model):
     secret: str = ""
 
 
-class Event(_Model):
+class DeviceEvent(_Model):
     """A driver's use of its context during the call `call`. Repeated until it is acknowledged."""
 
     number: int
@@ -131,7 +131,7 @@ class Status(_Model):
     working_on: int | None = None
     sending_bytes: int = 0
     held: int = 0
-    events: tuple[Event, ...] = ()
+    events: tuple[DeviceEvent, ...] = ()
 
     @field_serializer("limits", mode="wrap")
     def _without_default_gimbal(self, limits: Limits | None, dump: Callable[[Any], Any]) -> Any:
