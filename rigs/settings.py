@@ -47,7 +47,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(names)}." if names else "There are none."
 
 
-def toml_table(name: str, **values: str) -> str:
+def toml_table(name: str, /, **values: str) -> str:
     """Format a TOML table without empty values. Unprintable characters become spaces."""
     printable = {
         key: "".join(char if char.isprintable() else " " for char in text)
