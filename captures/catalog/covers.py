@@ -40,7 +40,7 @@ def add_cover(catalog: Catalog, data: bytes, name: str) -> int:
     """Keep a cover unless it is there already, and return its id. `name` may be a path."""
     find = "SELECT id FROM covers WHERE sha256 = ?", [hashlib.sha256(data).hexdigest()]
     if known := catalog.value(*find):
-        catalog.keep(data, "covers", name)  # mends a damaged copy
+        catalog.keep(data, "covers", name)  # repairs a damaged copy
         return int(known)
     pixels = read_cover(data, name)
     fingerprint_text = fingerprint(pixels)
@@ -57,12 +57,12 @@ def add_cover(catalog: Catalog, data: bytes, name: str) -> int:
                 "width_px": pixels.shape[1],
                 "height_px": pixels.shape[0],
                 "fingerprint": fingerprint_text,
-                "picture_id": _known_picture(catalog, fingerprint_text) or cover_id,
+                "picture_id": _picture_id_of_look_alike(catalog, fingerprint_text) or cover_id,
             },
         )
 
 
-def _known_picture(catalog: Catalog, fingerprint_text: str) -> int | None:
+def _picture_id_of_look_alike(catalog: Catalog, fingerprint_text: str) -> int | None:
     others = catalog.rows("SELECT fingerprint, picture_id FROM covers")
     if not others:
         return None

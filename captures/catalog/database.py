@@ -147,7 +147,7 @@ class Catalog:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All of the block's writes or none. Blocks may nest."""
+        """Commit all of the block's writes or none. Blocks may nest."""
         db = self._db
         if db.conn.in_transaction:
             with db.atomic():
@@ -164,7 +164,7 @@ class Catalog:
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
-        """The block's reads all see one moment, while other processes go on writing."""
+        """Let all of the block's reads see one state, while other processes go on writing."""
         conn = self._db.conn
         conn.execute("BEGIN")
         try:
@@ -187,7 +187,7 @@ class Catalog:
         return cursor.execute(sql, parameters).fetchall()
 
     def tuples(self, sql: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
-        """`rows` without the columns' names, which is faster for a whole run."""
+        """Return `rows` without the columns' names, which is faster for a whole run."""
         cursor = self._db.conn.cursor()
         cursor.row_factory = None
         return cursor.execute(sql, parameters).fetchall()
@@ -233,7 +233,7 @@ class Catalog:
         self.execute(f"UPDATE {table} SET {columns} WHERE id = ?", [*changes.values(), row_id])
 
     def address(self, data: bytes, shelf: str, name: str) -> store.StoredFile:
-        """Where these bytes are in the store, or will be."""
+        """Return where these bytes are or will be stored. `shelf` is "photos" or "covers"."""
         file = store.address(data, shelf, name)
         known = self.value("SELECT path FROM files WHERE sha256 = ?", [file.sha256])
         return store.StoredFile(file.sha256, known or file.path, file.size_bytes)
@@ -247,17 +247,17 @@ class Catalog:
         return file.sha256
 
     def read(self, sha256: str) -> bytes:
-        """A stored file's bytes, checked against its hash."""
+        """Return a stored file's bytes, checked against its hash."""
         path = self.folder / self.value("SELECT path FROM files WHERE sha256 = ?", [sha256])
-        cure = "Restore it from a backup; `nimark-lab catalog check` lists all such files."
+        hint = "Restore it from a backup; `nimark-lab catalog check` lists all such files."
         try:
             data: bytes = path.read_bytes()
         except OSError as error:
             if error.errno not in (errno.ENOENT, errno.EIO):
-                cure = "Check its rights and its disk, and close programs that have it open."
-            raise CapturesError(f"{path}: {error.strerror}. {cure}") from error
+                hint = "Check its rights and its disk, and close programs that have it open."
+            raise CapturesError(f"{path}: {error.strerror}. {hint}") from error
         if hashlib.sha256(data).hexdigest() != sha256:
-            raise CapturesError(f"{path} has changed since it was stored. {cure}")
+            raise CapturesError(f"{path} has changed since it was stored. {hint}")
         return data
 
     def close(self) -> None:

@@ -37,7 +37,7 @@ class PrivateCopy:
 
 
 def _state(database: Path) -> dict[str, tuple[int, int]]:
-    """The size and time of each part. A -wal file holds the newest rows."""
+    """Return the size and time of each part. A -wal file holds the newest rows."""
     parts = {suffix: Path(f"{database}{suffix}") for suffix in ("", "-wal", "-journal")}
     found = {suffix: path.stat() for suffix, path in parts.items() if path.exists()}
     return {suffix: (status.st_size, status.st_mtime_ns) for suffix, status in found.items()}

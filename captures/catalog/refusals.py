@@ -1,4 +1,4 @@
-"""Why a folder does not open as a lab, in words that name the cause."""
+"""Telling whether a folder is a lab, and the errors for one that does not open."""
 
 import sqlite3
 from pathlib import Path
@@ -14,21 +14,21 @@ _SMALLEST_DATABASE_BYTES = 512
 
 
 def has_database(folder: Path) -> bool:
-    """Asked before SQLite opens the file, since it deletes the -wal file of an empty one."""
+    """Test for catalog.db without SQLite, which would delete the -wal file of an empty one."""
     path = folder / "catalog.db"
     return path.is_file() and path.stat().st_size >= _SMALLEST_DATABASE_BYTES
 
 
 def was_a_lab(folder: Path) -> bool:
-    """Whether the folder holds files that a new, empty catalog would hide."""
-    stored = (path for shelf in store.SHELVES for path in (folder / shelf).glob("??/*"))
+    """Return whether the folder holds files that a new, empty catalog would hide."""
+    stored = (path for subfolder in store.SHELVES for path in (folder / subfolder).glob("??/*"))
     return (folder / UNFINISHED_BACKUP).exists() or any(
         store.hash_in(path.relative_to(folder).as_posix()) for path in stored
     )
 
 
 def no_catalog(folder: Path) -> CapturesError:
-    """The error for a folder whose catalog.db is missing or empty."""
+    """Return the error for a folder whose catalog.db is missing or empty."""
     if (folder / UNFINISHED_BACKUP).exists():
         return CapturesError(
             f"{folder} is an unfinished backup: it has no catalog yet. "
@@ -48,14 +48,14 @@ def no_catalog(folder: Path) -> CapturesError:
 def does_not_open(folder: Path, error: sqlite3.DatabaseError) -> CapturesError:
     code = primary_code(error)
     if code in _DAMAGED:
-        cure = "It is damaged or only partly copied. Copy it again, or restore a backup."
+        hint = "It is damaged or only partly copied. Copy it again, or restore a backup."
     elif code == sqlite3.SQLITE_BUSY:
-        cure = "Close the program that is writing to it."
+        hint = "Close the program that is writing to it."
     else:
-        cure = "Check its rights and the free space, and keep the lab on a local disk."
-    return CapturesError(f"{folder / 'catalog.db'} does not open: {error}. {cure}")
+        hint = "Check its rights and the free space, and keep the lab on a local disk."
+    return CapturesError(f"{folder / 'catalog.db'} does not open: {error}. {hint}")
 
 
 def primary_code(error: sqlite3.DatabaseError) -> int:
-    """SQLite's result code without its detail, or 0 for an error of the Python module."""
+    """Return SQLite's result code without its detail, or 0 for an error of the Python module."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF

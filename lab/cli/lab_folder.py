@@ -1,6 +1,6 @@
 """The commands that check, copy and export a lab folder."""
 
-from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -22,29 +22,20 @@ catalog = typer.Typer(help="Check, back up and merge lab folders.", no_args_is_h
 @catalog.command()
 def check(lab: LabOption = DEFAULT_LAB, json: JsonOption = False) -> None:
     """Verify the catalog's rows, and every photo, cover, model and report."""
-    from captures.catalog import Catalog
-    from captures.catalog.check import check_catalog
-    from lab.maintenance.model_checks import check_model, missing_models
-    from lab.progress import progress_bar
+    from lab.maintenance.operations import check_lab
 
-    with Catalog(lab, create=False) as opened, progress_bar("Checking files") as progress:
-        findings = check_catalog(opened, progress, check_model)
-        problems, notes = missing_models(opened)
-    findings.problems.extend(problems)
-    findings.notes.extend(notes)
+    result = check_lab(lab)
     if json:
-        print_json({"ok": not findings.problems, **vars(findings)})
+        print_json(asdict(result))
     else:
-        for problem in findings.problems:
-            print(problem)
-        for note in findings.notes:
-            print(f"Note: {note}")
-        print(f"{lab}: {findings.files} files checked, {len(findings.problems)} problems.")
-        if any(" is missing" in line or " has changed" in line for line in findings.problems):
+        for line in (*result.problems, *(f"Note: {note}" for note in result.notes)):
+            print(line)
+        print(f"{lab}: {result.files} files checked, {len(result.problems)} problems.")
+        if result.has_lost_files:
             print(
-                "To mend them, run `nimark-lab catalog merge BACKUP`, or import the photos again."
+                "To repair them, run `nimark-lab catalog merge BACKUP`, or import the photos again."
             )
-    raise typer.Exit(1 if findings.problems else 0)
+    raise typer.Exit(0 if result.ok else 1)
 
 
 @catalog.command()
@@ -53,15 +44,9 @@ def backup(
     lab: LabOption = DEFAULT_LAB,
 ) -> None:
     """Copy the lab, safely even during a run."""
-    from captures.catalog import Catalog
-    from captures.catalog.backup import back_up
-    from lab.maintenance.model_checks import check_model, missing_models
-    from lab.maintenance.redaction import redact_catalog
-    from lab.progress import progress_bar
+    from lab.maintenance.operations import back_up_lab
 
-    with Catalog(lab, create=False) as opened, progress_bar("Copying files") as progress:
-        done = back_up(opened, folder, progress, check_model=check_model, redact=redact_catalog)
-        done.problems += missing_models(opened)[0]
+    done = back_up_lab(lab, folder)
     for line in (*done.notes, *done.problems):
         say(line)
     trouble = f" {lab} has {len(done.problems)} problems, listed above." if done.problems else ""
@@ -75,32 +60,16 @@ def merge(
     lab: LabOption = DEFAULT_LAB,
 ) -> None:
     """Add other labs' runs, photos, models and reports to this one, without duplicates."""
-    from captures.catalog import Catalog
-    from captures.catalog.merge import merge as merge_catalogs
-    from lab.maintenance.model_checks import check_model, missing_models
-    from lab.maintenance.redaction import redact_catalog
-    from lab.progress import progress_bar
+    from lab.maintenance.operations import merge_labs
 
     incomplete = False
-    with ExitStack() as stack:
-        sources = [stack.enter_context(Catalog(folder, create=False)) for folder in others]
-        ours = stack.enter_context(Catalog(lab))
-        for theirs in sources:
-            with progress_bar("Copying") as progress:
-                merged = merge_catalogs(
-                    ours, theirs, progress, check_model=check_model, redact=redact_catalog
-                )
-            merged.problems += missing_models(theirs)[0]
-            mended = f" {merged.mended} missing or damaged files mended." if merged.mended else ""
-            counts = f"{merged.runs} runs and {merged.captures} captures added."
-            print(f"{theirs.folder}: {counts}{mended}")
-            for line in merged.renamed:
-                print(f"  {line}")
-            for line in merged.problems:
-                say(f"{theirs.folder}: {line}")
-            incomplete = incomplete or bool(merged.problems)
+    for merged in merge_labs(lab, others):
+        print(merged)
+        for line in merged.problems:
+            say(f"{merged.folder}: {line}")
+        incomplete = incomplete or bool(merged.problems)
     if incomplete:
-        say("The rest was merged. Merge again once these are put right, or merge a backup of it.")
+        say("The rest was merged. Merge again once these are fixed, or merge a backup of it.")
     raise typer.Exit(1 if incomplete else 0)
 
 

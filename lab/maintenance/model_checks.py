@@ -1,21 +1,16 @@
 """Verifying a lab's models, for `catalog check`, `backup` and `merge`."""
 
-import json
-import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 
 from captures.catalog import Catalog
-from captures.catalog.lab_files import is_training_state
+from captures.catalog.maintenance.check import planned_methods
+from captures.catalog.maintenance.files import is_training_state
 from lab.methods.registry import method_names
-
-_PLANNED = """
-SELECT name, json_extract(versions, '$.methods'), value FROM runs, json_each(plan, '$.methods')
-"""
 
 
 def check_model(path: Path) -> str | None:
-    """Say what is wrong with a model, a noise layer or a training state. None if it is whole."""
+    """Return what is wrong with a model, a noise layer or a training state, or None."""
     import nimark
     from nimark.noise.fitted import load_fitted
     from nimark.tensor_files import read_tensors
@@ -36,19 +31,15 @@ def check_model(path: Path) -> str | None:
 
 
 def missing_models(catalog: Catalog) -> tuple[list[str], list[str]]:
-    """Problems for the lab's own models that are gone, and notes for other unknown methods."""
+    """Return problems for the lab's own models that are gone, and notes for unknown methods."""
     known = set(method_names(catalog.folder))
     # Fine-tuning leaves a sheet of pictures beside each model.
     tuned = {sheet.stem for sheet in catalog.folder.glob("reports/finetune/*.png")} - known
     problems, notes = [], []
-    try:
-        planned = catalog.rows(_PLANNED)
-    except sqlite3.DatabaseError:  # The check of the rows names the damage.
-        planned = []
-    for run, hashes, name in planned:
+    for run, name, method_hash in planned_methods(catalog):
         if name in known or any(sign in name for sign in ":/\\"):  # a plug-in or a folder
             continue
-        copied_in = name.endswith(f"-{json.loads(hashes or '{}').get(name, '?')[:8]}")
+        copied_in = method_hash and name.endswith(f"-{method_hash[:8]}")
         if copied_in or name in tuned:
             problems.append(f"models/{name}.safetensors is missing (the run {run} uses it)")
         else:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from captures import CapturesError, Catalog
-from captures.catalog.check import check_catalog
+from captures.catalog.maintenance.check import check_catalog
 
 
 def test_a_new_catalog_uses_wal_and_foreign_keys(tmp_path):

@@ -10,8 +10,7 @@ import pytest
 
 from captures import Catalog
 from captures.catalog import arrivals
-from captures.catalog.runs import add_run, get_run
-from lab.sweep.prepare import _make_room
+from captures.catalog.runs import add_run, delete_empty_run, find_run, get_run
 from tests.lab.cli_runner import cli, count, query, write_pairs
 from tests.lab.maintenance.labs import (
     back_up,
@@ -45,7 +44,7 @@ def test_everything_is_copied_but_caches_and_bench_files(tmp_path, copy):
     assert "Note" not in check(copy).out
 
 
-def test_a_damaged_file_never_replaces_a_whole_one(tmp_path, copy):
+def test_a_damaged_file_never_replaces_an_intact_one(tmp_path, copy):
     lab = released(tmp_path / "lab")
     write(lab / "reports" / "old" / "index.html", b"<html></html>")
     back_up(lab, copy)
@@ -101,7 +100,7 @@ def test_an_older_catalog_replaces_no_newer_one_until_they_are_merged(lab, copy,
         "DROP TABLE events",
     ],
 )
-def test_a_damaged_catalog_replaces_no_whole_one(lab, copy, damage):
+def test_a_damaged_catalog_replaces_no_intact_one(lab, copy, damage):
     back_up(lab, copy)
     before = dump(copy)
     sql(lab, damage)
@@ -126,7 +125,8 @@ def test_a_catalog_with_other_labels_is_kept(lab, copy):
 def test_a_run_without_photos_may_have_been_started_again(lab, copy):
     for _ in range(2):
         with Catalog(lab) as catalog:
-            _make_room(catalog, "tried")
+            if earlier := find_run(catalog, "tried"):
+                delete_empty_run(catalog, earlier)
             add_run(catalog, "tried", "sweep", plan={}, bench={}, versions={})
         assert back_up(lab, copy).status == 0
 

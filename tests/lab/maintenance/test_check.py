@@ -71,7 +71,7 @@ def test_damaged_models_and_reports_are_named(lab):
     ]
 
 
-def test_a_model_that_a_run_needs_is_missed(lab):
+def test_a_model_that_a_run_needs_is_reported_missing(lab):
     sql(
         lab,
         """UPDATE runs SET plan = json_set(plan, '$.methods', json('["mine-0123abcd"]')),
@@ -91,7 +91,7 @@ def test_leftovers_are_named_and_kept(lab):
 
 @pytest.mark.parametrize("share", [None, 0, 0.0001, 0.5])
 @pytest.mark.parametrize("command", [("catalog", "check"), ("runs",)])
-def test_a_lab_without_a_whole_catalog_is_refused_untouched(lab, share, command):
+def test_a_lab_without_an_intact_catalog_is_refused_untouched(lab, share, command):
     data = (lab / "catalog.db").read_bytes()
     (lab / "catalog.db").unlink()
     if share is not None:

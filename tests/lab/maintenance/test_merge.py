@@ -1,4 +1,4 @@
-"""`catalog merge` and `export` carry all that is whole, and improve no result."""
+"""`catalog merge` and `export` copy all that is intact, and improve no result."""
 
 import shutil
 
@@ -51,9 +51,9 @@ def test_an_export_leaves_out_only_the_bad_pair(lab, tmp_path, column):
     assert (again.status, again.json["added"]) == (0, 2)
 
 
-def test_merging_a_backup_mends_a_photo(original, lab):
+def test_merging_a_backup_repairs_a_photo(original, lab):
     flip(lab / stored(lab))
-    assert "1 missing or damaged files mended" in merge(original, lab).out
+    assert "1 missing or damaged files repaired" in merge(original, lab).out
     assert check(lab).status == 0
 
 

@@ -31,7 +31,7 @@ def hold(monkeypatch, call, times):
 
 
 @pytest.mark.parametrize("write", [store.write_atomically, atomic.write_atomically, write_private])
-def test_a_write_outlasts_a_scanner(tmp_path, monkeypatch, write):
+def test_a_write_waits_for_a_virus_scanner(tmp_path, monkeypatch, write):
     hold(monkeypatch, "replace", 3)
     write(tmp_path / "file", b"new")
     assert contents(tmp_path) == {"file": b"new"}
@@ -56,7 +56,9 @@ def test_a_write_that_must_not_replace_leaves_the_old_file_or_none(tmp_path, mon
     assert contents(tmp_path) == {"a": b"old"}
 
 
-def test_a_slip_that_stays_open_neither_stops_an_import_nor_counts_twice(tmp_path, monkeypatch):
+def test_a_journal_entry_that_stays_open_neither_stops_an_import_nor_counts_twice(
+    tmp_path, monkeypatch
+):
     with monkeypatch.context() as patch:
         hold(patch, "unlink", 1000)
         lab = imported(tmp_path / "lab", n=2)

@@ -12,7 +12,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 from PIL import Image
 
-from lab.maintenance.redaction import redact_catalog
+from captures.catalog.maintenance.redacted_copy import redact_database
+from lab.maintenance.redaction import RunRedactor
 from rigs.virtual.covers import builtin_cover
 from tests.lab import careless_camera
 from tests.lab.cli_runner import cli, query, spawn, write_plan
@@ -172,7 +173,7 @@ def test_a_released_run_goes_on_without_its_file_and_its_copy_loses_the_secrets(
     copy = tmp_path / "copy"
     shutil.copytree(tmp_path / "lab", copy / "lab")
     assert leaks(copy) == ["catalog.db"]
-    redact_catalog(copy / "lab/catalog.db")
+    redact_database(copy / "lab/catalog.db", RunRedactor.of)
     assert [path.name for path in copy.glob("lab/catalog*")] == ["catalog.db"]
     assert not leaks(copy)
     rows = (
@@ -180,7 +181,7 @@ def test_a_released_run_goes_on_without_its_file_and_its_copy_loses_the_secrets(
     )
     once = query(copy / "lab", rows)
     assert "snap ended with status 1: [hidden] is refused by rtsp://" in str(once)
-    redact_catalog(copy / "lab/catalog.db")
+    redact_database(copy / "lab/catalog.db", RunRedactor.of)
     assert query(copy / "lab", rows) == once
 
     assert retake(copy).status == 0

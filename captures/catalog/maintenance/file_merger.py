@@ -5,47 +5,54 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from captures import store
-from captures.catalog import lab_files
-from captures.catalog.check import describe, listed_files
 from captures.catalog.database import Catalog
-from captures.catalog.lab_files import BadFile, CheckModel, Progress
+from captures.catalog.maintenance import files
+from captures.catalog.maintenance.check import describe_bad_file, listed_files
+from captures.catalog.maintenance.files import BadFile, CheckModel, Progress
 from captures.file_names import folded, portable
 
 _WEIGHTS = ".safetensors"
 
 
 @dataclass
-class Merged:
+class MergeResult:
+    folder: Path
+    """Of the other lab."""
     runs: int = 0
     captures: int = 0
-    mended: int = 0
-    """Stored files that were missing or damaged here, and whole there."""
+    repaired: int = 0
+    """Stored files that were missing or damaged here, and intact there."""
     renamed: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
-    def note_name(self, kind: str, old: str, new: str) -> None:
+    def __str__(self) -> str:
+        counts = f"{self.folder}: {self.runs} runs and {self.captures} captures added."
+        repaired = f" {self.repaired} missing or damaged files repaired." if self.repaired else ""
+        return "\n  ".join([counts + repaired, *self.renamed])
+
+    def record_rename(self, kind: str, old: str, new: str) -> None:
         if old != new:
             self.renamed.append(
                 f"The {kind} {old!r} is called {new!r} here, as its name was taken."
             )
 
 
-def unavailable(model: str) -> str:
-    """The name that a merged plan gives to a model that is still to come."""
+def placeholder_name(model: str) -> str:
+    """Return the name that a merged plan gives to a model that could not be copied yet."""
     return f"{model}-not-merged"
 
 
 class FileMerger:
     def __init__(
-        self, catalog: Catalog, other: Catalog, merged: Merged, check_model: CheckModel | None
+        self, catalog: Catalog, other: Catalog, merged: MergeResult, check_model: CheckModel
     ) -> None:
         self._catalog, self._other, self._merged = catalog, other, merged
         self._check_model = check_model
-        self._listing = lab_files.list_files(other.folder)
+        self._listing = files.list_files(other.folder)
         merged.problems += self._listing.problems
 
-    def copy_stored(self, progress: Progress | None) -> None:
-        """A bad file still gets its row, so that its capture counts here just as it does there."""
+    def copy_stored(self, progress: Progress) -> None:
+        """Copy photos and covers. A bad file still gets its row, so that its capture counts."""
         listed = listed_files(self._other)
         paths = sorted({*listed, *self._listing.stored})
         for done, path in enumerate(paths, 1):
@@ -53,32 +60,33 @@ class FileMerger:
             known = self._catalog.value("SELECT path FROM files WHERE sha256 = ?", [sha256])
             try:
                 copied = self._copy_stored(path, known or path)
-                self._merged.mended += bool(copied and known)
+                self._merged.repaired += bool(copied and known)
             except BadFile as error:
-                self._merged.problems.append(f"Not copied: {describe(self._other, path, error)}")
+                self._merged.problems.append(
+                    f"Not copied: {describe_bad_file(self._other, path, error)}"
+                )
             if path in listed and not known:
                 row = {"sha256": sha256, "path": path, "size_bytes": listed[path]}
                 self._catalog.insert("files", row, ignore=True)
-            if progress:
-                progress(done, len(paths))
+            progress(done, len(paths))
 
     def _copy_stored(self, theirs: str, ours: str) -> bool:
         with suppress(BadFile):
-            lab_files.read_stored(self._catalog.folder, ours)
+            files.read_stored(self._catalog.folder, ours)
             return False
-        data = lab_files.read_stored(self._other.folder, theirs)
+        data = files.read_stored(self._other.folder, theirs)
         store.write_atomically(self._catalog.folder / ours, data)
         return True
 
     def copy_models(self) -> dict[str, str]:
-        """Returns the name here of each of their models."""
+        """Copy their models, and return the name that each has here."""
         names = {}
         for path in filter(_is_model, self._listing.named):
             name = PurePosixPath(path).stem
-            if digest := self._whole(path):
+            if digest := self._verified_hash(path):
                 names[name] = self._copy_model(path, name, digest)
             elif folded(name) in self._our_models():  # Their runs must not decode with ours.
-                names[name] = unavailable(name)
+                names[name] = placeholder_name(name)
         return names
 
     def _copy_model(self, path: str, name: str, digest: str) -> str:
@@ -87,53 +95,55 @@ class FileMerger:
             if (file := ours.get(folded(here))) is None:
                 target = self._catalog.folder / "models" / f"{here}{_WEIGHTS}"
                 store.copy_atomically(self._other.folder / path, target)
-                self._merged.note_name("model", name, here)
+                self._merged.record_rename("model", name, here)
                 return here
             if _has_hash(file, digest):
                 return file.stem
         self._merged.problems.append(f"Not copied: {path}, as damaged files here have its names")
-        return unavailable(name)
+        return placeholder_name(name)
 
     def _our_models(self) -> dict[str, Path]:
-        files = (self._catalog.folder / "models").glob(f"*{_WEIGHTS}")
-        return {folded(file.stem): file for file in files}
+        models = (self._catalog.folder / "models").glob(f"*{_WEIGHTS}")
+        return {folded(file.stem): file for file in models}
 
-    def copy_others(self, not_ours: set[str]) -> None:
-        """Copy reports, check photos and ablations. `not_ours` are runs with another name here."""
-        tops = (*lab_files.MODEL_FOLDERS, *lab_files.REPORT_FOLDERS, lab_files.OTHER_VERSIONS)
+    def copy_others(self, renamed_runs: set[str]) -> None:
+        """Copy reports, check photos and ablations. `renamed_runs` have another name here."""
+        tops = (*files.MODEL_FOLDERS, *files.REPORT_FOLDERS, files.OTHER_VERSIONS)
         # A report's page and plots belong together, so none joins a report of ours.
         ours = {folded(page.parent.name) for page in self._catalog.folder.glob("reports/*/*.html")}
         moved = 0
         for path in self._listing.named:
             top, _, rest = path.partition("/")
-            if top not in tops or _is_model(path) or not (digest := self._whole(path)):
+            if top not in tops or _is_model(path) or not (digest := self._verified_hash(path)):
                 continue
             report = rest.partition("/")[0] if top == "reports" else ""
-            apart = folded(report) in ours or not not_ours.isdisjoint([report, *report.split("+")])
+            set_aside = folded(report) in ours or not renamed_runs.isdisjoint(
+                [report, *report.split("+")]
+            )
             try:
-                moved += self._copy_other(path, digest, apart)
+                moved += self._copy_other(path, digest, set_aside)
             except OSError as error:
                 self._merged.problems.append(f"Not copied: {path}: {error.strerror}")
         if moved:
             self._merged.renamed.append(
-                f"{moved} files are in {lab_files.OTHER_VERSIONS}/, as their names were taken."
+                f"{moved} files are in {files.OTHER_VERSIONS}/, as their names were taken."
             )
 
-    def _copy_other(self, path: str, digest: str, apart: bool) -> bool:
-        """Returns whether it was copied to another place than its own."""
+    def _copy_other(self, path: str, digest: str, set_aside: bool) -> bool:
+        """Copy one file, and return whether it went to other-versions/."""
         here = "/".join(map(portable, path.split("/")))
         own = self._catalog.folder / here
-        elsewhere = self._catalog.folder / lab_files.other_version(here, digest)
+        elsewhere = self._catalog.folder / files.other_version_path(here, digest)
         if _has_hash(own, digest) or _has_hash(elsewhere, digest):
             return False
-        apart = apart or own.exists()
-        store.copy_atomically(self._other.folder / path, elsewhere if apart else own)
-        return apart
+        set_aside = set_aside or own.exists()
+        store.copy_atomically(self._other.folder / path, elsewhere if set_aside else own)
+        return set_aside
 
-    def _whole(self, path: str) -> str | None:
-        """The hash of their file, or None after noting what is wrong with it."""
+    def _verified_hash(self, path: str) -> str | None:
+        """Return the hash of their file, or None after recording what is wrong with it."""
         try:
-            return lab_files.hash_named(self._other.folder, path, self._check_model)
+            return files.verify_named(self._other.folder, path, self._check_model)
         except BadFile as error:
             self._merged.problems.append(f"Not copied: {path} {error}")
             return None
@@ -145,4 +155,4 @@ def _is_model(path: str) -> bool:
 
 
 def _has_hash(file: Path, digest: str) -> bool:
-    return file.is_file() and lab_files.file_hash(file) == digest
+    return file.is_file() and files.file_hash(file) == digest

@@ -1,4 +1,4 @@
-"""The files in a lab folder: listing them by kind, and telling whole ones from damaged ones."""
+"""The files in a lab folder: listing them by kind, and finding the damaged ones."""
 
 import hashlib
 import os
@@ -13,7 +13,7 @@ from captures.catalog.refusals import UNFINISHED_BACKUP
 
 Progress = Callable[[int, int], None]
 CheckModel = Callable[[Path], str | None]
-"""Says what is wrong with a weights file, if anything. It needs torch, so `lab` supplies it."""
+"""Returns what is wrong with a weights file, if anything. It needs torch, so `lab` supplies it."""
 
 MODEL_FOLDERS = ("models", "ablations")
 REPORT_FOLDERS = ("reports", "checks")
@@ -30,7 +30,7 @@ class BadFile(Exception):
 
 
 @dataclass
-class Listing:
+class LabFiles:
     """Paths within the lab folder, written with `/`."""
 
     stored: list[str] = field(default_factory=list)
@@ -43,8 +43,8 @@ class Listing:
     problems: list[str] = field(default_factory=list)
 
 
-def list_files(folder: Path) -> Listing:
-    listing = Listing()
+def list_files(folder: Path) -> LabFiles:
+    listing = LabFiles()
 
     def unreadable(error: OSError) -> None:
         place = Path(error.filename).relative_to(folder).as_posix()
@@ -53,15 +53,15 @@ def list_files(folder: Path) -> Listing:
     # Each top folder is walked by itself, since it may be a link to another disk.
     for top in sorted(folder.iterdir()):
         if not top.is_dir():
-            _sort_file(listing, folder, top)
+            _classify(listing, folder, top)
         elif top.name not in _SYSTEM_FOLDERS:
             for parent, _, names in sorted(os.walk(top, onerror=unreadable)):
                 for name in sorted(names):
-                    _sort_file(listing, folder, Path(parent, name))
+                    _classify(listing, folder, Path(parent, name))
     return listing
 
 
-def _sort_file(listing: Listing, folder: Path, file: Path) -> None:
+def _classify(listing: LabFiles, folder: Path, file: Path) -> None:
     path = file.relative_to(folder).as_posix()
     top = path.partition("/")[0]
     if file.name.startswith("."):
@@ -88,8 +88,8 @@ def read_stored(folder: Path, path: str) -> bytes:
     return data
 
 
-def hash_named(folder: Path, path: str, check_model: CheckModel | None) -> str:
-    """Hash a file that has no stored hash, and raise BadFile if its content shows damage."""
+def verify_named(folder: Path, path: str, check_model: CheckModel | None) -> str:
+    """Return the hash of a file outside the store, or raise BadFile if it is damaged."""
     file, top = folder / path, path.partition("/")[0]
     try:
         if file.exists() and not file.is_file():
@@ -119,8 +119,8 @@ def file_hash(file: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def other_version(path: str, sha256: str) -> str:
-    """Where this version of a file is kept when another has its name."""
+def other_version_path(path: str, sha256: str) -> str:
+    """Return where this version of a file is kept when another has its name."""
     name = PurePosixPath(path)
     return str(OTHER_VERSIONS / name.with_stem(f"{name.stem[:60]}-{sha256[:8]}"))
 

@@ -1,8 +1,9 @@
-"""What one catalog holds that another lacks. Rows are matched by content, since ids differ."""
+"""Finding the rows that a catalog lacks. They are matched by content, since ids differ."""
 
 from collections.abc import Mapping
 
 from captures.catalog.database import Catalog
+from captures.catalog.shots import LEVELS
 
 # A run without photos is deleted when another takes its name, and so is an empty import.
 _RUNS = """
@@ -21,8 +22,7 @@ _PERMANENT = {
     "runs": "SELECT uid FROM kept",
     "captures": "SELECT uid, sha256 FROM {db}.captures",
     "planned shots": (
-        "SELECT uid, sha256, marked_by, display, camera, pan_deg, tilt_deg, distance_cm, repeat "
-        f"{_SHOTS} WHERE kind != 'import'"
+        f"SELECT uid, sha256, marked_by, {LEVELS}, repeat {_SHOTS} WHERE kind != 'import'"
     ),
     "showings": f"SELECT uid, code, layout FROM {{db}}.showings {_OF_RUN}",
     # Without the message, which redaction may change.
@@ -47,8 +47,8 @@ _PERMANENT = {
 # A user may correct these, and the rows do not show which version is the later one.
 _CORRECTABLE = {
     "labels": (
-        "SELECT captures.uid, covers.sha256, display, camera, pan_deg, tilt_deg, distance_cm, "
-        f"captures.simulated {_SHOTS} JOIN {{db}}.captures ON shots.id = shot_id"
+        f"SELECT captures.uid, covers.sha256, {LEVELS}, captures.simulated {_SHOTS} "
+        "JOIN {db}.captures ON shots.id = shot_id"
     ),
     "corners": (
         "SELECT captures.uid, details FROM {db}.captures JOIN {db}.shots ON shots.id = shot_id "
@@ -59,7 +59,7 @@ _CORRECTABLE = {
 }
 
 
-def losses(new: Catalog, earlier: Catalog) -> tuple[dict[str, int], dict[str, int]]:
+def count_lost_rows(new: Catalog, earlier: Catalog) -> tuple[dict[str, int], dict[str, int]]:
     """Count the rows that only `earlier` has, and those that `new` has in another version.
 
     Both are private copies.

@@ -10,13 +10,13 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from captures import store
-from captures.catalog import lab_files
-from captures.catalog.check import describe, listed_files
-from captures.catalog.check_rows import database_problems
 from captures.catalog.database import Catalog
-from captures.catalog.lab_files import BadFile, CheckModel, Progress
-from captures.catalog.losses import losses
-from captures.catalog.outgoing import Redact, outgoing_copy
+from captures.catalog.maintenance import files
+from captures.catalog.maintenance.check import describe_bad_file, listed_files
+from captures.catalog.maintenance.comparison import count_lost_rows
+from captures.catalog.maintenance.files import BadFile, CheckModel, Progress
+from captures.catalog.maintenance.integrity import database_problems
+from captures.catalog.maintenance.redacted_copy import RedactorOf, redacted_copy
 from captures.catalog.refusals import UNFINISHED_BACKUP, has_database
 from captures.errors import CapturesError
 
@@ -25,20 +25,20 @@ _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass
-class BackedUp:
+class BackupResult:
     files: int = 0
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
-def back_up(
+def back_up_catalog(
     catalog: Catalog,
     folder: Path,
-    progress: Progress | None = None,
+    progress: Progress,
     *,
-    check_model: CheckModel | None = None,
-    redact: Redact | None = None,
-) -> BackedUp:
+    check_model: CheckModel,
+    redactor_of: RedactorOf,
+) -> BackupResult:
     """Make or refresh a backup, which is itself a lab folder.
 
     The database is copied first and put in place last, so it never lists a file still to come.
@@ -46,27 +46,27 @@ def back_up(
     if folder.resolve().is_relative_to(catalog.folder.resolve()):
         raise CapturesError(f"{folder} is inside the lab that it should back up. Choose another.")
     with ExitStack() as stack:
-        # Opened before the lab is copied, so that another backup cannot slip in between.
+        # Opened before the lab is copied, so that a backup made in between is noticed.
         earlier = _open_earlier(folder)
         if earlier:
             stack.enter_context(earlier)
         version = _data_version(earlier, folder)
-        new = stack.enter_context(outgoing_copy(catalog, redact))
+        new = stack.enter_context(redacted_copy(catalog, redactor_of))
         backup = _Backup(new, folder, check_model)
-        backup.done.problems += [problem.text for problem in database_problems(new)]
+        backup.result.problems += [problem.text for problem in database_problems(new)]
         corrected = None
         if earlier:
             earlier.require_writable()
-            old = stack.enter_context(outgoing_copy(earlier, redact))
-            corrected = old if _compare(new, old, backup.done.problems) else None
+            old = stack.enter_context(redacted_copy(earlier, redactor_of))
+            corrected = old if _check_nothing_is_lost(new, old, backup.result.problems) else None
         with _marked_unfinished(folder):
             backup.copy_files(progress)
             if _data_version(earlier, folder) != version:
                 raise CapturesError(f"{folder} was changed during the backup. Repeat the backup.")
             if corrected:
                 backup.keep_version(_closed_file(corrected), "catalog.db")
-            _put_catalog(new, earlier, folder)
-    return backup.done
+            _install_catalog(new, earlier, folder)
+    return backup.result
 
 
 def _open_earlier(folder: Path) -> Catalog | None:
@@ -82,12 +82,12 @@ def _open_earlier(folder: Path) -> Catalog | None:
 
 
 def _data_version(earlier: Catalog | None, folder: Path) -> int:
-    """A number that changes when another process writes to the backup's catalog."""
+    """Return a number that changes when another process writes to the backup's catalog."""
     return int(earlier.value("PRAGMA data_version") if earlier else has_database(folder))
 
 
-def _compare(new: Catalog, old: Catalog, problems: list[str]) -> bool:
-    """Refuse to lose the earlier backup's rows. Returns whether some have since been corrected."""
+def _check_nothing_is_lost(new: Catalog, old: Catalog, problems: list[str]) -> bool:
+    """Refuse to lose the earlier backup's rows, and return whether some were corrected since."""
     known = {problem.text for problem in database_problems(old)} if problems else set()
     if damage := [problem for problem in problems if problem not in known]:
         raise CapturesError(
@@ -95,7 +95,7 @@ def _compare(new: Catalog, old: Catalog, problems: list[str]) -> bool:
             "is. Back up into a new folder to save the newer photos, and run `catalog check`."
         )
     try:
-        lost, corrected = losses(new, old)
+        lost, corrected = count_lost_rows(new, old)
     except sqlite3.DatabaseError as error:
         raise CapturesError(
             f"{old.path} cannot be compared with this lab: {error}. Choose another folder."
@@ -129,9 +129,9 @@ def _marked_unfinished(folder: Path) -> Iterator[None]:
 
 def _remove_leftovers(folder: Path) -> None:
     """Delete what an interrupted backup was writing, in the lab's own folders only."""
-    own = (*store.SHELVES, *lab_files.MODEL_FOLDERS, *lab_files.REPORT_FOLDERS)
+    own = (*store.SHELVES, *files.MODEL_FOLDERS, *files.REPORT_FOLDERS)
     name = f".{'[0-9a-f]' * 32}.part*"  # with SQLite's -wal and -journal files
-    for pattern in (name, *(f"{top}/**/{name}" for top in (*own, lab_files.OTHER_VERSIONS))):
+    for pattern in (name, *(f"{top}/**/{name}" for top in (*own, files.OTHER_VERSIONS))):
         for path in folder.glob(pattern):
             store.remove_leftover(path)
 
@@ -143,7 +143,7 @@ def _closed_file(copy: Catalog) -> Path:
     return copy.copy.path
 
 
-def _put_catalog(new: Catalog, earlier: Catalog | None, folder: Path) -> None:
+def _install_catalog(new: Catalog, earlier: Catalog | None, folder: Path) -> None:
     if earlier:  # Through SQLite, since a viewer may have it open, or it may have a -wal file.
         earlier.overwrite_with(new)
         return
@@ -156,47 +156,48 @@ def _put_catalog(new: Catalog, earlier: Catalog | None, folder: Path) -> None:
 class _Backup:
     source: Catalog
     folder: Path
-    check_model: CheckModel | None
-    done: BackedUp = field(default_factory=BackedUp)
+    check_model: CheckModel
+    result: BackupResult = field(default_factory=BackupResult)
 
-    def copy_files(self, progress: Progress | None) -> None:
-        """A bad file is named and skipped, so the backup's whole copy of it stays."""
-        listing = lab_files.list_files(self.source.folder)
-        self.done.problems += listing.problems
+    def copy_files(self, progress: Progress) -> None:
+        """Copy all files. A bad one is reported and skipped, so the backup's intact copy stays."""
+        listing = files.list_files(self.source.folder)
+        self.result.problems += listing.problems
         stored = {*listed_files(self.source), *listing.stored}
         settings = [path for path in listing.named if "/" not in path and path.endswith(".toml")]
-        self.done.notes += [f"{path} was not copied: it may hold secrets." for path in settings]
+        self.result.notes += [f"{path} was not copied: it may hold secrets." for path in settings]
         paths = [*sorted(stored), *(path for path in listing.named if path not in settings)]
         for number, path in enumerate(paths, 1):
             try:
                 (self._copy_stored if path in stored else self._copy_named)(path)
-                self.done.files += 1
+                self.result.files += 1
             except BadFile as error:
-                self.done.problems.append(f"Not copied: {describe(self.source, path, error)}")
+                self.result.problems.append(
+                    f"Not copied: {describe_bad_file(self.source, path, error)}"
+                )
             except OSError as error:  # such as a name that this disk refuses, or an open PDF
                 if error.errno in _NO_SPACE or path in stored:
                     raise
-                self.done.problems.append(f"Not copied: {path}: {error.strerror}")
-            if progress:
-                progress(number, len(paths))
+                self.result.problems.append(f"Not copied: {path}: {error.strerror}")
+            progress(number, len(paths))
 
     def _copy_stored(self, path: str) -> None:
-        data = lab_files.read_stored(self.source.folder, path)
+        data = files.read_stored(self.source.folder, path)
         with suppress(BadFile):
-            lab_files.read_stored(self.folder, path)
+            files.read_stored(self.folder, path)
             return
         store.write_atomically(self.folder / path, data)
 
     def _copy_named(self, path: str) -> None:
-        digest = lab_files.hash_named(self.source.folder, path, self.check_model)
+        digest = files.verify_named(self.source.folder, path, self.check_model)
         target = self.folder / path
         if target.is_file():
-            if lab_files.file_hash(target) == digest:
+            if files.file_hash(target) == digest:
                 return
             self.keep_version(target, path)
         store.copy_atomically(self.source.folder / path, target)
 
     def keep_version(self, file: Path, path: str) -> None:
-        kept = lab_files.other_version(path, lab_files.file_hash(file))
+        kept = files.other_version_path(path, files.file_hash(file))
         store.copy_atomically(file, self.folder / kept)
-        self.done.notes.append(f"The backup's earlier {path} differs, and is kept as {kept}.")
+        self.result.notes.append(f"The backup's earlier {path} differs, and is kept as {kept}.")

@@ -20,13 +20,13 @@ from captures.catalog.results import unpack
 from captures.errors import CapturesError
 from captures.frame.layout import Layout
 
-Row = dict[str, Any]
+_Row = dict[str, Any]
 
 _PAGE_ROWS = 500
 _SCHEMA = "SELECT type, name FROM sqlite_master WHERE name NOT GLOB '_*' AND sql IS NOT NULL"
 
 # The table, what is wrong, and a query for the rows' ids.
-_CONTRADICTIONS = (
+_CONSISTENCY_CHECKS = (
     (
         "shots",
         "shot {} counts a capture that is not its own accepted and rectified one",
@@ -80,35 +80,35 @@ _CONTRADICTIONS = (
 
 
 @dataclass(frozen=True)
-class Problem:
-    """`table` and `row_id` are set if one row is wrong and the database around it is whole."""
+class DatabaseProblem:
+    """`table` and `row_id` are set if one row is wrong and the database around it is intact."""
 
     text: str
     table: str | None = None
     row_id: int | None = None
 
 
-def database_problems(catalog: Catalog) -> list[Problem]:
-    problems: list[Problem] = []
+def database_problems(catalog: Catalog) -> list[DatabaseProblem]:
+    problems: list[DatabaseProblem] = []
     try:
         problems.extend(_structure_problems(catalog))
-        for table, text, sql in _CONTRADICTIONS:
-            problems.extend(Problem(text.format(n), table, n) for (n,) in catalog.rows(sql))
-        for table, (columns, is_whole) in _VALUES.items():
-            problems.extend(_value_problems(catalog, table, columns, is_whole))
+        for table, text, sql in _CONSISTENCY_CHECKS:
+            problems.extend(DatabaseProblem(text.format(n), table, n) for (n,) in catalog.rows(sql))
+        for table, (columns, is_valid) in _VALUES.items():
+            problems.extend(_value_problems(catalog, table, columns, is_valid))
     except sqlite3.DatabaseError as error:
-        problems.append(Problem(f"catalog.db cannot be read to its end: {error}"))
+        problems.append(DatabaseProblem(f"catalog.db cannot be read to its end: {error}"))
     return problems
 
 
-def _structure_problems(catalog: Catalog) -> Iterator[Problem]:
+def _structure_problems(catalog: Catalog) -> Iterator[DatabaseProblem]:
     for (line,) in catalog.rows("PRAGMA integrity_check"):
         if line != "ok":
-            yield Problem(f"catalog.db: {line}")
+            yield DatabaseProblem(f"catalog.db: {line}")
     for kind, name in sorted(_schema() - set(catalog.tuples(_SCHEMA))):
-        yield Problem(f"catalog.db lacks the {kind} {name}")
+        yield DatabaseProblem(f"catalog.db lacks the {kind} {name}")
     for table, row_id, parent, _ in catalog.rows("PRAGMA foreign_key_check"):
-        yield Problem(f"row {row_id} of {table} points to a missing row of {parent}")
+        yield DatabaseProblem(f"row {row_id} of {table} points to a missing row of {parent}")
 
 
 @cache
@@ -119,24 +119,24 @@ def _schema() -> frozenset[tuple[str, str]]:
 
 
 def _value_problems(
-    catalog: Catalog, table: str, columns: str, is_whole: Callable[[Row], object]
-) -> Iterator[Problem]:
-    """Reads a page of rows at a time, since a lab's features may not fit in memory."""
+    catalog: Catalog, table: str, columns: str, is_valid: Callable[[_Row], object]
+) -> Iterator[DatabaseProblem]:
+    """Test the rows a page at a time, since a lab's features may not fit in memory."""
     sql = f"SELECT rowid AS row_id, {columns} FROM {table} WHERE rowid > ? ORDER BY rowid LIMIT ?"
     last = -1
     while rows := catalog.rows(sql, [last, _PAGE_ROWS]):
         for row in map(dict, rows):
             last = row["row_id"]
             try:
-                whole = is_whole(row)
+                valid = is_valid(row)
             except (ValueError, TypeError, LookupError, EOFError, zlib.error, CapturesError):
-                whole = False
-            if not whole:
+                valid = False
+            if not valid:
                 name = f" ({row['name']})" if "name" in row else ""
-                yield Problem(f"row {last} of {table}{name} is damaged", table, last)
+                yield DatabaseProblem(f"row {last} of {table}{name} is damaged", table, last)
 
 
-def _objects(row: Row, *columns: str) -> bool:
+def _are_json_objects(row: _Row, *columns: str) -> bool:
     return all(isinstance(json.loads(row[column]), dict) for column in columns)
 
 
@@ -145,34 +145,34 @@ def _has_keys(text: str, *keys: str) -> bool:
     return all(data[key] is not None for key in keys)
 
 
-def _whole_rectification(row: Row) -> bool:
+def _valid_rectification(row: _Row) -> bool:
     same = row["photo"] is None or rectification_hash(row["photo"], row) == row["hash"]
-    return same and _objects(row, "exif", "quality")
+    return same and _are_json_objects(row, "exif", "quality")
 
 
-def _whole_key(row: Row) -> bool:
+def _valid_key(row: _Row) -> bool:
     unpack(row["key"])
     return isinstance(row["bits"], bytes) and len(row["bits"]) == (row["message_bits"] + 7) // 8
 
 
 # For each table that holds JSON, arrays or hashes: the columns to read, and the test of one row.
-_VALUES: dict[str, tuple[str, Callable[[Row], object]]] = {
+_VALUES: dict[str, tuple[str, Callable[[_Row], object]]] = {
     "files": ("*", lambda row: store.hash_in(row["path"]) == row["sha256"]),
     "covers": ("*", lambda row: bytes.fromhex(row["fingerprint"])),
-    "runs": ("*", lambda row: _objects(row, "plan", "bench", "versions")),
+    "runs": ("*", lambda row: _are_json_objects(row, "plan", "bench", "versions")),
     "showings": ("layout", lambda row: Layout.from_json(json.loads(row["layout"]))),
-    "captures": ("details", lambda row: _objects(row, "details")),
+    "captures": ("details", lambda row: _are_json_objects(row, "details")),
     "calibrations": ("*", lambda row: calibration_hash(row) == row["hash"]),
     "rectifications": (
         "*, (SELECT sha256 FROM captures WHERE captures.id = capture_id) AS photo",
-        _whole_rectification,
+        _valid_rectification,
     ),
     "keys": (
         "*, (SELECT message_bits FROM methods WHERE hash = method_hash) AS message_bits",
-        _whole_key,
+        _valid_key,
     ),
     "features": ("data", lambda row: unpack(row["data"]) is not None),
-    "wrong_pairs": ("data", lambda row: _objects(row, "data")),
+    "wrong_pairs": ("data", lambda row: _are_json_objects(row, "data")),
     "frozen_tables": (
         "*",
         lambda row: _has_keys(row["data"], "cells", "tables", "captures", "capture_columns"),

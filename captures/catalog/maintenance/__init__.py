@@ -1,0 +1,1 @@
+"""Checking, backing up and merging catalogs and their files."""

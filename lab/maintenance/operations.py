@@ -1,0 +1,47 @@
+"""The work of `catalog check`, `catalog backup` and `catalog merge`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from captures.catalog import Catalog
+from captures.catalog.maintenance.backup import BackupResult, back_up_catalog
+from captures.catalog.maintenance.check import CheckResult, check_catalog
+from captures.catalog.maintenance.file_merger import MergeResult
+from captures.catalog.maintenance.merge import merge_catalog
+from lab.maintenance.model_checks import check_model, missing_models
+from lab.maintenance.redaction import RunRedactor
+from lab.progress import progress_bar
+
+
+def check_lab(lab: Path) -> CheckResult:
+    """Verify a lab's rows and files. Nothing is changed."""
+    with Catalog(lab, create=False) as catalog, progress_bar("Checking files") as progress:
+        result = check_catalog(catalog, progress, check_model)
+        problems, notes = missing_models(catalog)
+    return replace(result, problems=result.problems + problems, notes=result.notes + notes)
+
+
+def back_up_lab(lab: Path, folder: Path) -> BackupResult:
+    """Make or refresh a backup in `folder`. The lab may be in use."""
+    with Catalog(lab, create=False) as catalog, progress_bar("Copying files") as progress:
+        result = back_up_catalog(
+            catalog, folder, progress, check_model=check_model, redactor_of=RunRedactor.of
+        )
+        result.problems += missing_models(catalog)[0]
+    return result
+
+
+def merge_labs(lab: Path, others: Sequence[Path]) -> Iterator[MergeResult]:
+    """Merge the other labs in turn, and yield each result. All must open before any is merged."""
+    with ExitStack() as stack:
+        sources = [stack.enter_context(Catalog(folder, create=False)) for folder in others]
+        ours = stack.enter_context(Catalog(lab))
+        for theirs in sources:
+            with progress_bar("Copying") as progress:
+                result = merge_catalog(
+                    ours, theirs, progress, check_model=check_model, redactor_of=RunRedactor.of
+                )
+            result.problems += missing_models(theirs)[0]
+            yield result
