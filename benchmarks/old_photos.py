@@ -51,10 +51,10 @@ def match(data, work, covers):
         for number, path in enumerate(paths):
             shutil.copy(path, folder / f"{number}{path.suffix}")
     start = time.process_time()
-    drafted = draft_manifest(*folders, None, cropped=False)
+    drafted, _ = draft_manifest(*folders, None, cropped=False)
     print(f"{len(rows)} photos, {len(covers)} covers: {time.process_time() - start:.0f} CPU-s")
     counts = {name: Counter() for name in SETS}
-    for (name, truth), row in zip(rows, drafted.rows, strict=True):
+    for (name, truth), row in zip(rows, drafted, strict=True):
         right = row.cover and same_picture(print_of(truth.cover), [print_of(row.cover)])[0]
         counts[name]["doubtful" if row.cover is None else "right" if right else "wrong"] += 1
     for name, count in counts.items():

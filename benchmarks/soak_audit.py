@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.soak_devices import truth_path
 from captures.catalog import Catalog
-from captures.catalog.check import check_catalog
+from captures.catalog.maintenance.check import check_catalog
 from captures.frame import lay_out, render_frame
 from captures.photo import read_photo
 

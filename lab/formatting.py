@@ -12,6 +12,11 @@ def format_number(value: float | None) -> str:
     return f"{value + 0.0:.2f}" if value == 0 or abs(value) >= 0.005 else f"{value:.1g}"
 
 
+def format_count(count: int, noun: str) -> str:
+    """Format as "1 photo" or "2 photos"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def format_names(names: Sequence[str]) -> str:
     """List the first names, and say how many more there are."""
     more = f" and {len(names) - _MAX_NAMES:,} more" if len(names) > _MAX_NAMES else ""

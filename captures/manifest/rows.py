@@ -26,6 +26,7 @@ from captures.manifest.csv_text import (
 # Manifests were released with the camera as the first factor.
 _FACTORS = sorted(FACTORS.values(), key=lambda factor: factor.name != "camera")
 _COLUMNS = ("photo", "cover", "corners", *(factor.column for factor in _FACTORS), "simulated")
+_ROW_FACTORS = ("camera", "display", "pan_deg", "tilt_deg", "distance_cm")
 _UNIT_WORDS = {"°": "degrees", "cm": "centimetres"}
 _MAX_TITLE_LINES = 50
 # Spreadsheets write a truth value in the user's language.
@@ -37,7 +38,7 @@ _NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 
 @dataclass(frozen=True)
 class Row:
-    """One photo. Each factor has a field; a new one goes last, as the order is released."""
+    """One photo. Read its factors from `levels`, and give them through `from_levels`."""
 
     line: int
     photo: Path
@@ -49,6 +50,8 @@ class Row:
     tilt_deg: float | None = None
     distance_cm: float | None = None
     simulated: bool | None = None
+    other_levels: Levels = field(default_factory=Levels, repr=False)
+    """The levels of any factors that have no field above."""
 
     @classmethod
     def from_levels(
@@ -60,11 +63,13 @@ class Row:
         levels: Levels,
         simulated: bool | None,
     ) -> Self:
-        return cls(line, photo, cover, corners, simulated=simulated, **levels._asdict())
+        own = {column: getattr(levels, column) for column in _ROW_FACTORS}
+        others = levels._replace(**dict.fromkeys(own))
+        return cls(line, photo, cover, corners, **own, simulated=simulated, other_levels=others)
 
     @property
     def levels(self) -> Levels:
-        return Levels._make(getattr(self, column) for column in Levels._fields)
+        return self.other_levels._replace(**{name: getattr(self, name) for name in _ROW_FACTORS})
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,8 @@ def read_manifest(path: Path) -> Manifest:
 
 def write_manifest(path: Path, rows: Iterable[Row]) -> None:
     """Write all columns, with paths relative to the file, in a form that spreadsheets open."""
-    table = [[_cell(getattr(row, name), path.parent) for name in _COLUMNS] for row in rows]
+    values = (vars(row) | row.levels._asdict() for row in rows)
+    table = [[_cell(row[name], path.parent) for name in _COLUMNS] for row in values]
     try:
         with path.open("w", encoding="utf-8-sig", newline="") as file:
             csv.writer(file).writerows([_COLUMNS, *table])
@@ -146,12 +152,12 @@ def _check_spellings(path: Path, rows: list[Row]) -> list[str]:
     warnings = []
     for column in (factor.column for factor in _FACTORS if factor.unit is None):
         first_spellings: dict[str, str] = {}
-        for label in filter(None, dict.fromkeys(getattr(row, column) for row in rows)):
+        for label in filter(None, dict.fromkeys(getattr(row.levels, column) for row in rows)):
             plain = unicodedata.normalize("NFKC", label).casefold().rstrip(".")
             if (first := first_spellings.setdefault(plain, label)) != label:
                 warnings.append(
                     f'{path}: "{first}" and "{label}" count as two {column}s. If they are one, '
-                    "spell them alike."
+                    "spell them the same."
                 )
     return warnings
 

@@ -124,38 +124,16 @@ def slideshow(
     device: DeviceOption = "auto",
 ) -> None:
     """Show a plan's frames, to be photographed with any app. Repeat it for what is missing."""
-    from dataclasses import replace
-
     from captures.catalog import Catalog
-    from captures.catalog.runs import run_lock
     from lab.bench.bench_file import find_bench
-    from lab.bench.station import open_station
     from lab.plan import load_plan
-    from lab.slideshow.pending import awaited
-    from lab.slideshow.show import shots_to_show, show, slideshow_run
-    from rigs.errors import Stopped
+    from lab.slideshow.show import run_slideshow
 
-    if every is not None and not 0 < every <= 3600:
-        raise typer.BadParameter("Give more than 0 and at most 3600 seconds.", param_hint="--every")
     file, loaded = load_plan(plan, name), find_bench(bench)
     with Catalog(lab) as catalog:
-        run = slideshow_run(catalog, file, loaded, device)
-        with (
-            run_lock(catalog, run),
-            open_station(replace(loaded, cameras={}, notify=())) as station,
-        ):
-            try:
-                show(catalog, run, station, shots_to_show(catalog, run, again=again), every)
-            except Stopped as error:
-                say(str(error))
-        left, shown = len(shots_to_show(catalog, run, again=False)), len(awaited(catalog, run))
-    if shown:
-        print(f"{shown} shots await their photos: nimark-lab import FOLDER --name {run.name}")
-    if left:
-        print(f"{left} shots are still to be shown. Repeat this command for them.")
-    if not (shown or left):
-        print(f"Every shot has its photo. Next: nimark-lab decode {run.name}")
-    raise typer.Exit(1 if left else 0)
+        status = run_slideshow(catalog, file, loaded, every=every, again=again, device=device)
+    print(status)
+    raise typer.Exit(1 if status.to_show else 0)
 
 
 def manifest(
@@ -176,33 +154,16 @@ def manifest(
     json: JsonOption = False,
 ) -> None:
     """Draft a manifest by matching each photo to its cover. Exits with 1 if any is doubtful."""
-    from captures.manifest import write_manifest
-    from lab.errors import LabError
-    from lab.importing.draft_manifest import draft_manifest
-    from lab.importing.path_pattern import PathPattern
+    from lab.importing.draft_manifest import write_draft_manifest
 
-    if out.suffix.lower() != ".csv" or not out.parent.is_dir() or out.is_dir():
-        raise LabError(f"--out {out}: name a .csv file in a folder that exists.")
-    if out.exists() and not force:
-        raise LabError(f"{out} exists. Choose another --out, or replace it with --force.")
-    labelling = None if pattern is None else PathPattern(pattern)
-    drafted = draft_manifest(photos, covers, labelling, cropped=cropped)
-    write_manifest(out, drafted.rows)
-    matched = sum(bool(row.cover) for row in drafted.rows)
+    draft = write_draft_manifest(photos, covers, out, pattern=pattern, cropped=cropped, force=force)
     if json:
-        counts = {"manifest": str(out), "photos": len(drafted.rows), "matched": matched}
-        print_json(counts | {"doubtful": [asdict(doubt) for doubt in drafted.doubtful]})
+        print_json(asdict(draft))
     else:
-        for doubt in drafted.doubtful:
-            perhaps = f". Perhaps {' or '.join(doubt.candidates)}" if doubt.candidates else ""
-            print(f"{out}, line {doubt.line}: {doubt.photo}: {doubt.reason}{perhaps}.")
-        print(
-            f"{out}: {len(drafted.rows):,} photos, {matched:,} matched, "
-            f"{len(drafted.doubtful):,} doubtful."
-        )
-    first = "Fill in the empty cells of the doubtful lines, then" if drafted.doubtful else "Next"
+        print(draft)
+    first = "Fill in the empty cells of the doubtful lines, then" if draft.doubtful else "Next"
     say(f"{first}: nimark-lab import {out} --name RUN")
-    raise typer.Exit(1 if drafted.doubtful else 0)
+    raise typer.Exit(1 if draft.doubtful else 0)
 
 
 def import_(
@@ -217,44 +178,17 @@ def import_(
     """Bring in photos that were taken by hand. Importing again applies only the corrections."""
     from captures.catalog import Catalog
     from lab.importing.manifest import import_manifest
-
-    if source.is_dir():
-        raise typer.Exit(_import_folder(source, name, lab, json))
-    with Catalog(lab) as catalog:
-        outcome = import_manifest(catalog, source, name)
-    for line in (*outcome.warnings, *outcome.unlocated, *outcome.problems):
-        say(line)
-    if json:
-        print_json({"run": name, **vars(outcome)})
-    else:
-        print(
-            f"{name}: {outcome.added} added, {outcome.updated} updated, {outcome.unchanged} "
-            f"unchanged, {len(outcome.unlocated)} not located, {len(outcome.problems)} refused."
-        )
-    raise typer.Exit(2 if outcome.problems else 1 if outcome.unlocated else 0)
-
-
-def _import_folder(folder: Path, name: str, lab: Path, json: bool) -> int:
-    from captures.catalog import Catalog
     from lab.slideshow.match import import_folder
 
     with Catalog(lab) as catalog:
-        outcome = import_folder(catalog, folder, name)
-    for line in (*outcome.warnings, *outcome.strays, *outcome.unusable, *outcome.problems):
+        result = (import_folder if source.is_dir() else import_manifest)(catalog, source, name)
+    for line in result.messages:
         say(line)
-    shots = outcome.shots
     if json:
-        print_json({"run": name, **vars(outcome)})
+        print_json(asdict(result))
     else:
-        print(
-            f"{name}: {outcome.added} added ({len(outcome.unusable)} unusable), "
-            f"{outcome.unchanged} unchanged, {len(outcome.strays)} of no shot, "
-            f"{len(outcome.problems)} refused.\n{shots['captured']} of {shots['planned']} shots "
-            f"have their photo; {shots['failed']} failed, {shots['pending']} not shown yet."
-        )
-    if missing := shots["failed"] + shots["pending"]:
-        say(f"Repeat `nimark-lab slideshow` to show the {missing} that are missing.")
-    return 2 if outcome.problems else 1 if shots["failed"] else 0
+        print(result)
+    raise typer.Exit(result.exit_status)
 
 
 @shot_filters

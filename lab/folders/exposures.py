@@ -1,4 +1,4 @@
-"""Which files come from one exposure, and which of them is the original."""
+"""Grouping the files that come from one exposure, and choosing the original among them."""
 
 import logging
 import math
@@ -15,7 +15,8 @@ from lab.formatting import format_names
 
 Exposure = list[PhotoFacts]
 """The file to decode, then the others."""
-Link = Callable[[PhotoFacts, PhotoFacts], bool]
+SameExposure = Callable[[PhotoFacts, PhotoFacts], bool]
+"""A test of whether two files come from one exposure."""
 
 _log = logging.getLogger(__name__)
 
@@ -30,11 +31,11 @@ _LARGE_SIDE_PX = 2500
 
 
 def list_exposures(
-    folder: Path, link: Link | None = None, without: Path | None = None
+    folder: Path, same: SameExposure | None = None, without: Path | None = None
 ) -> list[Path]:
-    """One picture for each exposure in a folder, by the files' names. It logs what it skips."""
+    """List one picture for each exposure in a folder, and log the files that are skipped."""
     listing = list_folder(folder, without)
-    exposures = group_by_name(map(PhotoFacts.of, listing.paths), link or named_alike)
+    exposures = group_by_name(map(PhotoFacts.of, listing.paths), same or same_by_name)
     for line in (*listing.problems, *listing.warnings):
         _log.warning("%s", line)
     log_left_out(folder, exposures)
@@ -54,55 +55,55 @@ def log_left_out(folder: Path, exposures: Iterable[Exposure]) -> None:
         )
 
 
-def group_by_name(photos: Iterable[PhotoFacts], link: Link) -> list[Exposure]:
-    """Groups photos of any pictures, in related folders. It opens only those with like names."""
+def group_by_name(photos: Iterable[PhotoFacts], same: SameExposure) -> list[Exposure]:
+    """Group files with similar names in related folders. No other files are opened."""
     by_name = defaultdict(list)
     for photo in photos:
         by_name[photo.exposure].append(photo)
 
-    def near_and_linked(a: PhotoFacts, b: PhotoFacts) -> bool:
-        return _in_related_folders(a, b) and link(a, b)
+    def same_nearby(a: PhotoFacts, b: PhotoFacts) -> bool:
+        return _in_related_folders(a, b) and same(a, b)
 
-    def beside_and_linked(a: PhotoFacts, b: PhotoFacts) -> bool:
-        return a.path.parent == b.path.parent and link(a, b)
+    def same_in_folder(a: PhotoFacts, b: PhotoFacts) -> bool:
+        return a.path.parent == b.path.parent and same(a, b)
 
     exposures = []
     for named in by_name.values():
         # Folders often repeat their names, as pan30/1.jpg and pan60/1.jpg do.
-        alike = len({photo.path.name for photo in named}) == 1
-        exposures += _group(named, [] if alike else [beside_and_linked, near_and_linked])
+        one_name = len({photo.path.name for photo in named}) == 1
+        exposures += _group(named, [] if one_name else [same_in_folder, same_nearby])
     return exposures
 
 
 def group_exposures(photos: Sequence[PhotoFacts]) -> list[Exposure]:
-    """Groups photos that are known to show one picture, by their names and their content."""
-    return _group(photos, [_paired, named_alike, _same_moment, _is_copy])
+    """Group photos that are known to show one picture, by their names and their content."""
+    return _group(photos, [_already_paired, same_by_name, _raw_of_same_second, _is_copy])
 
 
-def _group(photos: Sequence[PhotoFacts], links: Sequence[Link]) -> list[Exposure]:
-    """A photo joins one exposure at most, so a copy that is like two tries does not join them."""
-    if len(photos) == 1 or not links:
+def _group(photos: Sequence[PhotoFacts], tests: Sequence[SameExposure]) -> list[Exposure]:
+    """Put each photo into one exposure, so that a copy that fits two attempts cannot join them."""
+    if len(photos) == 1 or not tests:
         return [[photo] for photo in photos]
     exposures: list[Exposure] = []
-    for photo in sorted(photos, key=_rank):
+    for photo in sorted(photos, key=_original_first):
         labels = photo.labels.items()
         # Other labels mean that the user wants to compare the two, as RAW against JPEG.
         candidates = [exposure for exposure in exposures if labels <= exposure[0].labels.items()]
-        linked = (
+        fitting = (
             exposure
-            for link in links
+            for test in tests
             for exposure in candidates
-            if any(link(better, photo) for better in exposure)
+            if any(test(better, photo) for better in exposure)
         )
-        if exposure := next(linked, None):
+        if exposure := next(fitting, None):
             exposure.append(photo)
         else:
             exposures.append([photo])
-    return [_raw_before_reduced(exposure) for exposure in exposures]
+    return [_prefer_raw_to_preview(exposure) for exposure in exposures]
 
 
-def _rank(photo: PhotoFacts) -> tuple[object, ...]:
-    """Originals sort first. A JPEG beside a HEIC was converted from it."""
+def _original_first(photo: PhotoFacts) -> tuple[object, ...]:
+    """Return a key that sorts originals first. A JPEG beside a HEIC was converted from it."""
     header = photo.header
     pixels = math.prod(header.size_px)
     return (
@@ -115,8 +116,8 @@ def _rank(photo: PhotoFacts) -> tuple[object, ...]:
     )
 
 
-def _raw_before_reduced(exposure: Exposure) -> Exposure:
-    """The camera's own JPEG is decoded even if it is set to a small size. A preview is not."""
+def _prefer_raw_to_preview(exposure: Exposure) -> Exposure:
+    """Put the RAW file first if the JPEG is only a preview, but not if it is a small original."""
     first, raw = exposure[0], next((photo for photo in exposure if photo.is_raw), None)
     side_px = max(first.header.size_px)
     if raw is None or raw is first or (first.camera and side_px >= _LARGE_SIDE_PX):
@@ -127,19 +128,19 @@ def _raw_before_reduced(exposure: Exposure) -> Exposure:
 
 
 def raw_twins(a: PhotoFacts, b: PhotoFacts) -> bool:
-    """Whether the names say that one is the RAW file of the other."""
-    return a.exposure == b.exposure and a.is_raw != b.is_raw and not _taken_apart(a, b)
+    """Return whether the names say that one is the RAW file of the other."""
+    return a.exposure == b.exposure and a.is_raw != b.is_raw and not _times_differ(a, b)
 
 
 def raw_or_edit(a: PhotoFacts, b: PhotoFacts) -> bool:
-    """Whether the names say that one is the RAW file or an edit of the other."""
-    edit = a.exposure == b.exposure and a.is_edit != b.is_edit and not _taken_apart(a, b)
+    """Return whether the names say that one is the RAW file or an edit of the other."""
+    edit = a.exposure == b.exposure and a.is_edit != b.is_edit and not _times_differ(a, b)
     return edit or raw_twins(a, b)
 
 
-def named_alike(a: PhotoFacts, b: PhotoFacts) -> bool:
-    """As `raw_or_edit`, or they differ in format or in a maker's tag, and hold the same pixels."""
-    if a.exposure != b.exposure or _taken_apart(a, b):
+def same_by_name(a: PhotoFacts, b: PhotoFacts) -> bool:
+    """Extend `raw_or_edit` to equal pictures whose names differ in a suffix or a maker's tag."""
+    if a.exposure != b.exposure or _times_differ(a, b):
         return False
     if raw_or_edit(a, b):
         return True
@@ -148,12 +149,12 @@ def named_alike(a: PhotoFacts, b: PhotoFacts) -> bool:
     return renamed and (bool(_TIME_IN_NAME.search(a.exposure)) or _look_alike(a, b))
 
 
-def _paired(a: PhotoFacts, b: PhotoFacts) -> bool:
+def _already_paired(a: PhotoFacts, b: PhotoFacts) -> bool:
     return b.goes_with is not None and b.goes_with == a.sha256
 
 
-def _same_moment(a: PhotoFacts, b: PhotoFacts) -> bool:
-    """A RAW and a developed file of one second, however they are named."""
+def _raw_of_same_second(a: PhotoFacts, b: PhotoFacts) -> bool:
+    """Return whether they are a RAW and a developed file that were taken in the same second."""
     if a.is_raw == b.is_raw:
         return False
     if a.taken_at and b.taken_at:
@@ -163,8 +164,8 @@ def _same_moment(a: PhotoFacts, b: PhotoFacts) -> bool:
 
 
 def _is_copy(better: PhotoFacts, photo: PhotoFacts) -> bool:
-    """Two tries from a tripod look alike too, so a copy must also have lost something."""
-    if better.is_raw or photo.is_raw or _taken_apart(better, photo):
+    """Detect a copy by its lost size, format or EXIF: two photos from a tripod look alike too."""
+    if better.is_raw or photo.is_raw or _times_differ(better, photo):
         return False
     if photo.camera not in (None, better.camera) and better.camera:
         return False
@@ -173,14 +174,14 @@ def _is_copy(better: PhotoFacts, photo: PhotoFacts) -> bool:
     return (smaller or converted or photo.camera != better.camera) and _look_alike(better, photo)
 
 
-def _taken_apart(a: PhotoFacts, b: PhotoFacts) -> bool:
+def _times_differ(a: PhotoFacts, b: PhotoFacts) -> bool:
     if a.taken_at is None or b.taken_at is None:
         return False
     return abs((a.taken_at - b.taken_at).total_seconds()) > _SAME_TIME_S
 
 
 def _look_alike(a: PhotoFacts, b: PhotoFacts) -> bool:
-    """At any quarter turn, since a copy without EXIF may have lost its orientation."""
+    """Compare at each quarter turn, since a copy without EXIF may have lost its orientation."""
     (short_a, long_a), (short_b, long_b) = sorted(a.header.size_px), sorted(b.header.size_px)
     if not (short_a and short_b) or abs(long_a * short_b / (short_a * long_b) - 1) > 0.02:
         return False
@@ -191,7 +192,7 @@ def _look_alike(a: PhotoFacts, b: PhotoFacts) -> bool:
 
 
 def _in_related_folders(a: PhotoFacts, b: PhotoFacts) -> bool:
-    """As JPG/ and RAW/ are, or Camera/ and RAW/. A name with the time is unique anywhere."""
+    """Accept folders such as JPG/ and RAW/, and any folders if the names hold the time."""
     if _TIME_IN_NAME.search(a.exposure):
         return True
     folders = [[part.casefold() for part in photo.path.parent.parts] for photo in (a, b)]

@@ -1,4 +1,4 @@
-"""The one way to list the pictures in a folder, and to say what was skipped."""
+"""FolderListing the pictures in a folder, with a reason for each file that is skipped."""
 
 import os
 import re
@@ -17,7 +17,7 @@ _UNFINISHED_SUFFIXES = {".part", ".partial", ".filepart", ".crdownload", ".downl
 
 
 @dataclass
-class Listing:
+class FolderListing:
     """`warnings` name what was skipped, and `problems` what could not be opened."""
 
     paths: list[Path] = field(default_factory=list)
@@ -25,13 +25,13 @@ class Listing:
     problems: list[str] = field(default_factory=list)
 
 
-def list_folder(folder: Path, without: Path | None = None) -> Listing:
-    """The pictures in a folder and below it, in natural order: 2.jpg comes before 10.jpg.
+def list_folder(folder: Path, without: Path | None = None) -> FolderListing:
+    """List the pictures in a folder and below it, in natural order: 2.jpg before 10.jpg.
 
     A file counts by its content, or by its extension, so that a broken picture is refused by name
-    later. Only housekeeping files, text notes and the folder `without` are skipped in silence.
+    later. Only housekeeping files, text notes and the folder `without` get no warning.
     """
-    listing = Listing()
+    listing = FolderListing()
     skipped: dict[str, list[str]] = defaultdict(list)
     left_out = without.resolve() if without else None
 
@@ -40,32 +40,32 @@ def list_folder(folder: Path, without: Path | None = None) -> Listing:
             f"{error.filename}: {error.strerror}. Check the path and its rights."
         )
 
-    def is_kept(path: Path, why_not: str | None) -> bool:
-        if why_not:
-            skipped[why_not].append(path.relative_to(folder).as_posix())
-        return why_not is None
+    def is_kept(path: Path, why_skip: str | None) -> bool:
+        if why_skip:
+            skipped[why_skip].append(path.relative_to(folder).as_posix())
+        return why_skip is None
 
     for parent, folders, names in os.walk(folder, onerror=cannot_open):
         below = (Path(parent, name) for name in sorted(folders) if not is_housekeeping(name))
         folders[:] = [
             path.name
             for path in below
-            if path.resolve() != left_out and is_kept(path, _why_not_entered(path))
+            if path.resolve() != left_out and is_kept(path, _why_skip_folder(path))
         ]
         for path in (Path(parent, name) for name in sorted(names)):
             try:
-                if is_kept(path, _why_no_picture(path)):
+                if is_kept(path, _why_skip_file(path)):
                     listing.paths.append(path)
             except OSError as error:
                 cannot_open(error)
-    listing.paths.sort(key=lambda path: _natural(path.relative_to(folder)))
+    listing.paths.sort(key=lambda path: _natural_order(path.relative_to(folder)))
     listing.warnings = [
         f"{folder}: skipped {why}: {format_names(names)}." for why, names in skipped.items()
     ]
     return listing
 
 
-def _why_not_entered(folder: Path) -> str | None:
+def _why_skip_folder(folder: Path) -> str | None:
     if folder.is_symlink():
         return "links to folders (copy such a folder here, or name it directly)"
     if holds_previews(folder.name):
@@ -73,8 +73,8 @@ def _why_not_entered(folder: Path) -> str | None:
     return None
 
 
-def _why_no_picture(path: Path) -> str | None:
-    """None for a picture, and an empty text for a file that needs no mention."""
+def _why_skip_file(path: Path) -> str | None:
+    """Return None for a picture, and an empty text for a file that needs no warning."""
     suffix = path.suffix.lower()
     if suffix == ".icloud":
         return "placeholders of files that are only in iCloud (download them)"
@@ -97,6 +97,6 @@ def _why_no_picture(path: Path) -> str | None:
     return f"{kind} files (convert them to PNG)" if kind else "files in no known picture format"
 
 
-def _natural(path: Path) -> tuple[list[str | int], str]:
+def _natural_order(path: Path) -> tuple[list[str | int], str]:
     parts = re.split(r"([0-9]+)", path.as_posix().casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(path)

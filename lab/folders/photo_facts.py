@@ -1,4 +1,4 @@
-"""What comparing photos needs to know of a file. Each fact is read once, when it is first used."""
+"""The properties by which photo files are compared. Each is read once, on first use."""
 
 import hashlib
 from collections.abc import Callable, Mapping
@@ -22,7 +22,7 @@ _DECODED_PX = 512
 
 
 @dataclass(frozen=True)
-class Header:
+class PhotoHeader:
     format: str | None = None
     size_px: tuple[int, int] = (0, 0)
     """Zero for a RAW file, and for one that does not open."""
@@ -36,7 +36,7 @@ class PhotoFacts:
     path: Path
     read: Callable[[], bytes]
     labels: Mapping[str, object] = field(default_factory=dict)
-    """What the user says of it: devices and pose."""
+    """The levels of factors that the user gave for it, by column."""
     capture_id: int | None = None
     """The capture whose decoded file it is."""
     goes_with: str | None = None
@@ -65,14 +65,14 @@ class PhotoFacts:
         return self.path.suffix.lower() in RAW_SUFFIXES or self.header.format == "raw"
 
     @cached_property
-    def header(self) -> Header:
+    def header(self) -> PhotoHeader:
         with suppress(CapturesError):
             data = self.read()
             if sniff(data) == "raw":  # Opening it would develop it, which takes seconds.
-                return Header("raw", exif=read_tiff_exif(data))
+                return PhotoHeader("raw", exif=read_tiff_exif(data))
             file = PhotoReader(data)
-            return Header(file.format, file.size_px, file.exif)
-        return Header()
+            return PhotoHeader(file.format, file.size_px, file.exif)
+        return PhotoHeader()
 
     @cached_property
     def camera(self) -> str | None:

@@ -1,4 +1,4 @@
-"""Which cover a photo shows. It aligns the two to compare them, but never tells the alignment."""
+"""Finding the cover that a photo shows. The alignment used for this is never used to rectify."""
 
 import threading
 from collections.abc import Callable
@@ -15,100 +15,104 @@ from captures.photo import Pixels
 
 PHOTO_PX = 800
 _COVER_PX = 480
-_THUMB_PX = 48
+_THUMBNAIL_PX = 48
 _COVER_POINTS = 600
 _PHOTO_POINTS = 1500
 _NEIGHBOURS = 6
 _SHORTLIST = 4
 _RATIO = 0.8
 _MIN_INLIERS = 8
-_MIN_LIKENESS = 0.5
-# A photo that is this like a cover as it stands is already cropped, and needs no search.
-_CROPPED_LIKENESS = 0.8
-_RIVAL_SHARE = 0.8
+_MIN_SIMILARITY = 0.5
+# A photo that is this similar to a cover without alignment is already cropped.
+_CROPPED_SIMILARITY = 0.8
+# Another cover makes a match doubtful if it reaches this share of the best similarity.
+_RUNNER_UP_SHARE = 0.8
 
 Floats = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
-class Guess:
-    """Covers by number, the likeliest first. `doubt` is None if the first is beyond doubt."""
+class CoverMatch:
+    """Covers by number, the most likely first. `doubt` is None if the first is certain."""
 
     covers: list[int]
     doubt: str | None
 
 
 @dataclass(frozen=True, eq=False)
-class Cover:
+class CoverFeatures:
     """All that is kept of a cover: about 90 kB."""
 
     fingerprint: str
-    thumb: Floats
+    thumbnail: Floats
     points: Floats
     """In the unit square."""
     descriptors: NDArray[np.uint8]
 
     @classmethod
-    def of(cls, pixels: Pixels) -> "Cover":
+    def of(cls, pixels: Pixels) -> "CoverFeatures":
         grey = _grey(pixels, _COVER_PX)
         points, descriptors = _keypoints(grey, _COVER_POINTS)
         unit = (points + 0.5) / np.array(grey.shape[::-1], np.float32)
-        return cls(fingerprint(pixels), _thumb(grey), unit, descriptors.astype(np.uint8))
+        return cls(fingerprint(pixels), _thumbnail(grey), unit, descriptors.astype(np.uint8))
 
 
-class Matcher:
+class CoverMatcher:
     """One index holds every cover's keypoints, so a photo costs little more for many covers."""
 
-    def __init__(self, covers: list[Cover], are_copies: Callable[[int, int], bool]) -> None:
+    def __init__(self, covers: list[CoverFeatures], are_copies: Callable[[int, int], bool]) -> None:
         self._are_copies = are_copies
         self._covers = covers
-        self._thumbs = np.stack([cover.thumb for cover in covers])
-        self._prints = [cover.fingerprint for cover in covers]
-        self._owners = np.repeat(np.arange(len(covers)), [len(cover.points) for cover in covers])
+        self._thumbnails = np.stack([cover.thumbnail for cover in covers])
+        self._fingerprints = [cover.fingerprint for cover in covers]
+        point_counts = [len(cover.points) for cover in covers]
+        self._cover_of_point = np.repeat(np.arange(len(covers)), point_counts)
         self._lock = threading.Lock()
         self._index: Any = None
-        if len(covers) > _SHORTLIST and len(self._owners) > _NEIGHBOURS:
+        if len(covers) > _SHORTLIST and len(self._cover_of_point) > _NEIGHBOURS:
             self._indexed = np.concatenate([cover.descriptors for cover in covers], dtype="f4")
             cv2.setRNGSeed(0)
             self._index = cv2.flann.Index(self._indexed, {"algorithm": 1, "trees": 4})
 
-    def guess(self, pixels: Pixels) -> Guess:
+    def match(self, pixels: Pixels) -> CoverMatch:
         grey = _grey(pixels, PHOTO_PX)
-        likeness = self._thumbs @ _thumb(grey)
-        if likeness.max() < _CROPPED_LIKENESS:
+        similarity = self._thumbnails @ _thumbnail(grey)
+        if similarity.max() < _CROPPED_SIMILARITY:
             points, descriptors = _keypoints(grey, _PHOTO_POINTS)
             for number in self._shortlist(descriptors):
                 aligned = _align(self._covers[number], grey, points, descriptors)
                 if aligned is not None:
-                    likeness[number] = max(likeness[number], self._thumbs[number] @ _thumb(aligned))
-        best = int(likeness.argmax())
-        if likeness[best] < _MIN_LIKENESS:
-            return Guess(
-                [best] if likeness[best] > _MIN_LIKENESS / 2 else [], "no cover is like it"
-            )
-        close = np.flatnonzero(likeness > _RIVAL_SHARE * likeness[best])
+                    score = self._thumbnails[number] @ _thumbnail(aligned)
+                    similarity[number] = max(similarity[number], score)
+        best = int(similarity.argmax())
+        if similarity[best] < _MIN_SIMILARITY:
+            candidates = [best] if similarity[best] > _MIN_SIMILARITY / 2 else []
+            return CoverMatch(candidates, "no cover is like it")
+        close = np.flatnonzero(similarity > _RUNNER_UP_SHARE * similarity[best])
         # Slides with one background share a fingerprint, so only their pixels prove a copy.
-        alike = same_picture(self._prints[best], self._prints)
+        alike = same_picture(self._fingerprints[best], self._fingerprints)
         others = (
             number
-            for number in close[np.argsort(-likeness[close])].tolist()
+            for number in close[np.argsort(-similarity[close])].tolist()
             if number != best and not (alike[number] and self._are_copies(best, number))
         )
-        rivals = list(islice(others, _SHORTLIST - 1))
-        return Guess([best, *rivals], "several covers are like it" if rivals else None)
+        runners_up = list(islice(others, _SHORTLIST - 1))
+        return CoverMatch([best, *runners_up], "several covers are like it" if runners_up else None)
 
     def _shortlist(self, descriptors: Floats) -> list[int]:
         if self._index is None or not len(descriptors):
             return list(range(len(self._covers))) if len(descriptors) else []
         with self._lock:
             found, squares = self._index.knnSearch(descriptors, _NEIGHBOURS, params={"checks": 48})
-        # Against the farthest neighbour, not the second: two covers may be the same picture.
+        # The ratio test uses the farthest neighbour, since two covers may be the same picture.
         distinct = squares < _RATIO**2 * squares[:, -1:]
-        votes = np.bincount(self._owners[found[distinct]], minlength=len(self._covers))
+        votes = np.bincount(self._cover_of_point[found[distinct]], minlength=len(self._covers))
         return [int(n) for n in np.argsort(-votes, kind="stable")[:_SHORTLIST] if votes[n]]
 
 
-def _align(cover: Cover, grey: Pixels, points: Floats, descriptors: Floats) -> Pixels | None:
+def _align(
+    cover: CoverFeatures, grey: Pixels, points: Floats, descriptors: Floats
+) -> Pixels | None:
     if min(len(cover.points), len(points)) < _MIN_INLIERS:
         return None
     # All descriptors have one length, so the nearest is the one with the largest product.
@@ -118,7 +122,7 @@ def _align(cover: Cover, grey: Pixels, points: Floats, descriptors: Floats) -> P
     clear = 1 - first < _RATIO**2 * (1 - second)
     if clear.sum() < _MIN_INLIERS:
         return None
-    side_px = 6 * _THUMB_PX
+    side_px = 6 * _THUMBNAIL_PX
     pairs = cover.points[clear] * side_px - 0.5, points[nearest[clear]]
     matrix, inliers = cv2.findHomography(*pairs, cv2.USAC_MAGSAC, 3.0)
     if matrix is None or inliers.sum() < _MIN_INLIERS:
@@ -141,9 +145,9 @@ def _keypoints(grey: Pixels, limit: int) -> tuple[Floats, Floats]:
     return points, np.asarray(descriptors if found else np.empty((0, 128)), np.float32)
 
 
-def _thumb(grey: Pixels) -> Floats:
-    """Local contrast as a unit vector: the product of two is their likeness, up to 1."""
-    size = _THUMB_PX, _THUMB_PX
+def _thumbnail(grey: Pixels) -> Floats:
+    """Return local contrast as a unit vector. The dot product of two is their similarity."""
+    size = _THUMBNAIL_PX, _THUMBNAIL_PX
     small = cv2.resize(grey.astype(np.float32), size, interpolation=cv2.INTER_AREA)
     detail = cv2.GaussianBlur(small, (0, 0), 0.7) - cv2.GaussianBlur(small, (0, 0), 3)
     contrast = detail / np.sqrt(cv2.GaussianBlur(detail**2, (0, 0), 3) + 9)

@@ -52,5 +52,5 @@ class PathPattern:
             number = parse_number(text)
             if number is None or not _FACTORS[name].allows(number):
                 return None
-            labels[name] = number + 0.0
+            labels[name] = number + 0.0  # -0 is 0.
         return labels

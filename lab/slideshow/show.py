@@ -1,67 +1,107 @@
 """Showing a plan's frames to a person who photographs them."""
 
-import json
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 from captures.catalog import Catalog
+from captures.catalog.events import log_event
 from captures.catalog.routes import automatic_outcomes
-from captures.catalog.runs import Run, find_run, run_lock
-from captures.catalog.states import RunKind
+from captures.catalog.runs import Run, delete_empty_run, find_run, run_lock
+from captures.catalog.slideshows import (
+    mark_display_simulated,
+    shots_waiting_for_import,
+    shots_without_photo,
+    shown_layouts,
+)
+from captures.catalog.states import EventKind, RunKind
 from lab.bench.handles import DisplayHandle
-from lab.bench.station import Station
+from lab.bench.station import Station, open_station
 from lab.data.wrong_poses import wrong_poses
 from lab.errors import LabError
 from lab.plan import PlanFile
-from lab.slideshow.pending import awaited, note_shown
+from lab.progress import note
 from lab.sweep.capture import Shooter, draw
 from lab.sweep.prepare import prepare_run, store_run
 from lab.sweep.runner import plan_of
 from lab.sweep.schedule import Picture, Shot, schedule
 from rigs.bench import Bench
+from rigs.errors import Stopped
 from rigs.pose import Pose
 from rigs.stages.manual import tape_measure_hint
 
 _CAMERA = "handheld"
-_MISSING = """
-SELECT id, cover_id, marked_by, display, camera, pan_deg, tilt_deg, distance_cm, repeat
-FROM shots WHERE run_id = ? AND (state != 'captured' OR id IN (SELECT value FROM json_each(?)))
-ORDER BY id
-"""
 
 
-def slideshow_run(catalog: Catalog, file: PlanFile, bench: Bench, device: str) -> Run:
-    """The plan's run: a new one, or the one that an earlier slideshow began."""
+@dataclass(frozen=True)
+class SlideshowStatus:
+    run: str
+    waiting: int
+    """Shots that were shown, and whose photos are not imported yet."""
+    to_show: int
+
+    def __str__(self) -> str:
+        lines = []
+        if self.waiting:
+            command = f"nimark-lab import FOLDER --name {self.run}"
+            lines.append(f"{self.waiting} shots are waiting for their photos: {command}")
+        if self.to_show:
+            lines.append(f"{self.to_show} shots are still to be shown. Repeat this command.")
+        return "\n".join(lines) or f"Every shot has its photo. Next: nimark-lab decode {self.run}"
+
+
+def run_slideshow(
+    catalog: Catalog,
+    plan: PlanFile,
+    bench: Bench,
+    *,
+    every: float | None = None,
+    again: bool = False,
+    device: str = "auto",
+) -> SlideshowStatus:
+    """Show the frames of the shots that lack a photo. `every` advances by a timer, in seconds."""
+    if every is not None and not 0 < every <= 3600:
+        raise LabError(f"--every is {every:g}. Give more than 0 and at most 3600 seconds.")
+    run = _find_or_add_run(catalog, plan, bench, device)
+    with run_lock(catalog, run), open_station(replace(bench, cameras={}, notify=())) as station:
+        try:
+            _show(catalog, run, station, _shots_to_show(catalog, run, again=again), every)
+        except Stopped as error:
+            note(str(error))
+    to_show = _shots_to_show(catalog, run, again=False)
+    return SlideshowStatus(run.name, len(shots_waiting_for_import(catalog, run)), len(to_show))
+
+
+def _find_or_add_run(catalog: Catalog, file: PlanFile, bench: Bench, device: str) -> Run:
     if not file.plan.frame.markers:
         raise LabError(
             f"{file.source}: a slideshow's photos are matched by the frame's code. "
             "Remove markers = false."
         )
     run = find_run(catalog, file.plan.name)
-    if run and run.kind != "slideshow":
-        raise LabError(f"the run {run.name!r} is no slideshow. Give this one another --name.")
-    if run and catalog.value("SELECT 1 FROM showings WHERE run_id = ?", [run.id]):
+    if run and run.kind != RunKind.SLIDESHOW:
+        raise LabError(f"the run {run.name!r} is not a slideshow. Give this one another --name.")
+    if run and shown_layouts(catalog, run):
         _refuse_changes(file, bench, run)
         return run
     if run:  # Nothing was shown, as after a mistake in the plan or the bench.
-        with run_lock(catalog, run), catalog.transaction():
-            catalog.execute("DELETE FROM shots WHERE run_id = ?", [run.id])
-            catalog.execute("DELETE FROM runs WHERE id = ?", [run.id])
+        with run_lock(catalog, run):
+            delete_empty_run(catalog, run)
     # Here a camera is only a label for whatever the person holds.
     labels = {
         name: replace(bench.stage, kind="camera", name=name, driver=None)
         for name in file.plan.cameras or [_CAMERA]
     }
-    draft = prepare_run(file, replace(bench, cameras=labels), catalog.folder, device)
-    return store_run(catalog, draft, RunKind.SLIDESHOW)
+    prepared = prepare_run(file, replace(bench, cameras=labels), catalog.folder, device)
+    return store_run(catalog, prepared, RunKind.SLIDESHOW)
 
 
 def _refuse_changes(file: PlanFile, bench: Bench, run: Run) -> None:
     stored = plan_of(run)
     for key, value in file.plan:
-        unsaid = key == "methods" or (key in ("displays", "cameras") and not value)
-        if not unsaid and value != getattr(stored, key):
+        may_differ = key == "methods" or (key in ("displays", "cameras") and not value)
+        if not may_differ and value != getattr(stored, key):
             raise LabError(
                 f"{file.source}: {key} has changed since the slideshow {run.name!r} began. "
                 "Restore it, or start another with --name."
@@ -70,24 +110,29 @@ def _refuse_changes(file: PlanFile, bench: Bench, run: Run) -> None:
         bench.spec("display", name)
 
 
-def shots_to_show(catalog: Catalog, run: Run, *, again: bool) -> list[Shot]:
+def _shots_to_show(catalog: Catalog, run: Run, *, again: bool) -> list[Shot]:
     """Return the shots without a usable photo.
 
-    `again` adds those that await their import, and those with a wrong pose or given corners.
+    `again` adds those that wait for an import, or have a wrong pose or given corners.
     """
     flagged: list[int] = []
     if again:
         flagged += [shot for shot, pose in wrong_poses(catalog, [run]).items() if not pose.excluded]
         flagged += automatic_outcomes(catalog, run)
-    skipped = set() if again else awaited(catalog, run)
+    skipped = set() if again else shots_waiting_for_import(catalog, run)
     return [
-        Shot(row[0], Picture(row[1], row[2]), row[3], row[4], Pose(*row[5:8]), row[8])
-        for row in catalog.rows(_MISSING, [run.id, json.dumps(flagged)])
-        if row[0] not in skipped
+        _scheduled(shot)
+        for shot in shots_without_photo(catalog, run, also=flagged)
+        if shot.id not in skipped
     ]
 
 
-def show(
+def _scheduled(shot: Any) -> Shot:
+    picture, levels = Picture(shot.cover_id, shot.marked_by), shot.levels
+    return Shot(shot.id, picture, levels.display, levels.camera, Pose(*levels.pose), shot.repeat)
+
+
+def _show(
     catalog: Catalog, run: Run, station: Station, shots: Sequence[Shot], every_s: float | None
 ) -> None:
     plan, operator = plan_of(run), station.operator
@@ -96,11 +141,11 @@ def show(
         if every_s
         else "Space, or Enter in the terminal, shows the next"
     )
-    done, before = 0, None
+    done, previous = 0, None
     for setup in schedule(shots, dict.fromkeys(plan.cameras, "hand")):
-        if before and before != setup.display:
-            station.close_display(before)
-        display, before = _open(catalog, run, station, setup.display), setup.display
+        if previous and previous != setup.display:
+            station.close_display(previous)
+        display, previous = _open_display(catalog, run, station, setup.display), setup.display
         for stop in setup.stops:
             count = len(stop.showings)
             operator.confirm(
@@ -110,26 +155,25 @@ def show(
                 f"whole, with both strips of markers. {advance}."
             )
             for showing in stop.showings:
-                done += 1
-                _present(catalog, run, display, showing.shots[0])
+                done, shot_id = done + 1, showing.shots[0].id
+                _show_frame(catalog, run, display, shot_id)
                 operator.await_go(f"Picture {done} of {len(shots)}", every_s)
-                note_shown(catalog, run, showing.shots[0].id)
+                log_event(catalog, run, EventKind.SHOWN, "shown in the slideshow", shot_id=shot_id)
             display.release()
 
 
-def _open(catalog: Catalog, run: Run, station: Station, name: str) -> DisplayHandle:
+def _open_display(catalog: Catalog, run: Run, station: Station, name: str) -> DisplayHandle:
     display = station.open_display(name)
     with closing(Shooter(catalog, run, plan_of(run), station)) as shooter:
         shooter.check_fit(display)
     if display.open().simulated:
-        made_up = "UPDATE shots SET simulated = 1 WHERE run_id = ? AND display = ?"
-        catalog.execute(made_up, [run.id, name])
-    else:  # The photographer looks at the display, whatever other screen there is.
+        mark_display_simulated(catalog, run, name)
+    else:  # The photographer looks at this display, so the prompts go there.
         station.operator.screen = display.notice
     return display
 
 
-def _present(catalog: Catalog, run: Run, display: DisplayHandle, shot: Shot) -> None:
+def _show_frame(catalog: Catalog, run: Run, display: DisplayHandle, shot_id: int) -> None:
     info = display.open()
     screen = (info.width_px, info.height_px), display.size_mm()[0]
-    display.show(draw(catalog, run, plan_of(run).frame, *screen, shot.id, names_shot=True).pixels)
+    display.show(draw(catalog, run, plan_of(run).frame, *screen, shot_id, names_shot=True).pixels)

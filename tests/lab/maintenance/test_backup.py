@@ -173,7 +173,7 @@ def test_a_photo_that_a_crash_left_without_a_row_is_copied_with_one(lab, copy, m
             patch.setattr(arrivals, "_commit", lambda *_: 1 / 0)
             with pytest.raises(ZeroDivisionError):
                 arrivals.add_capture(catalog, run, 1, [("a.jpg", b"photo")], simulated=False)
-        assert "adopts" in check(lab).out
+        assert "has no row yet" in check(lab).out
         assert (back_up(lab, copy).status, count(copy, "captures")) == (0, 4)
         assert count(lab, "captures") == 3
         arrivals.recover_arrivals(catalog, run)
