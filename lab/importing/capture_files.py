@@ -1,4 +1,4 @@
-"""What both kinds of import do with the files of a capture."""
+"""What the imports of manifests and of slideshows share: files of captures, and messages."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -11,7 +11,7 @@ from captures.catalog.imports import attach_file, photo_sizes
 from captures.catalog.runs import Run
 from captures.photo import read_photo
 from lab.folders.photo_facts import PhotoFacts
-from lab.formatting import format_names
+from lab.formatting import format_count, format_names
 
 # A developed RAW differs from the camera's JPEG by a few pixels.
 _SAME_SIZE = 0.95
@@ -34,6 +34,12 @@ def attach_files(catalog: Catalog, capture_id: int, others: Iterable[PhotoFacts]
 def exif_says_simulated(data: bytes, name: str) -> bool:
     exif = read_photo(data, name=name, reduce=8).exif
     return "simulated" in f"{exif.get('make')} {exif.get('model')}".lower()
+
+
+def import_summary(run: str, added: int, details: Mapping[str, tuple[int, str]]) -> str:
+    """Fill each sentence in `details` with its count and noun. Leave it out if the count is 0."""
+    more = [text.format(format_count(n, noun)) for text, (n, noun) in details.items() if n]
+    return " ".join([f"Imported {format_count(added, 'photo')} into {run}.", *more])
 
 
 def size_warnings(catalog: Catalog, run: Run) -> list[str]:

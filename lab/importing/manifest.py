@@ -38,8 +38,7 @@ from captures.reasons import UNREADABLE, Reason
 from captures.rectify import rectify
 from lab.data.wrong_poses import pose_warnings
 from lab.errors import LabError
-from lab.formatting import format_count
-from lab.importing.capture_files import exif_says_simulated
+from lab.importing.capture_files import exif_says_simulated, import_summary
 from lab.importing.manifest_exposures import ManifestExposures
 from lab.methods.messages import message_seed
 from lab.progress import progress_bar
@@ -75,8 +74,7 @@ class ManifestImport:
             "Found no picture in {}.": (len(self.unlocated), "photo"),
             "Could not import {}.": (len(self.problems), "row"),
         }
-        more = [text.format(format_count(n, noun)) for text, (n, noun) in details.items() if n]
-        return " ".join([f"Imported {format_count(self.added, 'photo')} into {self.run}.", *more])
+        return import_summary(self.run, self.added, details)
 
 
 def import_manifest(catalog: Catalog, path: Path, name: str) -> ManifestImport:

@@ -26,9 +26,7 @@ def check_lab(lab: Path) -> CheckResult:
 def back_up_lab(lab: Path, folder: Path) -> BackupResult:
     """Make or refresh a backup in `folder`. The lab may be in use."""
     with Catalog(lab, create=False) as catalog, progress_bar("Copying files") as progress:
-        result = back_up_catalog(
-            catalog, folder, progress, check_model=check_model, redactor_of=RunRedactor.of
-        )
+        result = back_up_catalog(catalog, folder, progress, check_model, RunRedactor)
         result.problems += missing_models(catalog)[0]
     return result
 
@@ -40,8 +38,6 @@ def merge_labs(lab: Path, others: Sequence[Path]) -> Iterator[MergeResult]:
         ours = stack.enter_context(Catalog(lab))
         for theirs in sources:
             with progress_bar("Copying") as progress:
-                result = merge_catalog(
-                    ours, theirs, progress, check_model=check_model, redactor_of=RunRedactor.of
-                )
+                result = merge_catalog(ours, theirs, progress, check_model, RunRedactor)
             result.problems += missing_models(theirs)[0]
             yield result

@@ -25,20 +25,13 @@ class RunRedactor:
             self._benches, self._secrets = [], Secrets()
             self.bench = self._secrets.from_text(str(stored_bench))
         self._secrets_of = cache(self._device_secrets)
-        self.details = cache(self._details)
-
-    @classmethod
-    def of(cls, stored_bench: str) -> "RunRedactor | None":
-        """Return None for an import, which had no bench file."""
-        redactor = cls(stored_bench)
-        return None if redactor._benches == [{}] else redactor
 
     def message(self, text: str, kind: str, device: str | None) -> str:
         if kind in _DEVICE_ERRORS:
             text = self._secrets_of(device).from_text(text)
         return self._secrets.from_text(text)
 
-    def _details(self, text: str, camera: str | None, display: str | None) -> str:
+    def details(self, text: str, camera: str | None, display: str | None) -> str:
         try:
             details = self._secrets.from_data(json.loads(text))
         except ValueError:

@@ -28,10 +28,11 @@ from lab.errors import LabError
 from lab.folders.exposures import Exposure, group_by_name, group_exposures, raw_or_edit
 from lab.folders.listing import list_folder
 from lab.folders.photo_facts import PhotoFacts
-from lab.formatting import format_count, format_names
+from lab.formatting import format_names
 from lab.importing.capture_files import (
     attach_files,
     exif_says_simulated,
+    import_summary,
     size_warnings,
     stored_photo,
 )
@@ -74,8 +75,7 @@ class SlideshowImport:
             "Found no frame of this run in {}.": (len(self.strays), "file"),
             "Could not read {}.": (len(self.problems), "file"),
         }
-        more = [text.format(format_count(n, noun)) for text, (n, noun) in details.items() if n]
-        files = " ".join([f"Imported {format_count(self.added, 'photo')} into {self.run}.", *more])
+        files = import_summary(self.run, self.added, details)
         return (
             f"{files}\n{self.shots['captured']} of {self.shots['planned']} shots have their photo; "
             f"{self.shots['failed']} failed, {self.shots['pending']} not shown yet."

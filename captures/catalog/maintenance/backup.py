@@ -35,7 +35,6 @@ def back_up_catalog(
     catalog: Catalog,
     folder: Path,
     progress: Progress,
-    *,
     check_model: CheckModel,
     redactor_of: RedactorOf,
 ) -> BackupResult:
@@ -161,8 +160,8 @@ class _Backup:
 
     def copy_files(self, progress: Progress) -> None:
         """Copy all files. A bad one is reported and skipped, so the backup's intact copy stays."""
-        listing = files.list_files(self.source.folder)
-        self.result.problems += listing.problems
+        listing, problems = files.list_files(self.source.folder), self.result.problems
+        problems += listing.problems
         stored = {*listed_files(self.source), *listing.stored}
         settings = [path for path in listing.named if "/" not in path and path.endswith(".toml")]
         self.result.notes += [f"{path} was not copied: it may hold secrets." for path in settings]
@@ -172,13 +171,11 @@ class _Backup:
                 (self._copy_stored if path in stored else self._copy_named)(path)
                 self.result.files += 1
             except BadFile as error:
-                self.result.problems.append(
-                    f"Not copied: {describe_bad_file(self.source, path, error)}"
-                )
+                problems.append(f"Not copied: {describe_bad_file(self.source, path, error)}")
             except OSError as error:  # such as a name that this disk refuses, or an open PDF
                 if error.errno in _NO_SPACE or path in stored:
                     raise
-                self.result.problems.append(f"Not copied: {path}: {error.strerror}")
+                problems.append(f"Not copied: {path}: {error.strerror}")
             progress(number, len(paths))
 
     def _copy_stored(self, path: str) -> None:

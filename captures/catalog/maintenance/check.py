@@ -77,9 +77,7 @@ def check_catalog(
             elif (size := len(read_stored(catalog.folder, path))) != listed.get(path, size):
                 problems.append(f"{path} is intact, but its row has another size")
         except BadFile as error:
-            problems.append(
-                describe_bad_file(catalog, path, error) if path in listed else f"{path} {error}"
-            )
+            problems.append(describe_bad_file(catalog, path, error))
         if progress:
             progress(done, len(paths))
     notes = list(_notes(catalog, listing, unlisted, waiting))
@@ -89,9 +87,7 @@ def check_catalog(
 def listed_files(catalog: Catalog) -> dict[str, int]:
     """Return the size of each file that has a row, by path; none if the table cannot be read."""
     try:
-        return {
-            str(path): size for path, size in catalog.rows("SELECT path, size_bytes FROM files")
-        }
+        return {str(path): n for path, n in catalog.rows("SELECT path, size_bytes FROM files")}
     except sqlite3.DatabaseError:
         return {}
 
@@ -105,7 +101,7 @@ def planned_methods(catalog: Catalog) -> list[PlannedMethod]:
 
 
 def describe_bad_file(catalog: Catalog, path: str, error: BadFile) -> str:
-    """Name a bad stored file, with the cover or the capture that it belongs to."""
+    """Name a bad file, with the cover or the capture that it belongs to, if any."""
     try:
         owner = catalog.value(
             "WITH file AS (SELECT sha256 FROM files WHERE path = ?) "
@@ -129,9 +125,8 @@ def _files_without_rows(catalog: Catalog, listing: LabFiles) -> tuple[set[str], 
         return set(), False
     without_row = set(listing.stored) - waiting - set(listed_files(catalog))
     cached = {PurePosixPath(path).stem for path in listing.cached}
-    return waiting, any(path.startswith("photos/") for path in without_row) and bool(
-        cached - rectified
-    )
+    photos_without_row = any(path.startswith("photos/") for path in without_row)
+    return waiting, photos_without_row and bool(cached - rectified)
 
 
 def _notes(
@@ -150,4 +145,4 @@ def _notes(
     for path in listing.leftovers:
         yield f"{path} is from an unfinished write. Delete it when no command is running."
     if stale := sum(read_cache_file(catalog.folder / path) is None for path in listing.cached):
-        yield f"{stale} files in rectified/ lack a right checksum, and are made again when needed."
+        yield f"{stale} files in rectified/ lack a valid checksum, and are made again when needed."

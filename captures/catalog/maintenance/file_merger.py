@@ -1,4 +1,4 @@
-"""Copying another lab's files into this one. None here is replaced, unless it is damaged."""
+"""Copying another lab's files into this one. Only damaged files here are replaced."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -62,9 +62,7 @@ class FileMerger:
                 copied = self._copy_stored(path, known or path)
                 self._merged.repaired += bool(copied and known)
             except BadFile as error:
-                self._merged.problems.append(
-                    f"Not copied: {describe_bad_file(self._other, path, error)}"
-                )
+                self._not_copied(describe_bad_file(self._other, path, error))
             if path in listed and not known:
                 row = {"sha256": sha256, "path": path, "size_bytes": listed[path]}
                 self._catalog.insert("files", row, ignore=True)
@@ -99,7 +97,7 @@ class FileMerger:
                 return here
             if _has_hash(file, digest):
                 return file.stem
-        self._merged.problems.append(f"Not copied: {path}, as damaged files here have its names")
+        self._not_copied(f"{path}, as damaged files here have its names")
         return placeholder_name(name)
 
     def _our_models(self) -> dict[str, Path]:
@@ -109,7 +107,7 @@ class FileMerger:
     def copy_others(self, renamed_runs: set[str]) -> None:
         """Copy reports, check photos and ablations. `renamed_runs` have another name here."""
         tops = (*files.MODEL_FOLDERS, *files.REPORT_FOLDERS, files.OTHER_VERSIONS)
-        # A report's page and plots belong together, so none joins a report of ours.
+        # A report's page and plots belong together, so no file is added to a report of ours.
         ours = {folded(page.parent.name) for page in self._catalog.folder.glob("reports/*/*.html")}
         moved = 0
         for path in self._listing.named:
@@ -117,13 +115,12 @@ class FileMerger:
             if top not in tops or _is_model(path) or not (digest := self._verified_hash(path)):
                 continue
             report = rest.partition("/")[0] if top == "reports" else ""
-            set_aside = folded(report) in ours or not renamed_runs.isdisjoint(
-                [report, *report.split("+")]
-            )
+            runs = {report, *report.split("+")}
+            set_aside = folded(report) in ours or bool(runs & renamed_runs)
             try:
                 moved += self._copy_other(path, digest, set_aside)
             except OSError as error:
-                self._merged.problems.append(f"Not copied: {path}: {error.strerror}")
+                self._not_copied(f"{path}: {error.strerror}")
         if moved:
             self._merged.renamed.append(
                 f"{moved} files are in {files.OTHER_VERSIONS}/, as their names were taken."
@@ -145,8 +142,11 @@ class FileMerger:
         try:
             return files.verify_named(self._other.folder, path, self._check_model)
         except BadFile as error:
-            self._merged.problems.append(f"Not copied: {path} {error}")
+            self._not_copied(f"{path} {error}")
             return None
+
+    def _not_copied(self, reason: str) -> None:
+        self._merged.problems.append(f"Not copied: {reason}")
 
 
 def _is_model(path: str) -> bool:

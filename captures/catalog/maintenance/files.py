@@ -98,7 +98,7 @@ def verify_named(folder: Path, path: str, check_model: CheckModel | None) -> str
         if top in MODEL_FOLDERS and _is_weights(path) and check_model:
             damage = check_model(file)
         else:
-            damage = _report_damage(file) if top in REPORT_FOLDERS else None
+            damage = _damage_of_report(file) if top in REPORT_FOLDERS else None
     except OSError as error:
         raise _unreadable(error) from error
     if damage:
@@ -130,7 +130,7 @@ def _unreadable(error: OSError) -> BadFile:
     return BadFile("is missing" if missing else f"cannot be read: {error.strerror}")
 
 
-def _report_damage(file: Path) -> str | None:
+def _damage_of_report(file: Path) -> str | None:
     if file.suffix == ".pdf" or file.name == "index.html":
         data = file.read_bytes()
         zeroed = file.suffix == ".html" and b"\0" in data

@@ -26,7 +26,6 @@ def merge_catalog(
     catalog: Catalog,
     other: Catalog,
     progress: Progress,
-    *,
     check_model: CheckModel,
     redactor_of: RedactorOf,
 ) -> MergeResult:
@@ -98,9 +97,8 @@ def _merge_run(
     merged: MergeResult,
 ) -> Run:
     with catalog.transaction():
-        ours = _find_same_run(catalog, other, theirs) or _add_merged_run(
-            catalog, theirs, models, merged
-        )
+        same = _find_same_run(catalog, other, theirs)
+        ours = same or _add_merged_run(catalog, theirs, models, merged)
         with run_lock(catalog, ours):
             merged.captures += RunMerger(catalog, ours, other, theirs, covers).merge()
         arrived = {placeholder_name(name): here for name, here in models.items()}

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -12,6 +13,7 @@ from captures.catalog.private_copy import PrivateCopy
 from captures.catalog.refusals import primary_code
 from captures.errors import CapturesError
 
+_RUNS_WITH_A_BENCH = "SELECT id, bench FROM runs WHERE bench != '{}'"
 _EVENTS = "SELECT id, message, kind, device FROM events WHERE run_id = ?"
 _DETAILS = """
 SELECT captures.id, details, camera, display FROM captures JOIN shots ON shots.id = shot_id
@@ -26,13 +28,11 @@ class Redactor(Protocol):
 
     def message(self, text: str, kind: str, device: str | None) -> str: ...
 
-    @property
-    def details(self) -> Callable[[str, str | None, str | None], str]:
-        """Takes a capture's details, camera and display."""
+    def details(self, text: str, camera: str | None, display: str | None) -> str: ...
 
 
-RedactorOf = Callable[[str], Redactor | None]
-"""Takes a run's stored `bench`, and returns None if the run can hold no secret."""
+RedactorOf = Callable[[str], Redactor]
+"""Takes a run's stored `bench`."""
 
 
 def redacted_copy(catalog: Catalog, redactor_of: RedactorOf) -> Catalog:
@@ -68,9 +68,8 @@ def redact_database(database: Path, redactor_of: RedactorOf) -> None:
         journal_mode = db.execute("PRAGMA journal_mode").fetchone()[0]
         db.execute("PRAGMA journal_mode = MEMORY")
         with db:
-            for run_id, bench in db.execute("SELECT id, bench FROM runs").fetchall():
-                if redactor := redactor_of(bench):
-                    _redact_run(db, run_id, redactor)
+            for run_id, bench in db.execute(_RUNS_WITH_A_BENCH).fetchall():
+                _redact_run(db, run_id, redactor_of(bench))
         db.execute("VACUUM")  # Deleted and overwritten rows stay in free pages until this.
         db.execute(f"PRAGMA journal_mode = {journal_mode}")
 
@@ -80,6 +79,7 @@ def _redact_run(db: sqlite3.Connection, run_id: int, redactor: Redactor) -> None
     for event_id, message, kind, device in db.execute(_EVENTS, [run_id]).fetchall():
         if (text := redactor.message(message, kind, device)) != message:
             db.execute("UPDATE events SET message = ? WHERE id = ?", [text, event_id])
+    redact_details = cache(redactor.details)
     for capture_id, details, camera, display in db.execute(_DETAILS, [run_id]).fetchall():
-        if (text := redactor.details(details, camera, display)) != details:
+        if (text := redact_details(details, camera, display)) != details:
             db.execute("UPDATE captures SET details = ? WHERE id = ?", [text, capture_id])

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from captures.catalog.shots import IDENTITY
 from captures.catalog.states import EventKind, RunKind, ShotState, Verdict
 from captures.catalog.verdicts import accept, fail
 
-# An imported shot is known by its photo, since its labels may have been corrected.
+# An imported shot is identified by its photo, since its labels may have been corrected.
 _IMPORTED = """
 SELECT shots.id, sha256 FROM shots JOIN captures ON shots.id = shot_id WHERE run_id = ?
 """
@@ -48,9 +48,8 @@ class RunMerger:
         showings: dict[int | None, int | None] = {None: None}
         for row in self._of_run("showings"):
             changes = {"run_id": self.ours.id, "shot_id": shots.get(row["shot_id"])}
-            showings[row["id"]] = self._find_or_copy(
-                "showings", row, changes, "run_id", "code", "layout"
-            )
+            key = "run_id", "code", "layout"
+            showings[row["id"]] = self._find_or_copy("showings", row, changes, key)
         self._copy_events(shots)
         for shot in self._of_run("shots"):
             if shot["id"] in shots:
@@ -58,9 +57,8 @@ class RunMerger:
         return self._added
 
     def _of_run(self, table: str) -> list[sqlite3.Row]:
-        return self.other.rows(
-            f"SELECT * FROM {table} WHERE run_id = ? ORDER BY id", [self.theirs.id]
-        )
+        sql = f"SELECT * FROM {table} WHERE run_id = ? ORDER BY id"
+        return self.other.rows(sql, [self.theirs.id])
 
     def _copy_events(self, shots: Mapping[int, int]) -> None:
         """Copy new events. Messages are not compared, since only theirs have been redacted."""
@@ -78,17 +76,11 @@ class RunMerger:
         known = {row[1:]: row[0] for row in self.catalog.rows(sql, [self.ours.id])}
         identities = {row[0]: row[1:] for row in self.other.rows(sql, [self.theirs.id])}
         shots = {}
+        blank = {"id": None, "run_id": self.ours.id, "state": ShotState.PENDING, "capture_id": None}
         for row in self._of_run("shots"):
             if identity := identities.get(row["id"]):
-                place = {
-                    "id": None,
-                    "run_id": self.ours.id,
-                    "cover_id": self.covers[row["cover_id"]],
-                }
-                blank = {"state": ShotState.PENDING, "capture_id": None}
-                shots[row["id"]] = known.get(identity) or self.catalog.insert(
-                    "shots", dict(row) | place | blank
-                )
+                new = {**row, **blank, "cover_id": self.covers[row["cover_id"]]}
+                shots[row["id"]] = known.get(identity) or self.catalog.insert("shots", new)
         return shots
 
     def _copy_captures(
@@ -105,12 +97,10 @@ class RunMerger:
         counted = self.catalog.value("SELECT capture_id FROM shots WHERE id = ?", [shot_id])
         retaken = {ids[row["id"]] for row in rows if row["verdict"] == Verdict.REPLACED}
         wanted = ids.get(shot["capture_id"])
-        wins = wanted not in replaced and (counted is None or counted in retaken)
-        if (
-            wanted
-            and wins
-            and (wanted not in rejected or self._apply_their_corners(wanted, shot, newest))
-        ):
+        counts_here = wanted not in replaced and (counted is None or counted in retaken)
+        if wanted and counts_here and wanted in rejected:
+            counts_here = self._apply_their_corners(wanted, shot, newest)
+        if wanted and counts_here:
             accept(self.catalog, wanted)
         elif shot["state"] == ShotState.FAILED:
             fail(self.catalog, shot_id)
@@ -139,9 +129,9 @@ class RunMerger:
         if (ours is None) == (row["excluded"] is None):
             return
         undone = self.catalog.value(_LAST_DECISION, [self.ours.id, shot_id]) == EventKind.INCLUDED
-        only_excluded_there = ours is None and not undone
-        brought_back_there = ours is not None and undone and counted
-        if only_excluded_there or brought_back_there:
+        excluded_there = ours is None and not undone
+        included_there = ours is not None and undone and counted
+        if excluded_there or included_there:
             self.catalog.update("captures", capture_id, {"excluded": row["excluded"]})
 
     def _copy_capture(self, row: sqlite3.Row, shot_id: int, showing_id: int | None) -> int:
@@ -161,12 +151,9 @@ class RunMerger:
                 "WHERE id = ? AND verdict = 'unchecked'",
                 [row["verdict"], row["reason"], row["explanation"], capture_id],
             )
-        for file in self.other.rows(
-            "SELECT * FROM capture_files WHERE capture_id = ?", [row["id"]]
-        ):
-            self.catalog.insert(
-                "capture_files", dict(file) | {"capture_id": capture_id}, ignore=True
-            )
+        files = self.other.rows("SELECT * FROM capture_files WHERE capture_id = ?", [row["id"]])
+        for file in files:
+            self.catalog.insert("capture_files", {**file, "capture_id": capture_id}, ignore=True)
         self.catalog.execute(
             "UPDATE captures SET simulated = max(simulated, ?), "
             "showing_id = coalesce(showing_id, ?), "
@@ -180,10 +167,8 @@ class RunMerger:
         ids = {}
         sql = "SELECT * FROM rectifications WHERE capture_id = ?"
         for row in self.other.rows(sql, [capture["id"]]):
-            changes = {"capture_id": capture_id}
-            ids[row["id"]] = ours = self._find_or_copy(
-                "rectifications", row, changes, "capture_id", "hash"
-            )
+            changes, key = {"capture_id": capture_id}, ("capture_id", "hash")
+            ids[row["id"]] = ours = self._find_or_copy("rectifications", row, changes, key)
             self._copy_results(row["id"], ours)
         return ids.get(capture["rectification_id"])
 
@@ -191,13 +176,12 @@ class RunMerger:
         sql = "SELECT * FROM results JOIN features ON result_id = id WHERE rectification_id = ?"
         for row in self.other.rows(sql, [theirs]):
             result = {key: row[key] for key in ("method_hash", "message", "errors")}
-            if new := self.catalog.insert(
-                "results", result | {"rectification_id": ours}, ignore=True
-            ):
+            result["rectification_id"] = ours
+            if new := self.catalog.insert("results", result, ignore=True):
                 self.catalog.insert("features", {"result_id": new, "data": row["data"]})
 
     def _find_or_copy(
-        self, table: str, row: sqlite3.Row, changes: Mapping[str, Any], *key: str
+        self, table: str, row: sqlite3.Row, changes: Mapping[str, Any], key: Sequence[str]
     ) -> int:
         """Return the id of the row that agrees in the `key` columns. Add it if there is none."""
         new = dict(row) | {"id": None, **changes}

@@ -40,6 +40,16 @@ def test_importing_twice_adds_nothing_and_the_lab_stands_alone(tmp_path, lab):
     assert (lab / path).read_bytes() == original
 
 
+def test_the_summary_names_only_what_happened(tmp_path, lab):
+    manifest = write_pairs(tmp_path, 2)
+    (tmp_path / "photo1.jpg").unlink()
+    printed = [cli("import", manifest, "--name", "old", "--lab", lab).out for _ in range(2)]
+    assert printed == [
+        "Imported 1 photo into old. Could not import 1 row.\n",
+        "Imported 0 photos into old. Left 1 photo unchanged. Could not import 1 row.\n",
+    ]
+
+
 def test_corrections_update_labels_and_make_old_results_stale(tmp_path, lab):
     header = "photo;cover;corners;Camera;pan_deg"
     import_(write_pairs(tmp_path, 2, header, "{photo};{cover};whole;typo;1,5"), lab)

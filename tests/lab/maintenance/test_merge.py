@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from captures.factors import FACTORS
 from tests.lab.cli_runner import cli, count, query
 from tests.lab.maintenance.labs import (
     check,
@@ -26,10 +27,10 @@ def joined(tmp_path):
 
 
 @pytest.mark.parametrize("column", ["photo_path", "cover_path"])
-@pytest.mark.parametrize("spoil", [flip, lambda path: path.unlink()])
-def test_a_bad_file_is_named_and_a_later_merge_brings_it(original, lab, joined, column, spoil):
+@pytest.mark.parametrize("damage", [flip, lambda path: path.unlink()])
+def test_a_bad_file_is_named_and_a_later_merge_brings_it(original, lab, joined, column, damage):
     path = stored(lab, column)
-    spoil(lab / path)
+    damage(lab / path)
     done = merge(lab, joined)
     assert done.status == 1
     assert path in done.err
@@ -120,3 +121,21 @@ def test_an_older_copy_does_not_bring_back_a_capture_that_has_failed_since(origi
     before = summary(lab)
     assert (merge(original, lab).status, summary(lab)) == (0, before)
     assert before["failed"] == 1
+
+
+@pytest.mark.parametrize("column", [*(f.planned_column for f in FACTORS.values()), "repeat"])
+def test_shots_that_differ_in_one_factor_stay_two_shots(tmp_path, column):
+    ours, theirs = released(tmp_path / "ours"), released(tmp_path / "theirs")
+    sql(
+        theirs,
+        "CREATE TEMP TABLE shot AS SELECT * FROM shots WHERE marked_by IS NULL "
+        "AND run_id IN (SELECT id FROM runs WHERE kind = 'sweep') LIMIT 1;"
+        f"UPDATE shot SET id = NULL, state = 'pending', capture_id = NULL, {column} = 77;"
+        "INSERT INTO shots SELECT * FROM shot",
+    )
+    before = count(ours, "shots")
+    assert count(theirs, "shots") == before + 1
+    for _ in range(2):
+        assert merge(theirs, ours).status == 0
+        assert count(ours, "shots") == before + 1
+    assert len(query(ours, f"SELECT id FROM shots WHERE {column} = 77")) == 1

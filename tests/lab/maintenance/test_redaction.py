@@ -173,7 +173,7 @@ def test_a_released_run_goes_on_without_its_file_and_its_copy_loses_the_secrets(
     copy = tmp_path / "copy"
     shutil.copytree(tmp_path / "lab", copy / "lab")
     assert leaks(copy) == ["catalog.db"]
-    redact_database(copy / "lab/catalog.db", RunRedactor.of)
+    redact_database(copy / "lab/catalog.db", RunRedactor)
     assert [path.name for path in copy.glob("lab/catalog*")] == ["catalog.db"]
     assert not leaks(copy)
     rows = (
@@ -181,7 +181,7 @@ def test_a_released_run_goes_on_without_its_file_and_its_copy_loses_the_secrets(
     )
     once = query(copy / "lab", rows)
     assert "snap ended with status 1: [hidden] is refused by rtsp://" in str(once)
-    redact_database(copy / "lab/catalog.db", RunRedactor.of)
+    redact_database(copy / "lab/catalog.db", RunRedactor)
     assert query(copy / "lab", rows) == once
 
     assert retake(copy).status == 0
