@@ -1,10 +1,11 @@
-"""Methods under digital attacks: the bench's measures, with an attack in the place of a photo."""
+"""Scoring methods on attacked covers, by the same rules as on photos."""
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,19 @@ from captures.copies import find_copies
 from captures.fingerprint import fingerprint, same_picture
 from captures.photo import read_cover
 from captures.rectify import square
-from lab.data.covers import CoverFile
+from lab.data.covers import list_pictures
 from lab.data.marks import embed, psnr_db, ssim
 from lab.errors import LabError
 from lab.methods import EmbeddingMethod, Method, Pictures
 from lab.methods.messages import message_bits, message_seed
 from lab.methods.protocol import read_bits
+from lab.methods.registry import DEFAULT_METHOD, load_method
+from lab.progress import progress_bar
 from lab.scoring.outcomes import Condition, Outcome
 from lab.scoring.scores import Scores
 from lab.scoring.summary import Summary, summarise
 from lab.scoring.wrong_pairs import measure_wrong_pairs
-from nimark.attacks import Attack
+from nimark.attacks import Attack, parse_attacks, standard_attacks
 from rigs.protocols import Pixels
 
 _BATCH = 8
@@ -32,7 +35,7 @@ _BATCH = 8
 
 @dataclass(frozen=True)
 class Evaluation:
-    """One method. Pictures that it leaves unchanged have an SSIM of 1 and no finite PSNR."""
+    """The results of one method. If it changes no pixel, its SSIM is 1 and its PSNR is None."""
 
     method: Method
     psnr_db: float | None
@@ -48,57 +51,67 @@ class _Cover:
     message_seed: str
 
 
-def evaluate_attacks(
-    files: Sequence[CoverFile],
-    methods: Sequence[Method],
-    attacks: Sequence[Attack],
+def evaluate_folder(
+    folder: str | Path,
+    methods: Sequence[str] | None = None,
+    attacks: Sequence[str] | None = None,
     *,
+    count: int | None = None,
     seed: int = 0,
     include_seen: bool = False,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    device: str = "auto",
+    lab: str | Path | None = None,
 ) -> list[Evaluation]:
-    """Each attack is a condition. Only keys and features are held, so a folder may be large."""
-    trials = [_Trial(method, attacks, include_seen) for method in methods]
-    prints: list[str] = []
+    """Score each method under each attack, on the first `count` covers of the folder.
+
+    Only keys and features are kept in memory, so the folder may be large.
+    """
+    paths = list_pictures(Path(folder))[:count] if Path(folder).is_dir() else []
+    if not paths:
+        raise LabError(f"{folder} is not a folder with pictures in it. Name a folder of covers.")
+    chosen = [one for text in attacks or [] for one in parse_attacks(text)] or standard_attacks()
+    names = dict.fromkeys(methods or [DEFAULT_METHOD])
+    scorers = [_Scorer(load_method(name, lab, device), chosen, include_seen) for name in names]
+    fingerprints: list[str] = []
+    with progress_bar("Attacking covers") as progress:
+        for start in range(0, len(paths), _BATCH):
+            progress(start, len(paths))
+            covers = [_read(path, seed) for path in paths[start : start + _BATCH]]
+            fingerprints += [cover.fingerprint for cover in covers]
+            for scorer in scorers:
+                scorer.add(covers)
+    originals = _original_ids(paths, fingerprints)
+    return [scorer.finish(originals) for scorer in scorers]
+
+
+def _original_ids(paths: Sequence[Path], fingerprints: Sequence[str]) -> NDArray[np.int64]:
+    """Give true copies of a cover the same number, since they are not wrong for each other."""
     pictures: list[int] = []
-    for start in range(0, len(files), _BATCH):
-        progress(start, len(files))
-        covers = [_read(file, seed) for file in files[start : start + _BATCH]]
-        for cover in covers:
-            earlier = np.flatnonzero(same_picture(cover.fingerprint, prints))
-            pictures.append(pictures[earlier[0]] if len(earlier) else len(prints))
-            prints.append(cover.fingerprint)
-        for trial in trials:
-            trial.add(covers)
-    originals = _originals(files, pictures)
-    return [trial.finish(originals) for trial in trials]
-
-
-def _originals(files: Sequence[CoverFile], pictures: Sequence[int]) -> NDArray[np.int64]:
-    """Give the true copies among look-alike covers one number: they are no wrong images."""
     alike = defaultdict(list)
-    for index, picture in enumerate(pictures):
-        alike[picture].append(index)
-    originals = np.arange(len(files))
+    for index, own in enumerate(fingerprints):
+        earlier = np.flatnonzero(same_picture(own, fingerprints[:index]))
+        pictures.append(pictures[earlier[0]] if len(earlier) else index)
+        alike[pictures[-1]].append(index)
+    originals = np.arange(len(paths))
     for group in (group for group in alike.values() if len(group) > 1):
-        places = find_copies([partial(_pixels, files[index]) for index in group])
-        originals[group] = np.array(group)[places]
+        copies = find_copies([partial(_pixels, paths[index]) for index in group])
+        originals[group] = np.array(group)[copies]
     return originals
 
 
-def _pixels(file: CoverFile) -> Pixels:
-    return read_cover(file.read(), file.name)
+def _pixels(path: Path) -> Pixels:
+    return read_cover(path.read_bytes(), str(path))
 
 
-def _read(file: CoverFile, seed: int) -> _Cover:
-    data = file.read()
-    pixels = read_cover(data, file.name)
+def _read(path: Path, seed: int) -> _Cover:
+    data = path.read_bytes()
+    pixels = read_cover(data, str(path))
     message = message_seed(seed, hashlib.sha256(data).hexdigest())
     return _Cover(pixels, square(pixels), fingerprint(pixels), message)
 
 
-class _Trial:
-    """What one method has made of the covers so far."""
+class _Scorer:
+    """Collects one method's keys, features and errors, batch by batch."""
 
     def __init__(self, method: Method, attacks: Sequence[Attack], include_seen: bool) -> None:
         self._method = method
@@ -122,7 +135,7 @@ class _Trial:
         self._messages.append(messages)
         self._keys.append(keys)
         shown = [self._shown(*pair) for pair in zip(covers, messages, strict=True)]
-        # Noise is seeded by the cover, so every method meets the same noise.
+        # Noise is seeded by the cover, so every method gets the same noise.
         seeds = [int(cover.message_seed, 16) for cover in covers]
         for attack, features in self._features.items():
             attacked: Pictures = np.stack(list(map(attack, shown, seeds)))
@@ -137,15 +150,15 @@ class _Trial:
         self._fidelity.append((psnr_db(cover.pixels, marked), ssim(cover.pixels, marked)))
         return square(marked)
 
-    def finish(self, pictures: NDArray[np.int64]) -> Evaluation:
+    def finish(self, originals: NDArray[np.int64]) -> Evaluation:
         method = self._method
         if not self._keys:
             raise LabError(
-                f"all {len(pictures)} covers trained or selected {method.name!r}, so they would "
+                f"all {len(originals)} covers trained or selected {method.name!r}, so they would "
                 "flatter it. Use other covers, or add --include-seen."
             )
         keys, messages = np.concatenate(self._keys), np.concatenate(self._messages)
-        counted, own = pictures[~np.array(self._left_out)], np.arange(len(keys))
+        counted, own = originals[~np.array(self._left_out)], np.arange(len(keys))
         summaries = {}
         for attack, parts in self._features.items():
             features = np.concatenate(parts)
@@ -153,7 +166,7 @@ class _Trial:
             condition = Condition(str(attack), None, None, None, None, None, "whole", False)
             errors = iter(self._errors[attack])
             outcomes = [
-                _outcome(condition, cover, int(pictures[cover]), None if out else next(errors))
+                _outcome(condition, cover, int(originals[cover]), None if out else next(errors))
                 for cover, out in enumerate(self._left_out)
             ]
             summaries[attack] = summarise(Scores(method, outcomes, {condition: wrong}))

@@ -22,7 +22,7 @@ _OF_SHOTS |= {f"{rate}_with_excluded" for rate in _RATES.values()}
 
 
 def attack_table(evaluations: Sequence[Evaluation]) -> Table:
-    """A row for each attack and method, so that every BER has its companions beside it."""
+    """Make one row for each attack and method, with the other rates beside the BER."""
     rows: list[list[Cell]] = []
     for attack in evaluations[0].summaries:
         for evaluation in evaluations:
@@ -43,7 +43,7 @@ def attack_table(evaluations: Sequence[Evaluation]) -> Table:
 
 
 def attack_json(evaluations: Sequence[Evaluation]) -> list[dict[str, Any]]:
-    """The rates of `decode`'s summary, for each method and attack."""
+    """Return the rates of `decode`'s summary, for each method and attack."""
     return [
         {
             "method": evaluation.method.name,

@@ -249,18 +249,13 @@ def watch(
 ) -> None:
     """Follow a run in the browser, and click the corners of photos that were not located."""
     from captures.catalog import Catalog
-    from captures.catalog.runs import get_run
-    from lab.errors import LabError
-    from lab.scoring.update import methods_for
-    from lab.watch.server import WatchServer
-    from lab.watch.state import Watcher
+    from lab.watch.server import watch_server
 
-    with Catalog(lab) as catalog:
-        name = name or catalog.value("SELECT name FROM runs ORDER BY created_at DESC")
-        if name is None:
-            raise LabError(f"{lab} has no runs yet. Start one, or check --lab.")
-        run = get_run(catalog, name)
-        watcher = Watcher(catalog, run, methods_for(catalog, [run], method, device))
-        with WatchServer(watcher, port) as server, suppress(KeyboardInterrupt):
-            print(f"Watching {run.name} at {server.url} (Ctrl-C ends only this)", flush=True)
-            server.serve_forever()
+    with (
+        Catalog(lab) as catalog,
+        watch_server(catalog, name, method, device, port) as server,
+        suppress(KeyboardInterrupt),
+    ):
+        watched = server.watcher.run.name
+        print(f"Watching {watched} at {server.url} (Ctrl-C ends only this)", flush=True)
+        server.serve_forever()

@@ -17,7 +17,6 @@ from lab.cli.options import (
     print_json,
     say,
 )
-from lab.errors import LabError
 
 
 def train(
@@ -144,26 +143,20 @@ def evaluate(
     lab: LabOption = DEFAULT_LAB,
 ) -> None:
     """Score methods under digital attacks: JPEG, noise, filters, geometry and brightness."""
-    from lab.data.covers import CoverFile, list_pictures
-
-    paths = list_pictures(covers)[:count] if covers.is_dir() else []
-    if not paths:
-        raise LabError(f"{covers} is not a folder with pictures in it. Name a folder of covers.")
-
-    from lab.attacks.evaluate import evaluate_attacks
+    from lab.attacks.evaluate import evaluate_folder
     from lab.attacks.table import attack_json, attack_table
-    from lab.methods.registry import DEFAULT_METHOD, load_method
-    from lab.progress import progress_bar
     from lab.tables import render
-    from nimark.attacks import parse_attacks, standard_attacks
 
-    attacks = [one for text in attack or [] for one in parse_attacks(text)] or standard_attacks()
-    methods = [load_method(name, lab, device) for name in dict.fromkeys(method or [DEFAULT_METHOD])]
-    files = [CoverFile(str(path), path.read_bytes) for path in paths]
-    with progress_bar("Attacking covers") as progress:
-        evaluations = evaluate_attacks(
-            files, methods, attacks, seed=seed, include_seen=include_seen, progress=progress
-        )
+    evaluations = evaluate_folder(
+        covers,
+        method,
+        attack,
+        count=count,
+        seed=seed,
+        include_seen=include_seen,
+        device=device,
+        lab=lab,
+    )
     if as_json:
         print_json(attack_json(evaluations))
     else:

@@ -1,4 +1,4 @@
-"""The look that all plots share, and their two file formats."""
+"""The style that all plots share, and their output as SVG and PDF."""
 
 import io
 import textwrap
@@ -40,8 +40,8 @@ class Plot:
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
-    """Whatever the user's matplotlibrc says. Plots are drawn and finished within it."""
+def plot_style() -> Iterator[None]:
+    """Override the user's matplotlibrc. Draw and render each plot within this block."""
     with style.context(["default", _STYLE]):
         yield
 
@@ -50,8 +50,12 @@ def series_style(number: int) -> dict[str, str]:
     return {"color": _COLOURS[number % len(_COLOURS)], "marker": _MARKERS[number % len(_MARKERS)]}
 
 
-def legible(text: str, width: int = 60) -> str:
-    """A character that the font lacks shows as its number, so that names stay apart."""
+def numbered(name: str, number: int) -> str:
+    return name if number == 1 else f"{name}-{number}"
+
+
+def plot_text(text: str, width: int = 60) -> str:
+    """Wrap text, and show a character that the font lacks by its number, so names still differ."""
     known = (c if ord(c) in _glyphs() else f"[U+{ord(c):04X}]" for c in printable(text))
     return textwrap.fill("".join(known), width, max_lines=4, break_on_hyphens=False)
 
@@ -61,10 +65,10 @@ def _glyphs() -> frozenset[int]:
     return frozenset(font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap())
 
 
-def finish(figure: Figure, name: str, title: str, caption: str, simulated: list[bool]) -> Plot:
-    """The title is part of the picture, as a PDF travels without its page."""
+def render_plot(figure: Figure, name: str, title: str, caption: str, simulated: list[bool]) -> Plot:
+    """Render the figure with its title in it, since a PDF is used without the page."""
     mark = "SIMULATED. " if all(simulated) else "Partly SIMULATED. " if any(simulated) else ""
-    figure.suptitle(legible(mark + title, int(figure.get_figwidth() * 13)), fontsize=9)
+    figure.suptitle(plot_text(mark + title, int(figure.get_figwidth() * 13)), fontsize=9)
     figure.draw_without_rendering()
     figure.set_layout_engine("none")  # laid out once for both formats
     svg, pdf = io.BytesIO(), io.BytesIO()

@@ -1,4 +1,4 @@
-"""Putting the report together."""
+"""Writing the report's page and plots."""
 
 import base64
 from collections.abc import Sequence
@@ -12,15 +12,15 @@ import jinja2
 from captures import store
 from captures.catalog import Catalog
 from captures.catalog.database import now
-from captures.catalog.runs import Run
+from captures.catalog.runs import Run, run_names
+from captures.factors import FACTORS
 from captures.file_names import folded, portable, short_hash
 from lab.report import gallery, provenance
-from lab.report.binding_plots import histograms, strata
-from lab.report.drawing import Plot, house_style
+from lab.report.drawing import Plot, plot_style
+from lab.report.histograms import histograms, pool_results
 from lab.report.pose_plot import pose_plots
 from lab.report.rate_plots import curves, heat_maps
 from lab.tables.data import TableData
-from lab.tables.labels import AXES
 from lab.tables.layout import TableLayout
 from lab.tables.output.table import shown
 from lab.tables.results import ResultGrid
@@ -34,9 +34,10 @@ def write_report(catalog: Catalog, evidence: TableData) -> Path:
     by_pose = ResultGrid(evidence, TableLayout("methods" if embeds else "sweep"))
     pairs = {(key.display, key.camera) for key in evidence.poses}
     by_device = ResultGrid(evidence, TableLayout("cross-device")) if len(pairs) > 1 else None
-    parts = strata(evidence)
-    with house_style():
-        along = [ResultGrid(evidence, TableLayout(rows="method", columns=axis)) for axis in AXES]
+    parts = pool_results(evidence)
+    numeric = [factor.name for factor in FACTORS.values() if factor.unit]
+    along = [ResultGrid(evidence, TableLayout(rows="method", columns=name)) for name in numeric]
+    with plot_style():
         plots: dict[str, Sequence[Plot]] = {
             "curves": [plot for results in along for plot in curves(results)],
             "heat": list(heat_maps(by_device or by_pose)) if len(by_pose.cells) > 1 else [],
@@ -51,11 +52,11 @@ def write_report(catalog: Catalog, evidence: TableData) -> Path:
         pose_tables=by_pose.tables(),
         device_tables=by_device.tables() if by_device else [],
         plots=plots,
-        worst=[(part, gallery.worst(catalog, part, count)) for part in parts],
-        rejected=gallery.rejected(catalog, runs, entrants[0].scores.method),
-        most_rejected=gallery.MOST_REJECTED,
-        set_aside=provenance.set_aside(catalog, runs),
-        provenance=provenance.provenance(catalog, evidence),
+        worst=[(part, gallery.worst_captures(catalog, part, count)) for part in parts],
+        rejected=gallery.rejected_captures(catalog, runs, entrants[0].scores.method),
+        max_rejected=gallery.MAX_REJECTED,
+        unused=provenance.unused_table(catalog, runs),
+        provenance=provenance.provenance_tables(catalog, evidence),
         facts=[(run, provenance.run_facts(run)) for run in runs],
         written=f"{now()[:16].replace('T', ' ')} UTC by nimark-lab {version('nimark-lab')}",
     )
@@ -67,13 +68,12 @@ def write_report(catalog: Catalog, evidence: TableData) -> Path:
 
 
 def _folder_name(catalog: Catalog, runs: Sequence[Run]) -> str:
-    """A name that any system takes, and that no other choice of runs gives."""
+    """Return a name that is valid on every system, and that no other choice of runs gives."""
     name = "+".join(run.name for run in runs)
     # A run may be called "a+b", and older labs may have runs whose names differ only in case.
-    named = catalog.rows("SELECT id, name FROM runs ORDER BY id")
-    first = {folded(other): run_id for run_id, other in reversed(named)}
+    first = {folded(other): other for other in reversed(run_names(catalog))}
     taken = len(runs) > 1 and folded(name) in first
-    if taken or any(first[folded(run.name)] != run.id for run in runs):
+    if taken or any(first[folded(run.name)] != run.name for run in runs):
         name += f"+{short_hash(name.encode())}"
     return portable(name)
 

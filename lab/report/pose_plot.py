@@ -1,4 +1,4 @@
-"""Where the lens was told to be, against where the markers say that it was."""
+"""The plot of the commanded pose against the pose that the markers give."""
 
 from collections.abc import Sequence
 
@@ -9,33 +9,32 @@ from numpy.typing import NDArray
 
 from captures.catalog import Catalog
 from captures.catalog.runs import Run
-from lab.report.drawing import Plot, finish, legible, series_style
-from lab.report.measured_poses import Source, measured_poses
+from captures.factors import POSE_FACTORS
+from lab.report.drawing import Plot, plot_text, render_plot, series_style
+from lab.report.measured_poses import PoseSource, measured_poses
 from lab.tables.labels import UNKNOWN
-
-_AXES = (("pan", "°"), ("tilt", "°"), ("distance", "cm"))
 
 
 def pose_plots(catalog: Catalog, runs: Sequence[Run]) -> list[Plot]:
-    """One plot, or none if no pose was measured."""
+    """Return one plot, or none if no pose was measured."""
     cameras = measured_poses(catalog, runs)
     if not cameras:
         return []
     figure = Figure((9.6, 3.2 + 0.17 * (len(cameras) // 3)), layout="constrained")
     panels = figure.subplots(1, 3)
-    for number, rows in enumerate(cameras.values()):
-        poses = np.array(rows, float)
+    for number, poses in enumerate(cameras.values()):
         for axis, axes in enumerate(panels):
-            _errors(axes, poses[:, axis], poses[:, 3 + axis], number)
-    labels = [_label(source, len(rows)) for source, rows in cameras.items()]
+            _draw_errors(axes, poses[:, axis], poses[:, 3 + axis], number)
+    labels = [_label(source, len(poses)) for source, poses in cameras.items()]
     figure.legend(list(panels[0].lines), labels, loc="outside lower center", ncols=3)
-    for axes, (name, unit) in zip(panels, _AXES, strict=True):
+    for axes, factor in zip(panels, POSE_FACTORS, strict=True):
+        name, unit = factor.name, factor.unit
         if axes.dataLim.width == 0:
             axes.set_xticks([axes.dataLim.x0])
         axes.axhline(0, color="#888888", linewidth=0.8, zorder=0)
-        reach = max(1, *map(abs, axes.get_ylim()))
+        limit = max(1, *map(abs, axes.get_ylim()))
         axes.set(xlabel=f"commanded {name} ({unit})", ylabel=f"measured − commanded ({unit})")
-        axes.set_ylim(-reach, reach)
+        axes.set_ylim(-limit, limit)
     title = f"Commanded against measured pose: {', '.join(run.name for run in runs)}"
     caption = "The pose that the markers gave, less the commanded one: the median and the range."
     if not all(source.calibrated for source in cameras):
@@ -43,21 +42,25 @@ def pose_plots(catalog: Catalog, runs: Sequence[Run]) -> list[Plot]:
             " Without a calibration, the focal length is from EXIF and distortion is ignored, so "
             "part of the error is the estimate's own. The calibrate command removes that part."
         )
-    return [finish(figure, "pose", title, caption, [source.simulated for source in cameras])]
+    return [render_plot(figure, "pose", title, caption, [source.simulated for source in cameras])]
 
 
-def _label(source: Source, count: int) -> str:
-    facts = [source.camera or UNKNOWN, *["simulated"] * source.simulated]
-    facts += ["calibrated" if source.calibrated else "not calibrated", f"n = {count:,}"]
-    return legible(", ".join(facts), 52)
+def _label(source: PoseSource, count: int) -> str:
+    facts = [
+        source.camera or UNKNOWN,
+        "simulated" if source.simulated else "",
+        "calibrated" if source.calibrated else "not calibrated",
+        f"n = {count:,}",
+    ]
+    return plot_text(", ".join(filter(None, facts)), 52)
 
 
-def _errors(
+def _draw_errors(
     axes: Axes, commanded: NDArray[np.float64], measured: NDArray[np.float64], number: int
 ) -> None:
     known = np.isfinite(commanded + measured)
-    places = np.unique(commanded[known])
-    errors = [measured[known & (commanded == place)] - place for place in places]
-    look = series_style(number)
-    axes.vlines(places, [e.min() for e in errors], [e.max() for e in errors], look["color"])
-    axes.plot(places, [np.median(e) for e in errors], look["marker"], color=look["color"], ms=4)
+    levels = np.unique(commanded[known])
+    errors = [measured[known & (commanded == level)] - level for level in levels]
+    style = series_style(number)
+    axes.vlines(levels, [e.min() for e in errors], [e.max() for e in errors], style["color"])
+    axes.plot(levels, [np.median(e) for e in errors], style["marker"], color=style["color"], ms=4)

@@ -1,9 +1,10 @@
-"""Serves the live page on loopback. Its routes are private to the page."""
+"""The server of the live page, on loopback. Its routes are private to the page."""
 
 import io
 import json
 import re
 import secrets
+from collections.abc import Sequence
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -12,23 +13,23 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from captures.catalog import Catalog
 from captures.catalog.covers import cover_pixels
+from captures.catalog.overview import capture_details
+from captures.catalog.runs import get_run, list_runs
 from captures.corners import as_corners
 from captures.errors import CapturesError
 from captures.photo import read_photo
 from lab.data.curation import give_corners
 from lab.errors import LabError
 from lab.scoring.decode import decode_shots
+from lab.scoring.update import methods_for
 from lab.watch.state import Watcher
 from rigs.protocols import Pixels
 
 _PAGE = Path(__file__).parent / "page.html"
 _MAX_BODY_BYTES = 4096
 _PREVIEW_PX = 2000
-_CAPTURE = """
-SELECT sha256, cover_id FROM captures JOIN shots ON shots.id = shot_id
-WHERE captures.id = ? AND run_id = ?
-"""
 
 
 class WatchServer(ThreadingHTTPServer):
@@ -44,17 +45,27 @@ class WatchServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/{self.token}/"
 
 
+def watch_server(
+    catalog: Catalog,
+    name: str | None = None,
+    methods: Sequence[str] | None = None,
+    device: str = "auto",
+    port: int = 0,
+) -> WatchServer:
+    """Open the server for the named run, or for the newest. Its `serve_forever` runs it."""
+    if not name:
+        if not (runs := list_runs(catalog)):
+            raise LabError(f"{catalog.folder} has no runs yet. Start one, or check --lab.")
+        name = runs[-1]["run"]
+    run = get_run(catalog, name)
+    return WatchServer(Watcher(catalog, run, methods_for(catalog, [run], methods, device)), port)
+
+
 class _Handler(BaseHTTPRequestHandler):
     server: WatchServer
     timeout = 30
 
     def do_GET(self) -> None:
-        self._answer()
-
-    def do_POST(self) -> None:
-        self._answer()
-
-    def _answer(self) -> None:
         token, _, route = self.path.lstrip("/").partition("/")
         try:
             if not secrets.compare_digest(token.encode(), self.server.token.encode()):
@@ -66,6 +77,9 @@ class _Handler(BaseHTTPRequestHandler):
         except (ConnectionError, TimeoutError):
             self.close_connection = True
 
+    def do_POST(self) -> None:
+        self.do_GET()  # The route includes the request's method.
+
     def _content(self, request: str) -> tuple[bytes, str]:
         watcher = self.server.watcher
         if request == "GET ":
@@ -73,22 +87,22 @@ class _Handler(BaseHTTPRequestHandler):
         if request == "GET state":
             return json.dumps(watcher.state()).encode(), "application/json"
         match = re.fullmatch(r"(GET photo|GET cover|POST corners)/([0-9]{1,15})", request)
-        capture = match and watcher.catalog.row(_CAPTURE, [int(match[2]), watcher.run.id])
-        if not match or not capture:
+        capture = match and capture_details(watcher.catalog, int(match[2]))
+        if not match or not capture or capture.run != watcher.run.name:
             raise LabError("This run has no such page or capture.")
         if match[1] == "GET cover":
-            return _jpeg(cover_pixels(watcher.catalog, capture["cover_id"])), "image/jpeg"
-        photo = read_photo(watcher.catalog.read(capture["sha256"]), reduce=2)
+            return _jpeg(cover_pixels(watcher.catalog, capture.cover_id)), "image/jpeg"
+        photo = read_photo(watcher.catalog.read(capture.sha256), reduce=2)
         if match[1] == "GET photo":
             return _jpeg(photo.pixels), "image/jpeg"
         corners = as_corners(self._clicks() * photo.size_px)
-        shot_id = give_corners(watcher.catalog, watcher.run, int(match[2]), corners)
+        shot_id = give_corners(watcher.catalog, watcher.run, capture.id, corners)
         for method in watcher.methods:
             decode_shots(watcher.catalog, [shot_id], method)
         return b"Saved.", "text/plain"
 
     def _clicks(self) -> Any:
-        """Four points, as shares of the photo's width and height."""
+        """Read four points, as fractions of the photo's width and height."""
         try:
             length = int(self.headers.get("Content-Length", ""))
             body = self.rfile.read(length) if 0 < length <= _MAX_BODY_BYTES else b""
@@ -106,7 +120,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The page asks every second, which would flood the terminal."""
+        """Log nothing, since the page sends a request every second."""
 
 
 def _jpeg(pixels: Pixels) -> bytes:

@@ -6,25 +6,31 @@ from datetime import UTC, datetime
 from typing import Any
 
 from captures.catalog import Catalog
+from captures.catalog.covers import get_cover
+from captures.catalog.events import Event, list_events
+from captures.catalog.overview import (
+    CaptureDetails,
+    count_excluded,
+    has_simulated_shots,
+    last_accepted_at,
+    latest_captures,
+)
 from captures.catalog.restoring import restore_outcomes
 from captures.catalog.retakes import requested_retakes
 from captures.catalog.routes import automatic_outcomes
 from captures.catalog.runs import Run, shot_counts
+from captures.catalog.states import EventKind
+from captures.factors import FACTORS
 from lab.data.curation import UNLOCATED
 from lab.formatting import format_duration, format_number
 from lab.methods import Method
 from lab.scoring.scores import seen_pictures
 from lab.scoring.summary import CORNERS_LABELS
 
-_LISTED = 50
-_RECENT = """
-SELECT capture, shot, cover, display, camera, pan_deg, tilt_deg, distance_cm, taken_at, verdict,
-    reason, corners, photo_width_px, photo_height_px
-FROM capture_list WHERE capture IN (
-    SELECT captures.id FROM captures CROSS JOIN shots ON shots.id = shot_id
-    WHERE run_id = ? AND verdict != 'unchecked' ORDER BY captures.id DESC LIMIT 20
-) ORDER BY capture DESC
-"""
+_MAX_UNLOCATED = 50
+_RECENT_COUNT = 20
+_RUN_EVENTS = (EventKind.STARTED, EventKind.STOPPED, EventKind.ENDED, EventKind.SWAP)
+_DEVICE_EVENTS = (EventKind.OPENED, EventKind.FAULT, EventKind.SUSPENDED)
 _ERRORS = """
 SELECT rectifications.corners_from, shots.simulated, picture_id, count(*), sum(errors) FROM shots
 CROSS JOIN covers ON covers.id = cover_id
@@ -36,14 +42,6 @@ CROSS JOIN rectifications ON rectifications.capture_id = captures.id AND (
 CROSS JOIN results ON results.rectification_id = rectifications.id
     AND method_hash = :method AND results.message = shots.message
 WHERE run_id = :run AND excluded IS NULL GROUP BY 1, 2, 3
-"""
-_EXCLUDED = """
-SELECT count(*) FROM shots CROSS JOIN captures ON captures.id = capture_id
-WHERE run_id = ? AND excluded IS NOT NULL
-"""
-_LAST_PHOTO = """
-SELECT max(taken_at) FROM captures JOIN shots ON shots.id = shot_id
-WHERE run_id = :run AND :device IN (camera, display) AND verdict = 'accepted'
 """
 
 
@@ -58,51 +56,48 @@ class Watcher:
         with catalog.snapshot():
             counts, retakes = shot_counts(catalog, run), len(requested_retakes(catalog, run))
             earlier = [one.rectification_id for one in automatic_outcomes(catalog, run).values()]
-            # Given corners do not take back a failure.
-            counts["captured"] -= (rescued := earlier.count(None))
-            counts["failed"] += rescued
+            # A shot that failed still counts as failed after its corners were given.
+            counts["captured"] -= (by_hand := earlier.count(None))
+            counts["failed"] += by_hand
             remarks = {
-                "failed shots have corners given by hand": rescued,
+                "failed shots have corners given by hand": by_hand,
                 "shots await a retake": retakes,
-                "captures are excluded from the BER": catalog.value(_EXCLUDED, [run.id]),
+                "captures are excluded from the BER": count_excluded(catalog, run),
             }
-            recent = [dict(row) for row in catalog.rows(_RECENT, [run.id])]
+            recent = latest_captures(catalog, run, _RECENT_COUNT)
             unlocated = catalog.rows(f"{UNLOCATED} GROUP BY shots.id", {"run": run.id})
-            simulated = "SELECT 1 FROM shots WHERE run_id = ? AND simulated"
+            events = list_events(catalog, run, _DEVICE_EVENTS)
+            devices = (*run.plan.get("displays", ()), *run.plan.get("cameras", ()))
             return {
                 "run": run.name,
-                "simulated": bool(catalog.value(simulated, [run.id])),
+                "simulated": has_simulated_shots(catalog, run),
                 "counts": counts,
                 "remarks": " ".join(f"{n} {words}." for words, n in remarks.items() if n),
                 "status": self._status(counts["pending"] + retakes, recent),
                 "ber": self._running_ber(earlier),
-                "devices": self._devices(),
-                "last": _with_corners(recent[0]) if recent else None,
+                "devices": [self._device(name, events) for name in devices],
+                "last": self._last_photo(recent[0]) if recent else None,
                 "unlocated_count": len(unlocated),
                 "unlocated": [
                     {"capture": row["id"], "shot": row["shot"], "reason": row["reason"]}
-                    for row in unlocated[:_LISTED]
+                    for row in unlocated[:_MAX_UNLOCATED]
                 ],
             }
 
-    def _status(self, pending: int, recent: Sequence[dict[str, Any]]) -> str:
+    def _status(self, pending: int, recent: Sequence[CaptureDetails]) -> str:
         if not pending:
             return "No shot is pending."
-        last = self.catalog.row(
-            "SELECT kind, at, message FROM events WHERE run_id = ? "
-            "AND kind IN ('started', 'stopped', 'ended', 'swap') ORDER BY id DESC",
-            [self.run.id],
-        )
-        photo_at = recent[0]["taken_at"] if recent else ""
-        if last and last["kind"] != "started" and last["at"] > photo_at:
-            return str(last["message"])
+        events = list_events(self.catalog, self.run, _RUN_EVENTS)
+        photo_at = recent[0].taken_at if recent else ""
+        if events and events[-1].kind != EventKind.STARTED and events[-1].at > photo_at:
+            return events[-1].message
         if not recent:
             return "No photo yet."
-        times = [datetime.fromisoformat(row["taken_at"]) for row in recent]
+        times = [datetime.fromisoformat(capture.taken_at) for capture in recent]
         idle_s = (datetime.now(UTC) - times[0]).total_seconds()
         each_s = (times[0] - times[-1]).total_seconds() / max(len(times) - 1, 1)
-        going = each_s and idle_s < 60 + 5 * each_s
-        left = f" About {format_duration(each_s * pending)} left." if going else ""
+        is_running = each_s and idle_s < 60 + 5 * each_s
+        left = f" About {format_duration(each_s * pending)} left." if is_running else ""
         return f"The last photo came {format_duration(max(idle_s, 0))} ago.{left}"
 
     def _running_ber(self, earlier: Sequence[int | None]) -> list[dict[str, Any]]:
@@ -122,30 +117,24 @@ class Watcher:
                 lines.append({"method": method.name, "label": label, "ber": ber, "n": n})
         return lines
 
-    def _devices(self) -> list[dict[str, Any]]:
-        plan = self.run.plan
-        return [
-            self._device(name) for name in (*plan.get("displays", ()), *plan.get("cameras", ()))
-        ]
-
-    def _device(self, name: str) -> dict[str, Any]:
-        where = {"run": self.run.id, "device": name}
-        events = self.catalog.rows(
-            "SELECT kind, at, message FROM events WHERE run_id = :run AND device = :device "
-            "AND kind IN ('opened', 'fault', 'suspended') ORDER BY id",
-            where,
-        )
-        faults = [event for event in events if event["kind"] == "fault"]
-        photo_at = self.catalog.value(_LAST_PHOTO, where) or ""
+    def _device(self, name: str, all_events: Sequence[Event]) -> dict[str, Any]:
+        events = [event for event in all_events if event.device == name]
+        faults = [event for event in events if event.kind == EventKind.FAULT]
         if not events:
             health = "not used yet"
-        elif events[-1]["kind"] == "suspended":
+        elif events[-1].kind == EventKind.SUSPENDED:
             health = "suspended"
+        elif faults and faults[-1].at > last_accepted_at(self.catalog, self.run, name):
+            health = "failing"
         else:
-            health = "failing" if faults and faults[-1]["at"] > photo_at else "ok"
-        last = faults[-1]["message"] if faults else ""
+            health = "ok"
+        last = faults[-1].message if faults else ""
         return {"name": name, "health": health, "faults": len(faults), "last_fault": last}
 
-
-def _with_corners(capture: dict[str, Any]) -> dict[str, Any]:
-    return capture | {"corners": json.loads(capture["corners"] or "null")}
+    def _last_photo(self, capture: CaptureDetails) -> dict[str, Any]:
+        levels = zip(FACTORS.values(), capture.levels, strict=True)
+        return capture._asdict() | {
+            "cover": get_cover(self.catalog, capture.cover_id).name,
+            "levels": [level for factor, level in levels if not factor.of_pose],
+            "pose": capture.levels.pose,
+        }

@@ -1,4 +1,4 @@
-"""Right and wrong images side by side, with the threshold between them."""
+"""Histograms of the BER for right and wrong images, with the threshold between them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
-from lab.report.drawing import RIGHT, WRONG, Plot, finish
+from lab.report.drawing import RIGHT, WRONG, Plot, numbered, render_plot
 from lab.scoring.disclosures import disclosures
 from lab.scoring.summary import CORNERS_LABELS
 from lab.scoring.wrong_pairs import pool
@@ -19,10 +19,11 @@ from lab.tables.output.table import shown
 
 
 @dataclass(frozen=True)
-class Stratum:
+class PooledResults:
     """All the shots of one method that may be pooled."""
 
     photos: str
+    """Says which photos these are: real or simulated, and the source of their corners."""
     cell: Cell
 
     @property
@@ -30,23 +31,24 @@ class Stratum:
         return list(disclosures(self.cell.outcomes, [self.cell.summary]))
 
 
-def strata(evidence: TableData) -> list[Stratum]:
+def pool_results(data: TableData) -> list[PooledResults]:
     found = []
-    for entrant in evidence.entrants:
+    for entrant in data.entrants:
         groups = defaultdict(list)
         for key in entrant.shots:
             kind = "simulated" if key.simulated else "real"
             groups[f"{kind} photos, {CORNERS_LABELS[key.corners_from]}"].append(key)
-        found += [Stratum(photos, Cell(Group(entrant, keys))) for photos, keys in groups.items()]
+        for photos, keys in groups.items():
+            found.append(PooledResults(photos, Cell(Group(entrant, keys))))
     return found
 
 
-def histograms(parts: Sequence[Stratum]) -> Iterator[Plot]:
+def histograms(parts: Sequence[PooledResults]) -> Iterator[Plot]:
     for number, part in enumerate((part for part in parts if part.cell.decoded), 1):
         summary, label = part.cell.summary, part.cell.entrant.label
-        yield finish(
+        yield render_plot(
             _histogram(part.cell),
-            "histogram" if number == 1 else f"histogram-{number}",
+            numbered("histogram", number),
             f"Right and wrong images: method {label}; {part.photos}",
             f"{label}: the BER of each key with its own photo, and with photos of other covers, "
             f"over all poses and devices. The closest wrong image is at "
