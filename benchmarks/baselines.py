@@ -20,8 +20,8 @@ from captures.photo import read_photo
 from lab.methods.pdq import Pdq
 from lab.scoring.wrong_pairs import measure_wrong_pairs
 from nimark import baselines
+from nimark.baselines import FAMILIES
 from nimark.baselines.magnitudes import Magnitudes
-from nimark.baselines.recipe import FAMILIES
 from nimark.metrics import threshold_from
 
 FITTED = Path(baselines.__file__).with_name("fitted.json")

@@ -9,7 +9,6 @@ of its layout. `--store` writes the false accepts where `verify` reads them.
 import functools
 import io
 import itertools
-import os
 import sys
 import tempfile
 from collections import Counter
@@ -21,10 +20,10 @@ from PIL import Image
 
 from benchmarks.documents import KINDS, document, photo_of
 from benchmarks.stored_false_accepts import store
-from lab.keys.candidates import survey_photo
+from lab.keys.candidates import find_candidates
 from lab.keys.false_accepts import DocumentFalseAccepts
+from lab.keys.matching import given_attempts, searched_attempts
 from lab.keys.register import make_key
-from lab.keys.verify import given_attempts, searched_attempts
 from lab.methods import load_method
 from rigs.pose import Pose
 
@@ -53,7 +52,7 @@ def png(pixels):
 def key_of(name, label, pixels):
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "cover.png")).write_bytes(png(pixels))
-        return make_key(path, label, method_named(name), "a text", os.urandom(16))
+        return make_key(path, label, method_named(name), "a text")
 
 
 def views_of(pixels, layout, content):
@@ -73,8 +72,8 @@ def measure(name, searched):
         for content in CONTENTS:
             for view, (data, corners) in views_of(pictures[content], layout, content).items():
                 if searched:
-                    survey = survey_photo(data, view)
-                    attempts = searched_attempts(data, view, keys + old_keys, method, survey)
+                    candidates = find_candidates(data, view)
+                    attempts = searched_attempts(data, view, keys + old_keys, method, candidates)
                 else:
                     attempts = given_attempts(data, view, keys + old_keys, method, corners)
                 for attempt in attempts:

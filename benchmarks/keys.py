@@ -21,8 +21,8 @@ from benchmarks.stored_false_accepts import store
 from captures.copies import find_copies
 from captures.manifest import read_manifest
 from captures.photo import read_photo
+from lab.keys.matching import best_attempt, given_attempts, searched_attempts, threshold_for
 from lab.keys.register import make_key
-from lab.keys.verify import given_attempts, searched_attempts, threshold_for, verify_photo
 from lab.methods import load_method
 from nimark.key_file import KeyFile, write_key_file
 
@@ -42,14 +42,14 @@ def method_named(name):
 @functools.cache
 def key_of(name, cover):
     """A message enters a key by XOR alone, so its random parts do not change any BER."""
-    return make_key(cover, str(cover), method_named(name), TEXT, os.urandom(16))
+    return make_key(cover, str(cover), method_named(name), TEXT)
 
 
 def right():
     for name in ("wide", "paper"):
         for folder in ("handheld", "cropped/train", "cropped/test"):
             attempts = [
-                verify_photo(
+                best_attempt(
                     row.photo.read_bytes(),
                     row.photo.name,
                     [key_of(name, row.cover)],
@@ -59,7 +59,7 @@ def right():
                 for row in rows_of(folder)
             ]
             matched = [attempt for attempt in attempts if attempt.match]
-            texts = sum(attempt.reading.text == TEXT for attempt in matched)
+            texts = sum(attempt.message.text == TEXT for attempt in matched)
             by_bits = sum(attempt.bits_match for attempt in attempts)
             print(
                 f"{name}, {folder}, given: {len(matched)}/{len(attempts)} match, {texts} texts; "
@@ -79,7 +79,7 @@ def right():
 def warns_with_old_key(row):
     keys = [key_of("wide", row.cover).model_copy(update={"detail": None})]
     photo = row.photo.read_bytes(), row.photo.name
-    return verify_photo(*photo, keys, method_named("wide"), row.corners).unchecked_text
+    return best_attempt(*photo, keys, method_named("wide"), row.corners).unchecked_text
 
 
 def timed_search(row):
@@ -111,7 +111,7 @@ def wrong_pairs(name, rows, searched, measured_on):
         photo = row.photo.read_bytes(), row.photo.name, keys, method
         for each in searched_attempts(*photo) if searched else given_attempts(*photo, row.corners):
             group = "own set" if Path(each.key.image) in own else "coco/val"
-            pair = each.reading.ber, each.bits_match, each.key.image, row.photo.name
+            pair = each.message.ber, each.bits_match, each.key.image, row.photo.name
             groups[group].append(pair)
     kind = "searched" if searched else "given"
     for group, pairs in groups.items():

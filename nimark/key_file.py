@@ -49,7 +49,7 @@ class Key(_Part):
     detail: Detail | None = None
 
     @classmethod
-    def of(cls, array: NDArray[Any], **facts: Any) -> Self:
+    def from_array(cls, array: NDArray[Any], **fields: Any) -> Self:
         packing: _Packing
         if array.dtype == np.uint8 and array.max(initial=0) <= 1:
             packing, data = "bits", np.packbits(array).tobytes()
@@ -59,7 +59,7 @@ class Key(_Part):
         else:
             raise NimarkError(f"A key file holds real numbers, not {array.dtype}. Convert the key.")
         text = base64.b64encode(data).decode()
-        return cls(shape=list(array.shape), packing=packing, data=text, **facts)
+        return cls(shape=list(array.shape), packing=packing, data=text, **fields)
 
     def array(self) -> NDArray[Any]:
         data, count = base64.b64decode(self.data, validate=True), math.prod(self.shape)

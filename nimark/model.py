@@ -38,6 +38,7 @@ class Model(nn.Module):
     the restorer as training left it. It counts as preprocessing, and fine-tuning leaves it alone.
     """
 
+    architecture = "moments"
     message_bits = MESSAGE_BITS
 
     def __init__(self, recipe: Recipe, info: Info | None = None) -> None:
@@ -58,6 +59,8 @@ class Model(nn.Module):
     def key_hash(self) -> str:
         """Names all that a key depends on. Each access reads every weight, so keep the value."""
         shape = [_PREPROCESSING, self.recipe.key.model_dump(), self.restorer.size_px]
+        # The weights show the restorer's channels, but may not show a newer setting.
+        shape += self.recipe.restorer.model_dump(exclude={"size_px", "channels"}).items()
         text = json.dumps(shape, sort_keys=True)
         return _digest(text, self.cover_restorer, self.encoder, self.decoder)
 

@@ -2,9 +2,16 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from nimark.errors import NimarkError
 
@@ -21,8 +28,29 @@ class Frozen(BaseModel):
     )
 
 
-class KeyShape(Frozen):
+class RecipePart(Frozen):
+    """Settings whose dump leaves out a field that is newer than format 1 and at its default.
+
+    Hashes and weights files are made from the dump. So a new field changes no old hash, and older
+    releases open a file that does not use it. Never change `format_1`, or a newer field's default.
+    """
+
+    format_1: ClassVar[tuple[str, ...]]
+
+    @model_serializer(mode="wrap")
+    def _drop_new_defaults(self, dump: Any) -> Any:
+        fields = type(self).model_fields
+        return {
+            name: value
+            for name, value in dump(self).items()
+            if name in self.format_1 or getattr(self, name) != fields[name].default
+        }
+
+
+class KeyShape(RecipePart):
     """The encoder and the decoder."""
+
+    format_1 = "candidates", "fusion", "order", "directions", "contrast_sigma_px", "contrast_floor"
 
     candidates: Literal[1, 2, 4, 8] = 1
     fusion: Literal["xor", "cat-conv"] = "xor"
@@ -41,15 +69,19 @@ class KeyShape(Frozen):
         return self
 
 
-class RestorerShape(Frozen):
+class RestorerShape(RecipePart):
+    format_1 = "size_px", "channels"
+
     size_px: Side = 64
     channels: tuple[Annotated[int, Field(ge=2, le=512)], ...] = Field(
         (16, 32, 48), min_length=1, max_length=5
     )
 
 
-class Schedule(Frozen):
+class Schedule(RecipePart):
     """AdamW with a linear warm-up and a cosine decay."""
+
+    format_1 = "epochs", "learning_rate", "warm_up", "weight_decay"
 
     epochs: float = Field(1, ge=0, le=100_000)
     learning_rate: float = Field(0.002, gt=0, le=1)
@@ -58,18 +90,27 @@ class Schedule(Frozen):
 
 
 class Stage1(Schedule):
+    format_1 = *Schedule.format_1, "start", "estimator"
+
     learning_rate: float = Field(0.02, gt=0, le=1)
     start: Literal["fit", "random"] = "fit"
     estimator: Literal["sg-xor", "ste"] = "sg-xor"
 
 
 class Stage2(Schedule):
+    format_1 = *Schedule.format_1, "pixel_weight", "structure_weight", "feature_weight"
+
     pixel_weight: float = Field(10, ge=0)
     structure_weight: float = Field(1, ge=0)
     feature_weight: float = Field(0, ge=0)
 
 
-class Recipe(Frozen):
+class Recipe(RecipePart):
+    format_1 = (
+        "seed", "strategy", "noise", "noise_px", "generated_covers", "augment", "batch",
+        "accumulate", "key", "restorer", "stage1", "stage2",
+    )  # fmt: skip
+
     seed: int = Field(0, ge=0, lt=2**32)
     strategy: Literal["two-stage", "stage-1-only", "joint"] = "two-stage"
     noise: tuple[str, ...] = Field(("paper",), min_length=1)

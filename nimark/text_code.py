@@ -26,14 +26,14 @@ _CORRECTABLE_BYTES = _PARITY_BYTES // 2
 _NO_TEXT = 255
 _CODED = np.flatnonzero(np.arange(TEXT_MESSAGE_BITS) % 4)
 # The library would work for milliseconds on each wrong picture, in vain.
-_HOPELESS_PILOT_BER = 0.15
+_MAX_PILOT_BER = 0.15
 _CODEC = RSCodec(_PARITY_BYTES)
 
 Bits = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)
-class Reading:
+class DecodedMessage:
     text: str | None
     ber: float
     exact: bool
@@ -75,21 +75,23 @@ def pilots(salt: bytes) -> tuple[NDArray[np.intp], Bits]:
     return places, _stream(salt, TEXT_MESSAGE_BITS)[places]
 
 
-def read_message(bits: Bits, salt: bytes) -> Reading:
+def read_message(bits: Bits, salt: bytes) -> DecodedMessage:
     """The text and the BER of decoded bits, with no knowledge of the message but its salt."""
     plain = bits ^ _stream(salt, len(bits))
     if len(bits) < TEXT_MESSAGE_BITS:
-        return Reading(None, float(plain.mean()), True)
+        return DecodedMessage(None, float(plain.mean()), True)
     wrong = np.delete(plain, _CODED)
     pilot_ber, pilot_errors = float(wrong.mean()), int(wrong.sum())
-    if pilot_ber <= _HOPELESS_PILOT_BER and (codeword := _correct(plain[_CODED], salt)):
+    if pilot_ber <= _MAX_PILOT_BER and (codeword := _correct(plain[_CODED], salt)):
         errors = pilot_errors + int((_as_bits(codeword) != plain[_CODED]).sum())
         text = None if codeword[0] == _NO_TEXT else codeword[1 : 1 + codeword[0]]
-        return Reading(
+        return DecodedMessage(
             None if text is None else text.decode(errors="replace"), errors / len(bits), True
         )
     # Lucky pilots must not claim fewer errors than it takes to defeat the code.
-    return Reading(None, max(pilot_ber, (pilot_errors + _CORRECTABLE_BYTES + 1) / len(bits)), False)
+    return DecodedMessage(
+        None, max(pilot_ber, (pilot_errors + _CORRECTABLE_BYTES + 1) / len(bits)), False
+    )
 
 
 def _correct(bits: Bits, salt: bytes) -> bytes | None:

@@ -11,7 +11,7 @@ from captures.photo import Photo, Pixels, Points, read_reduced
 from captures.rectify import UNIT_SQUARE, transform
 
 LARGEST_PX = 1280
-_APART = 0.03
+_MIN_DISTANCE = 0.03
 _OUTLINES = 3000
 _SLID_OUTLINES = 24
 _SLIDES = [0.05 * step for step in range(-7, 8) if step]
@@ -26,17 +26,17 @@ _INSETS = [(x, y) for x, y in product(np.arange(10) * 0.04, repeat=2) if min(x, 
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Candidates:
     photo: Photo
     outlines: Points
 
 
-def survey_photo(data: bytes, name: str) -> Survey:
+def find_candidates(data: bytes, name: str) -> Candidates:
     photo = read_reduced(data, LARGEST_PX, name)
-    return Survey(photo, _candidates(photo))
+    return Candidates(photo, _outlines(photo))
 
 
-def _candidates(photo: Photo) -> Points:
+def _outlines(photo: Photo) -> Points:
     zoom = np.array(photo.size_px) / photo.pixels.shape[1::-1]
     outlines = candidate_outlines(photo.pixels, _OUTLINES)[0] * zoom
     # A dark side of a picture vanishes into a dark bezel, and only the other three are found.
@@ -77,17 +77,17 @@ def _text_blocks(pixels: Pixels) -> list[Points]:
 
 
 def distinct(outlines: Points, count: int) -> Points:
-    """The first ones that differ from all before them, as neighbours would refine alike."""
+    """Keep the first outlines that are far from all earlier ones. Near ones refine alike."""
     kept: list[Points] = []
     while len(outlines) and len(kept) < count:
         kept.append(first := outlines[0])
-        near = _APART * np.linalg.norm(first[0] - first[2])
+        near = _MIN_DISTANCE * np.linalg.norm(first[0] - first[2])
         outlines = outlines[np.abs(outlines - first).max(axis=(1, 2)) > near]
     return np.reshape(kept, (-1, 4, 2))
 
 
 def moved(outline: Points, moves: Points) -> Points:
-    """The outline with its corners moved by (..., 4, 2) sides of the picture inside it."""
+    """Move an outline's corners by (..., 4, 2), in sides of the picture inside it."""
     return transform(homography(UNIT_SQUARE, outline), UNIT_SQUARE + moves)
 
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from lab.keys.verify import threshold_for
+from lab.keys.matching import threshold_for
 from lab.methods import Method
 
 MEASURED = Path(__file__).with_suffix(".json")
@@ -12,7 +12,7 @@ MEASURED = Path(__file__).with_suffix(".json")
 
 @dataclass(frozen=True)
 class DocumentFalseAccepts:
-    """Among documents that share a layout, where the BER is no guide. `rate` is in percent."""
+    """Among documents of one layout, which all have a low BER. `rate` is in percent."""
 
     rate: float
     accepted: int
@@ -34,7 +34,7 @@ class FalseAccepts:
 
 
 def false_accepts(method: Method, *, searched: bool, detail: bool = True) -> FalseAccepts | None:
-    """None unless these very weights were measured, at the threshold that is now in use.
+    """Return the measurement for these weights at their present threshold, if there is one.
 
     `detail` says whether the key has fine detail. Unrelated pictures are measured without it.
     """

@@ -1,163 +1,131 @@
-"""Whether a photo shows a registered image. It never sees the image or the text."""
+"""`verify`: checks a photo, or a folder of them, against a key file."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
-from typing import Any, Literal
+import json
+import logging
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import cv2
 import numpy as np
-import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from captures.corners import Corners, as_corners
+from captures import store
+from captures.corners import Corners, as_corners, check_corners, parse_corners
 from captures.errors import CapturesError
-from captures.photo import Points, read_reduced
-from captures.rectify import PICTURE_PX, rectify
+from captures.file_names import printable
+from captures.photo import read_file, read_reduced
+from lab.data.covers import list_pictures
 from lab.errors import LabError
-from lab.keys.alignment import Plane
-from lab.keys.candidates import LARGEST_PX, Survey, survey_photo
-from lab.keys.detail import fine_detail, unpack_detail
-from lab.keys.detail_check import DetailCheck, check_detail
-from lab.keys.search import Search
-from lab.keys.text_lines import looks_like_text
-from lab.keys.weak_images import is_blank
-from lab.keys.weights import wide_model_of
+from lab.keys.candidates import LARGEST_PX, find_candidates
+from lab.keys.key_method import lab_path, method_for
+from lab.keys.matching import GivenCorners, best_attempt
+from lab.keys.result import FolderVerification, PhotoVerification, Verification, format_corners
 from lab.methods import Method
-from lab.methods.protocol import read_bits
-from nimark.key_file import Key
-from nimark.text_code import Reading, read_message
+from lab.methods.registry import MethodChoice
+from lab.progress import progress_bar
+from nimark.key_file import Key, read_key_file
 
-# What the text's code corrects 49 times in 50. It was not fitted to any wrong pair.
-_SEARCHED_THRESHOLD = 0.03
+_OUTLINE_SUFFIXES = (".png", ".jpg", ".jpeg", ".json", ".txt")
+_GREEN = (0, 255, 0)
 
-
-@dataclass(frozen=True)
-class Attempt:
-    """One key against one outline."""
-
-    key: Key
-    corners: Corners
-    reading: Reading
-    threshold: float
-    blank: bool
-    """Blank pictures all have the same features, so their agreement with a key means nothing."""
-    detail: DetailCheck | None = None
-    """None if the bits already rule out a match, or the key has no fine detail."""
-    unchecked_text: bool = False
-    """The picture looks like a document, and the key has no fine detail to tell it by."""
-
-    @property
-    def bits_match(self) -> bool:
-        return self.reading.ber <= self.threshold and not self.blank
-
-    @property
-    def match(self) -> bool:
-        return self.bits_match and (self.detail is None or self.detail.agrees)
+_log = logging.getLogger(__name__)
 
 
-def threshold_for(method: Method, *, searched: bool) -> float:
-    if method.threshold is None:
-        raise LabError(f"{method.name!r} has no threshold, so it cannot verify. Give it one.")
-    # A search gives a wrong key thousands of tries.
-    return min(_SEARCHED_THRESHOLD, method.threshold / 3) if searched else method.threshold
+def verify(
+    photo: str | Path,
+    key: str | Path,
+    *,
+    corners: str | ArrayLike | None = None,
+    method: MethodChoice | None = None,
+    save_outline: str | Path | None = None,
+    lab: str | Path | None = None,
+) -> Verification | FolderVerification:
+    """Say whether a photo, or any photo of a folder, shows a registered image, and read its text.
+
+    `corners` is "whole", or four (x, y) pairs or their text, clockwise from the picture's top left.
+    Without it the photo is searched, which needs a wide key. `save_outline` is written only for a
+    match. The result is true if there is a match.
+    """
+    photo, key, given = Path(photo), Path(key), _parse_corners(corners)
+    outline_path = Path(save_outline) if save_outline else None
+    if outline_path:
+        _check_outline_path(outline_path, photo)
+    if photo.is_dir():
+        file = read_key_file(key)
+        return _verify_folder(photo, file.keys, method_for(file, key, method, lab_path(lab)), given)
+
+    data, file = read_file(photo), read_key_file(key)
+    # The candidates need no torch, so they are found while it is imported.
+    with ThreadPoolExecutor(1) as thread:
+        pending = None if given else thread.submit(find_candidates, data, str(photo))
+        loaded = method_for(file, key, method, lab_path(lab))
+    candidates = pending.result() if pending else None
+    attempt = best_attempt(data, str(photo), file.keys, loaded, given, candidates)
+    if outline_path and attempt.match:
+        store.write_atomically(outline_path, _outline_file(outline_path, attempt.corners, data))
+    result = Verification.from_attempt(attempt, loaded, len(file.keys), given)
+    for warning in result.warnings:
+        _log.warning(warning)
+    return result
 
 
-def verify_photo(
-    data: bytes,
-    name: str,
-    keys: Sequence[Key],
-    method: Method,
-    corners: Corners | Literal["whole"] | None,
-    survey: Survey | None = None,
-) -> Attempt:
-    """The match, or else the nearest miss. `survey` is the photo's, if it is ready."""
+def _verify_folder(
+    folder: Path, keys: list[Key], method: Method, corners: GivenCorners | None
+) -> FolderVerification:
+    if not (paths := list_pictures(folder)):
+        raise LabError(f"{folder} holds no photo. Name a photo, or a folder of them.")
+    photos, problems = [], []
+    with progress_bar("Verifying") as progress:
+        for done, path in enumerate(paths, 1):
+            try:
+                attempt = best_attempt(read_file(path), str(path), keys, method, corners)
+            except CapturesError as error:
+                problems.append(str(error))
+            else:
+                result = Verification.from_attempt(attempt, method, len(keys), corners)
+                name = printable(path.relative_to(folder).as_posix())
+                photos.append(PhotoVerification(photo=name, **vars(result)))
+            progress(done, len(paths))
+    for each in photos:
+        for warning in each.warnings:
+            _log.warning("%s: %s", each.photo, warning)
+    for problem in problems:
+        _log.error(problem)
+    return FolderVerification(any(photos), photos, problems)
+
+
+def _parse_corners(corners: str | ArrayLike | None) -> GivenCorners | None:
     if corners is None:
-        attempts: list[Attempt] = []
-        for attempt in searched_attempts(data, name, keys, method, survey):
-            # Keys of look-alike pictures come one after another, and the best of them wins.
-            unlike = attempt.reading.ber > threshold_for(method, searched=False)
-            if unlike and any(each.match and not each.key.weak for each in attempts):
-                break
-            attempts.append(attempt)
-    else:
-        attempts = given_attempts(data, name, keys, method, corners)
-    best = min(attempts, key=_rank)
-    if best.match and not best.reading.exact and (model := wide_model_of(method)):
-        # Corners a little off still match, but lose the text. The verdict stays theirs.
-        search, array = Search(model, read_reduced(data, LARGEST_PX, name)), best.key.array()
-        outline = search.refine(torch.from_numpy(array), np.array([best.corners]))
-        again = _read(method, best.key, method.features(search.picture(outline)[None]))
-        return replace(best, reading=replace(best.reading, text=again.text))
-    return best
-
-
-def _rank(attempt: Attempt) -> tuple[bool, bool, float, float]:
-    agreement = attempt.detail.agreement if attempt.detail else -1.0
-    return not attempt.match, not attempt.bits_match, -agreement, attempt.reading.ber
-
-
-def given_attempts(
-    data: bytes, name: str, keys: Sequence[Key], method: Method, corners: Corners | Literal["whole"]
-) -> list[Attempt]:
-    threshold = threshold_for(method, searched=False)
-    located = rectify(data, corners, name=name)
-    blank, features = is_blank(located.picture), method.features(located.picture[None])
-    attempts = (
-        Attempt(key, located.corners, _read(method, key, features), threshold, blank)
-        for key in keys
-    )
-    detail = cache(lambda: fine_detail(located.picture))
-    return [_with_detail(attempt, detail) for attempt in attempts]
-
-
-def searched_attempts(
-    data: bytes, name: str, keys: Sequence[Key], method: Method, survey: Survey | None = None
-) -> Iterator[Attempt]:
-    """One for each key, the likeliest first. The work on the photo is shared."""
-    if (model := wide_model_of(method)) is None:
-        raise LabError(
-            f"a key of {method.name!r} cannot find its picture; only a wide one can. "
-            'Give --corners "x y x y x y x y", or --corners whole if the photo is cropped.'
-        )
-    threshold = threshold_for(method, searched=True)
-    arrays = np.stack([key.array() for key in keys])
-    if arrays.shape[1:] != model.key_shape or arrays.dtype != np.uint8:
-        raise LabError(f"the keys are not those of {method.name!r}. Use your backup of the file.")
-    survey = survey or survey_photo(data, name)
-    search = Search(model, survey.photo)
-    salts = [bytes.fromhex(key.salt) for key in keys]
-    for number, outline in search.find(torch.from_numpy(arrays), salts, survey.outlines):
-        picture = search.picture(outline)
-        reading = _read(method, keys[number], method.features(picture[None]))
-        # A simple image finds its like in bezels and reflections.
-        limit = threshold / 2 if keys[number].weak else threshold
-        attempt = Attempt(keys[number], as_corners(outline), reading, limit, is_blank(picture))
-        photo = partial(_detail_at, data, name, search, outline)
-        if not attempt.bits_match and attempt.key.detail is not None:
-            # Even lines of text have a high BER at their true outline, but their words prove it.
-            lenient = replace(attempt, threshold=threshold_for(method, searched=False))
-            lenient = _with_detail(lenient, photo)
-            if lenient.detail and lenient.detail.much_text_agrees:
-                yield lenient
-                continue
-        yield _with_detail(attempt, photo)
-
-
-def _detail_at(data: bytes, name: str, search: Search, outline: Points) -> Plane:
-    """Read the detail at the photo's full size, which a search does not keep."""
+        return None
+    if isinstance(corners, str):
+        return parse_corners(corners)
     try:
-        return fine_detail(rectify(data, as_corners(outline), name=name).picture)
-    except CapturesError:  # A search also finds a picture that reaches far outside the photo.
-        return fine_detail(search.picture(outline, PICTURE_PX))
+        points = as_corners(corners)
+    except (TypeError, ValueError) as error:
+        raise LabError(f'corners = {corners!r:.120}. Give four (x, y) pairs or "whole".') from error
+    check_corners(points)
+    return points
 
 
-def _with_detail(attempt: Attempt, photo: Callable[[], Plane]) -> Attempt:
-    if not attempt.bits_match:
-        return attempt
-    if (detail := unpack_detail(attempt.key)) is None:
-        return replace(attempt, unchecked_text=looks_like_text(photo()))
-    return replace(attempt, detail=check_detail(detail, photo()))
+def _check_outline_path(path: Path, photo: Path) -> None:
+    if photo.is_dir():
+        raise LabError("--save-outline takes one photo. For a folder, --json has the corners.")
+    if path.suffix.lower() not in _OUTLINE_SUFFIXES:
+        raise LabError(f"{path}: end the outline's name in one of {', '.join(_OUTLINE_SUFFIXES)}.")
+    if path.exists():
+        raise LabError(f"{path} exists, and may be a photo or a key. Remove it or name another.")
 
 
-def _read(method: Method, key: Key, features: NDArray[Any]) -> Reading:
-    return read_message(read_bits(method, key.array()[None], features)[0], bytes.fromhex(key.salt))
+def _outline_file(path: Path, corners: Corners, data: bytes) -> bytes:
+    """Encode the corners as numbers, or draw them on the photo with a dot at the first."""
+    if (suffix := path.suffix.lower()) == ".json":
+        return json.dumps({"corners": np.round(corners, 1).tolist()}).encode() + b"\n"
+    if suffix == ".txt":
+        return format_corners(corners).encode() + b"\n"
+    photo = read_reduced(data, LARGEST_PX, "the photo")
+    canvas = cv2.cvtColor(photo.pixels, cv2.COLOR_RGB2BGR)
+    points = (np.array(corners) * canvas.shape[1] / photo.size_px[0]).round().astype(np.int32)
+    width_px = max(2, max(canvas.shape) // 400)
+    cv2.polylines(canvas, [points], True, _GREEN, width_px, cv2.LINE_AA)
+    cv2.circle(canvas, points[0].tolist(), 4 * width_px, _GREEN, -1, cv2.LINE_AA)
+    return cv2.imencode(suffix, canvas)[1].tobytes()

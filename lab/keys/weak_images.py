@@ -1,10 +1,12 @@
-"""Whether a picture has enough in it to bind a key. Judged on its coarse detail, as models are."""
+"""Detects pictures that are too blank or simple for a key, from the detail that a model sees."""
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from captures.photo import Pixels
+
+TOO_SIMPLE = "is too blank or simple: unrelated pictures can match its key"
 
 _SIDE_PX = 64
 # In grey levels, RMS. The least among the 500 covers of coco/val is 2.2.
@@ -20,7 +22,7 @@ def is_blank(picture: Pixels) -> bool:
 
 
 def is_weak(picture: Pixels) -> bool:
-    """Blank, or so simple that unrelated things look the same."""
+    """Say whether a picture is blank, or so simple that unrelated things look the same."""
     detail = _detail(picture)
     if detail.std() < _FAINT:
         return True
@@ -31,7 +33,7 @@ def is_weak(picture: Pixels) -> bool:
 
 
 def _effective_count(sizes: NDArray[np.floating]) -> float:
-    """n, if n of them are equal and the others zero."""
+    """Return the participation ratio, which is n if n sizes are equal and the others zero."""
     return float(sizes.sum() ** 2 / np.square(sizes).sum())
 
 

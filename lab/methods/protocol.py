@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lab.errors import LabError
+
+if TYPE_CHECKING:
+    from nimark import Model
 
 MAX_MESSAGE_BITS = 65_536
 
@@ -83,7 +86,7 @@ class TorchMethod(Method, Protocol):
 
 @runtime_checkable
 class RestoringMethod(Method, Protocol):
-    """A NiMark model: it restores a photo before it reads it, and can be fine-tuned."""
+    """A method that restores a photo before it reads it."""
 
     @property
     def key_planes(self) -> int:
@@ -91,6 +94,14 @@ class RestoringMethod(Method, Protocol):
 
     def restore(self, photo: Pictures) -> Pictures:
         """Return one rectified photo as the restorer corrects it."""
+
+
+@runtime_checkable
+class ModelMethod(RestoringMethod, Protocol):
+    """A NiMark model, which can be fine-tuned. Checking for this protocol may load the weights."""
+
+    @property
+    def model(self) -> "Model": ...
 
 
 def marked_by(method: Method) -> str | None:

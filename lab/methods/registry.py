@@ -1,4 +1,4 @@
-"""Finding a method by name."""
+"""Finds a method by its name or path."""
 
 import os
 from importlib.metadata import entry_points
@@ -9,17 +9,18 @@ from lab.methods.pdq import Pdq
 from lab.methods.plug_in import load_plug_in, wrap_plug_in
 from lab.methods.protocol import Method
 from lab.methods.torch_adapter import load_baseline, load_nimark
-from lab.methods.weights_header import SHIPPED
+from nimark import baselines
+from nimark.header import SHIPPED_MODELS
 from rigs.settings import did_you_mean
 
 DEFAULT_METHOD = "paper"
+_BUILT_IN = (*SHIPPED_MODELS, *baselines.NAMES, "pdq")
 
-_MOMENTS = ("rhfm", "efm", "pcet", "bfm", "fjfm", "gpcet", "fjfmr", "gpcetr", "grhfmr")
-_BASELINES = (*_MOMENTS, *(f"{name}-fair" for name in _MOMENTS))
+MethodChoice = str | Path | Method
 
 
 def model_path(lab: Path, name: str) -> Path:
-    """Where a lab folder keeps the weights that it knows as `name`."""
+    """Return the weights file of the lab's model `name`."""
     return lab / "models" / f"{name}.safetensors"
 
 
@@ -30,7 +31,7 @@ def lab_models(lab: Path) -> list[str]:
 
 def method_names(lab: Path | None = None) -> list[str]:
     own = lab_models(lab) if lab else []
-    return [*SHIPPED, *_BASELINES, "pdq", *_plug_ins(), *own]
+    return [*_BUILT_IN, *_plug_ins(), *own]
 
 
 def load_method(
@@ -48,7 +49,7 @@ def load_method(
     plug_ins = _plug_ins()
     if name in plug_ins:
         return load_plug_in(name, plug_ins[name])
-    if name in _BASELINES:
+    if name in baselines.NAMES:
         return load_baseline(name, device)
     if source := _weights(name, lab):
         short = Path(source).name.removesuffix(".safetensors")
@@ -61,12 +62,12 @@ def load_method(
         return load_plug_in(name, name)
     hint = did_you_mean(name, method_names(lab))
     if name and os.path.isdir(name):  # noqa: PTH112
-        hint = "A folder is a method only if it holds messages.csv; see docs/methods.md."
+        hint = "A folder is a method only if it holds messages.csv; see docs/extending.md."
     raise LabError(f"there is no method or weights file {name!r}. {hint}")
 
 
-def resolve_method(method: str | Path | Method, lab: Path, device: str) -> Method:
-    """Load a name or path, deferred, or check an object of the user's as a plug-in is checked."""
+def resolve_method(method: MethodChoice, lab: Path, device: str) -> Method:
+    """Load a method by its name or path, with `deferred`. Wrap a user's object as a plug-in."""
     if isinstance(method, str | Path):
         return load_method(str(method), lab, device, deferred=True)
     if type(method).__module__.startswith(f"{__package__}."):  # It came from `load_method`.
@@ -76,12 +77,11 @@ def resolve_method(method: str | Path | Method, lab: Path, device: str) -> Metho
 
 def _plug_ins() -> dict[str, str]:
     points = {point.name: point.value for point in entry_points(group="nimark_lab.methods")}
-    reserved = (*SHIPPED, *_BASELINES, "pdq")
-    return {name: target for name, target in points.items() if name not in reserved}
+    return {name: target for name, target in points.items() if name not in _BUILT_IN}
 
 
 def _weights(name: str, lab: Path | None) -> str | None:
-    if name in SHIPPED:
+    if name in SHIPPED_MODELS:
         return name
     # Path.is_file raises for a name that is too long.
     if lab and os.path.isfile(model_path(lab, name)):  # noqa: PTH113

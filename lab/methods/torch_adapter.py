@@ -1,4 +1,4 @@
-"""NiMark models and the moment baselines, which speak tensors, as methods.
+"""Wraps NiMark models and the moment baselines, which take tensors, as methods.
 
 Importing torch takes longer than printing a table, so it waits until a model is needed.
 """
@@ -7,18 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+import nimark
 from lab.errors import LabError
 from lab.methods.photometry import Corrections
 from lab.methods.protocol import Bits, Pictures
-from lab.methods.weights_header import Header, read_header
-
-if TYPE_CHECKING:
-    import nimark
+from nimark import baselines
+from nimark.header import ModelHeader, read_model_header
 
 
 @dataclass(frozen=True)
@@ -39,10 +38,10 @@ class TensorMethod:
         return bool(self.model.device.type == "cpu")
 
     def register(self, covers: Pictures, messages: Bits) -> NDArray[Any]:
-        return _call(self.model.register, _planes(covers), messages)
+        return _call(self.model.register, _channels_first(covers), messages)
 
     def features(self, photos: Pictures) -> NDArray[Any]:
-        return _call(self.model.features, _planes(photos))
+        return _call(self.model.features, _channels_first(photos))
 
     def read(self, keys: NDArray[Any], features: NDArray[Any]) -> Bits:
         return _call(self.model.read, keys, features).astype(np.uint8, copy=False)
@@ -52,23 +51,23 @@ class TensorMethod:
 class NimarkMethod(TensorMethod):
     key_planes: int = 1
     corrections: Corrections = field(default_factory=Corrections)
-    """Decoding applies them, as only it knows a photo's devices."""
+    """lab.scoring applies them, since it knows each photo's display and camera."""
 
     def features(self, photos: Pictures) -> NDArray[Any]:
         half = self.model.device.type == "cuda"
-        return _call(partial(self.model.features, mixed_precision=half), _planes(photos))
+        return _call(partial(self.model.features, mixed_precision=half), _channels_first(photos))
 
     def restore(self, photo: Pictures) -> Pictures:
-        restored = _call(self.model.restore, _planes(photo[None]).copy())[0]
+        restored = _call(self.model.restore, _channels_first(photo[None]).copy())[0]
         return np.ascontiguousarray((255 * restored).round().transpose(1, 2, 0), np.uint8)
 
 
-def _planes(pictures: Pictures) -> Pictures:
+def _channels_first(pictures: Pictures) -> Pictures:
     return pictures.transpose(0, 3, 1, 2)
 
 
 def _call(function: Callable[..., Any], *arrays: NDArray[Any]) -> NDArray[Any]:
-    """A batch that does not fit the device's memory is halved until it does."""
+    """Call a function of tensors on arrays. Halve the batch until it fits the device's memory."""
     import torch
 
     try:
@@ -85,7 +84,7 @@ def _call(function: Callable[..., Any], *arrays: NDArray[Any]) -> NDArray[Any]:
 
 @contextmanager
 def one_torch_thread() -> Iterator[None]:
-    """For callers with threads of their own, which torch's would only crowd."""
+    """Limit torch to one thread, for a caller that runs threads of its own."""
     import torch
 
     before = torch.get_num_threads()
@@ -97,31 +96,25 @@ def one_torch_thread() -> Iterator[None]:
 
 
 def load_nimark(name: str, source: str, device: str, *, deferred: bool = False) -> NimarkMethod:
-    """With `deferred`, the weights are read and checked only once a picture needs them."""
-
-    def load() -> "nimark.Model":
-        import nimark
-
-        return nimark.load(source, device)
-
-    header = read_header(source) if deferred and device in ("auto", "cpu") else None
-    return _described(name, header, load) if header else as_method(name, load())
+    """Load a model. With `deferred`, its weights are read and checked when first needed."""
+    if deferred and device in ("auto", "cpu"):
+        return _method_from(name, read_model_header(source), lambda: nimark.load(source, device))
+    return as_method(name, nimark.load(source, device))
 
 
 def as_method(name: str, model: "nimark.Model") -> NimarkMethod:
-    return _described(name, model, lambda: model)
+    return _method_from(name, model, lambda: model)
 
 
-def _described(name: str, model: "nimark.Model | Header", load: Callable[[], Any]) -> NimarkMethod:
+def _method_from(
+    name: str, model: "nimark.Model | ModelHeader", load: Callable[[], Any]
+) -> NimarkMethod:
     info, planes = model.info, model.recipe.key.candidates.bit_length()
     corrections = Corrections(info.provenance.get("photometry", ()))
-    facts = corrections.method_hash(model.hash), info.threshold, info.simulated, info.seen_covers
-    return NimarkMethod(name, *facts, load, key_planes=planes, corrections=corrections)
+    fields = corrections.method_hash(model.hash), info.threshold, info.simulated, info.seen_covers
+    return NimarkMethod(name, *fields, load, key_planes=planes, corrections=corrections)
 
 
 def load_baseline(name: str, device: str) -> TensorMethod:
-    import nimark
-    from nimark import baselines
-
     model = baselines.load(name, device=nimark.pick_device(device))
     return TensorMethod(name, model.hash, model.threshold, False, model.seen_covers, lambda: model)

@@ -11,11 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from nimark.baselines import NAMES
 from nimark.baselines.magnitudes import Magnitudes
-from nimark.baselines.recipe import BITS, FAMILIES, row_step
+from nimark.baselines.orders import BITS, row_step
 from nimark.errors import NimarkError
 
-NAMES = (*FAMILIES, *(f"{family}-fair" for family in FAMILIES))
 _VERSION = 1
 _KEY_SHAPE = (1, 32, 32)
 

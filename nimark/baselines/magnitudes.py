@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from nimark.baselines.recipe import BITS, recipe_of
+from nimark.baselines.orders import BITS, moment_orders
 from nimark.baselines.rings import ORDERS, SIDE_PX, DiscRings, RadonRings
 
 _BATCH = 8
@@ -16,15 +16,15 @@ class Magnitudes:
     """Maps RGB (N, 3, H, W), float in [0, 1] or uint8, to (N, 1024)."""
 
     def __init__(self, family: str, device: torch.device, *, fair: bool) -> None:
-        recipe = recipe_of(family, fair=fair)
+        orders = moment_orders(family, fair=fair)
         self._device = device
-        self._rings = _rings(recipe.radon, device)
-        basis = torch.from_numpy(recipe.basis(self._rings.radii))
+        self._rings = _rings(orders.radon, device)
+        basis = torch.from_numpy(orders.basis(self._rings.radii))
         parts = [basis.real, basis.imag] if basis.is_complex() else [basis]
         self._basis = torch.stack(parts).to(device)
-        m = torch.from_numpy(recipe.m)
+        m = torch.from_numpy(orders.m)
         self._bits_of_order = [torch.where(m == order)[0].to(device) for order in range(ORDERS)]
-        self._row_of_bit = torch.from_numpy(recipe.row_of_bit).to(device)
+        self._row_of_bit = torch.from_numpy(orders.row_of_bit).to(device)
 
     @torch.no_grad()
     def __call__(self, pictures: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import nimark
 from nimark import tensor_files
-from nimark.checkpoint import WEIGHTS
+from nimark.header import WEIGHTS
 
 PAPER = (WEIGHTS / "paper.safetensors").read_bytes()
 

@@ -23,7 +23,7 @@ anything = st.recursive(
 
 
 def file_of(array, image="a.png"):
-    key = Key.of(array, image=image, image_sha256="0" * 64, weak=False, salt="1" * 32)
+    key = Key.from_array(array, image=image, image_sha256="0" * 64, weak=False, salt="1" * 32)
     return KeyFile(method="wide", key_hash="abc", keys=[key])
 
 

@@ -11,7 +11,7 @@ from captures.fingerprint import fingerprint, same_picture
 from captures.manifest import read_manifest
 from captures.photo import read_photo
 from captures.rectify import rectify, square
-from nimark.checkpoint import WEIGHTS
+from nimark.header import WEIGHTS
 from nimark.metrics import bit_error_rate, wrong_pair_bers
 from nimark.recipe import shipped_recipe
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from lab.keys.key_files import add_to_key_file
+from lab.keys.register import register
 from nimark.key_file import read_key_file
 from rigs.virtual.covers import builtin_cover
 from tests.lab.cli_runner import cli
@@ -108,7 +108,7 @@ def test_additions_at_the_same_time_are_all_kept(tmp_path):
     images = ["b.png", "c.png", "found/a.jpg", "found/c.jpg"]
 
     def add(image):
-        return add_to_key_file(tmp_path / "key", tmp_path / image, None, None, tmp_path / "lab")
+        return register(image, "key", add=True)
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(add, images))

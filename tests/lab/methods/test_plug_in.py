@@ -10,7 +10,7 @@ import pytest
 from lab.errors import LabError
 from lab.methods import EmbeddingMethod, load_method
 from lab.methods.registry import resolve_method
-from nimark.checkpoint import WEIGHTS
+from nimark.header import WEIGHTS
 from tests.lab.cli_runner import cli, query, write_bench, write_pairs, write_plan
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "ripple"

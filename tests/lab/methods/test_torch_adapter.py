@@ -11,7 +11,7 @@ import torch
 import nimark
 from lab.errors import LabError
 from lab.methods import load_method
-from nimark.checkpoint import WEIGHTS
+from nimark.header import WEIGHTS
 from rigs.virtual.covers import builtin_cover
 
 

@@ -7,7 +7,7 @@ import torch
 
 from nimark.baselines import radial
 from nimark.baselines.magnitudes import Magnitudes
-from nimark.baselines.recipe import recipe_of, row_step
+from nimark.baselines.orders import moment_orders, row_step
 from nimark.baselines.rings import RadonRings
 
 CPU = torch.device("cpu")
@@ -59,8 +59,8 @@ def test_the_published_recipe_repeats_orders_and_zeroes_bits_and_the_fair_one_do
     def distinct(recipe):
         return len(set(zip(recipe.m, recipe.row_of_bit, strict=True)))
 
-    assert distinct(recipe_of("rhfm", fair=False)) == 628
-    assert distinct(recipe_of("rhfm", fair=True)) == 1024
+    assert distinct(moment_orders("rhfm", fair=False)) == 628
+    assert distinct(moment_orders("rhfm", fair=True)) == 1024
     kept = row_step()[row_step() >= 0]
     assert len(kept) == len(set(kept)) == 1024 - 319
 

@@ -1,4 +1,4 @@
-"""Thousands of small, rectified views of one photo, cheaply."""
+"""An image pyramid of one photo, for making thousands of small rectified views quickly."""
 
 import math
 
@@ -15,7 +15,7 @@ from nimark.pictures import as_float, to_brightness
 _LEVELS = 9
 
 
-class Views:
+class Pyramid:
     """Outlines are (N, 4, 2), clockwise, in the units of `size_px`."""
 
     def __init__(self, pixels: Pixels, size_px: tuple[int, int]) -> None:
@@ -31,7 +31,7 @@ class Views:
         self._grey = [to_brightness(as_float(each.contiguous()))[0, 0].numpy() for each in planes]
 
     def grey(self, outlines: Points, side_px: int) -> NDArray[np.float32]:
-        """(N, 1, side, side) in [0, 1]."""
+        """Return views (N, 1, side, side) in [0, 1]."""
         views = np.empty((len(outlines), 1, side_px, side_px), np.float32)
         for view, outline in zip(views, outlines, strict=True):
             view[0] = self._warp(self._grey[self._level(outline, side_px)], outline, side_px)
@@ -41,7 +41,7 @@ class Views:
         return self._warp(self._colour[self._level(outline, side_px)], outline, side_px)
 
     def _level(self, outline: Points, side_px: int) -> int:
-        """The level at which one step in the view is about one pixel, so that nothing aliases."""
+        """Choose the level at which one step in the view is about one pixel, to avoid aliasing."""
         shrink = area_px(outline) * (self._zoom / side_px) ** 2
         return min(int(math.log2(max(shrink, 1))), _LEVELS - 1)
 

@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from nimark.baselines import radial
 
-FAMILIES = ("rhfm", "efm", "pcet", "bfm", "fjfm", "gpcet", "fjfmr", "gpcetr", "grhfmr")
 BITS = 1024
 _SIDE = 32
 _FIXED_ALPHA = {"rhfm": 1.0, "efm": 1.0, "pcet": 2.0, "bfm": 1.0}
 
 
 @dataclass(frozen=True)
-class Recipe:
+class MomentOrders:
     family: str
     m: NDArray[np.int64]
     """The angular order of each bit."""
@@ -49,7 +48,7 @@ class Recipe:
         return radial.exponential(n if self.radon else -n, r, alpha).astype(np.complex64)
 
 
-def recipe_of(family: str, *, fair: bool) -> Recipe:
+def moment_orders(family: str, *, fair: bool) -> MomentOrders:
     """As published, a tent map draws the orders. The fair form takes each order once."""
     if fair:
         n, m = np.divmod(np.arange(BITS), _SIDE)
@@ -64,7 +63,7 @@ def recipe_of(family: str, *, fair: bool) -> Recipe:
     if family in _FIXED_ALPHA:
         rows[:, 1:] = _FIXED_ALPHA[family]
     distinct, row_of_bit = np.unique(rows, axis=0, return_inverse=True)
-    return Recipe(family, m, distinct, row_of_bit.ravel())
+    return MomentOrders(family, m, distinct, row_of_bit.ravel())
 
 
 def row_step() -> NDArray[np.int64]:
