@@ -20,6 +20,7 @@ from captures.manifest import read_manifest
 from captures.photo import read_photo
 from captures.rectify import rectify, square
 from lab.scoring.wrong_pairs import measure_wrong_pairs
+from nimark.metrics import degrees_of_freedom
 from nimark.restorer import Restorer
 
 
@@ -69,7 +70,7 @@ def cells(model, covers, photos):
     return [
         len(covers),
         *(f"{100 * share:.2f}" for share in shares),
-        f"{0.25 / wrong_bers.var():.0f}",
+        f"{degrees_of_freedom(torch.from_numpy(wrong_bers)):.0f}",
         f"{(wrong_bers <= model.info.threshold).sum()} of {wrong.count:,}",
         int((bers > model.info.threshold).sum()),
     ]

@@ -58,9 +58,9 @@ class Model(nn.Module):
     @property
     def key_hash(self) -> str:
         """Names all that a key depends on. Each access reads every weight, so keep the value."""
-        shape = [_PREPROCESSING, self.recipe.key.model_dump(), self.restorer.size_px]
         # The weights show the restorer's channels, but may not show a newer setting.
-        shape += self.recipe.restorer.model_dump(exclude={"size_px", "channels"}).items()
+        newer = self.recipe.restorer.model_dump(exclude={"size_px", "channels"}).items()
+        shape = [_PREPROCESSING, self.recipe.key.model_dump(), self.restorer.size_px, *newer]
         text = json.dumps(shape, sort_keys=True)
         return _digest(text, self.cover_restorer, self.encoder, self.decoder)
 

@@ -81,7 +81,7 @@ class RestorerShape(RecipePart):
 class Schedule(RecipePart):
     """AdamW with a linear warm-up and a cosine decay."""
 
-    format_1 = "epochs", "learning_rate", "warm_up", "weight_decay"
+    format_1: ClassVar[tuple[str, ...]] = "epochs", "learning_rate", "warm_up", "weight_decay"
 
     epochs: float = Field(1, ge=0, le=100_000)
     learning_rate: float = Field(0.002, gt=0, le=1)

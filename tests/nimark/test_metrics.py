@@ -10,7 +10,11 @@ from nimark import NimarkError, metrics
 @given(st.lists(st.integers(1, 1024), min_size=1))
 def test_threshold_accepts_none_of_its_wrong_pairs(errors):
     bers = np.array(errors) / 1024
-    assert metrics.threshold_from(bers) == pytest.approx(bers.min() * 2 / 3)
+    assert not (bers <= metrics.threshold_from(bers)).any()
+
+
+def test_threshold_is_two_thirds_of_the_closest_wrong_pair():
+    assert metrics.threshold_from([0.5, 0.3, 0.45]) == pytest.approx(0.2)
 
 
 @pytest.mark.parametrize("bers", [[], [float("nan")], [31.0]])
