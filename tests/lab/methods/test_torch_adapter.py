@@ -21,10 +21,10 @@ def covers():
 
 
 def with_room_for(count, method):
-    def features(photos):
+    def features(photos, **options):
         if len(photos) > count:
             raise torch.OutOfMemoryError
-        return method.model.features(photos)
+        return method.model.features(photos, **options)
 
     model = SimpleNamespace(features=features, device=torch.device("cpu"))
     return replace(method, load=lambda: model)
