@@ -1,4 +1,4 @@
-"""Work on batches in other threads, a bounded way ahead of their use."""
+"""Preparing batches in threads, a few batches ahead of their use."""
 
 import os
 from collections import deque
@@ -9,19 +9,19 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Done = TypeVar("Done")
 
-_MOST_THREADS = 8
+_MAX_THREADS = 8
 
 
 def thread_count() -> int:
-    """A cluster job may be allowed only a few of its machine's cores."""
+    """Count the usable cores. A cluster job may be allowed only a few of its machine's."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(allowed or 1, _MOST_THREADS)
+    return min(allowed or 1, _MAX_THREADS)
 
 
 def read_ahead(
     work: Callable[[Sequence[Item]], Done], items: Sequence[Item], size: int
 ) -> Iterator[tuple[Sequence[Item], Done]]:
-    """Each batch of `size` items, in order, with what `work` made of it."""
+    """Yield each batch of `size` items, in order, with the result of `work` on it."""
     workers = thread_count()
     waiting: deque[tuple[Sequence[Item], Future[Done]]] = deque()
     with ThreadPoolExecutor(workers) as threads:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from captures.catalog.database import Catalog, now
+from captures.catalog.states import CalibrationKind
 
 
 @dataclass(frozen=True)
@@ -51,3 +52,10 @@ def find_calibration(
         [kind, camera, display, simulated],
     )
     return Calibration(row[0], json.loads(row[1])) if row else None
+
+
+def calibrated_cameras(catalog: Catalog) -> list[tuple[str, bool]]:
+    """Return each camera that has a lens calibration in force, and whether it is simulated."""
+    sql = "SELECT DISTINCT camera, simulated FROM calibrations WHERE kind = ? AND NOT merged"
+    rows = catalog.tuples(sql, [CalibrationKind.INTRINSICS])
+    return [(camera, bool(simulated)) for camera, simulated in rows]

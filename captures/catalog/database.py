@@ -246,9 +246,13 @@ class Catalog:
         self.insert("files", vars(file), ignore=True)
         return file.sha256
 
+    def file_path(self, sha256: str) -> Path:
+        path: str = self.value("SELECT path FROM files WHERE sha256 = ?", [sha256])
+        return self.folder / path
+
     def read(self, sha256: str) -> bytes:
         """Return a stored file's bytes, checked against its hash."""
-        path = self.folder / self.value("SELECT path FROM files WHERE sha256 = ?", [sha256])
+        path = self.file_path(sha256)
         hint = "Restore it from a backup; `nimark-lab catalog check` lists all such files."
         try:
             data: bytes = path.read_bytes()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import sqlite3
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,6 +18,8 @@ from captures import store
 from captures.calibration.intrinsics import Intrinsics
 from captures.catalog.calibrations import Calibration
 from captures.catalog.database import Catalog
+from captures.catalog.runs import Run
+from captures.catalog.states import CornersFrom
 from captures.frame.layout import Layout
 from captures.locate.known_layout import locate
 from captures.photo.png import encode_png
@@ -32,9 +35,20 @@ _UNCOMPRESSED = (
 _END_CHUNK_BYTES = 12
 _CHECKSUM_CHUNK_BYTES = 27
 
+_CURRENT = """
+SELECT captures.id, sha256 FROM shots JOIN captures ON captures.id = shots.capture_id
+JOIN rectifications ON rectifications.id = rectification_id WHERE run_id = ?
+"""
+_INPUTS = """
+SELECT corners_from, corners, sha256, layout, calibration, calibrations.data
+FROM rectifications JOIN captures ON captures.id = capture_id
+LEFT JOIN showings ON showings.id = showing_id
+LEFT JOIN calibrations ON calibrations.hash = calibration WHERE rectifications.id = ?
+"""
+
 
 def rectification_hash(sha256: str, row: Mapping[str, Any]) -> str:
-    """The hash of a photo and of all that decides how it is rectified."""
+    """Return the hash of a photo and of all that decides how it is rectified."""
     recipe = {key: row[key] for key in ("corners_from", "corners", "calibration", "version")}
     return hashlib.sha256(json.dumps([sha256, recipe]).encode()).hexdigest()
 
@@ -77,31 +91,55 @@ def add_rectification(
 
 
 def rectified_picture(catalog: Catalog, rectification_id: int) -> NDArray[np.uint8]:
-    """The 512×512 picture: from the cache, or else made again from the original photo."""
+    """Return the 512×512 picture from the cache, or make it again from the original photo."""
     sql = "SELECT hash, version FROM rectifications WHERE id = ?"
     digest, version = catalog.rows(sql, [rectification_id])[0]
     if (cached := _cached(catalog, digest)) is not None:
         return cached
-    picture = rectify_again(catalog, rectification_id, version).picture
+    row = catalog.rows(_INPUTS, [rectification_id])[0]
+    picture = _rectify_again(catalog, row, _calibration(row), version).picture
     _cache(catalog, digest, picture)
     return picture
 
 
-def rectify_again(catalog: Catalog, rectification_id: int, version: int) -> Located:
-    """Repeat a rectification from the original photo, as that version of the rectifier does it."""
-    row = catalog.rows(
-        "SELECT corners_from, corners, sha256, layout, calibrations.data "
-        "FROM rectifications JOIN captures ON captures.id = capture_id "
-        "LEFT JOIN showings ON showings.id = showing_id "
-        "LEFT JOIN calibrations ON calibrations.hash = calibration WHERE rectifications.id = ?",
-        [rectification_id],
-    )[0]
+def photos_under_version(catalog: Catalog, run: Run, version: int) -> dict[int, str]:
+    """Return, by capture id, the photos that this version of the rectifier rectified last."""
+    return dict(catalog.tuples(f"{_CURRENT} AND version = ? ORDER BY shots.id", [run.id, version]))
+
+
+def photos_under_other_calibration(
+    catalog: Catalog, run: Run, camera: str, simulated: bool, calibration: Calibration
+) -> dict[int, str]:
+    """Return, by capture id, a camera's photos whose markers were located without this one."""
+    sql = f"""{_CURRENT} AND camera = ? AND captures.simulated = ? AND showing_id IS NOT NULL
+        AND rectifications.corners_from = 'markers' AND calibration IS NOT ?"""
+    return dict(catalog.tuples(sql, [run.id, camera, simulated, calibration.hash]))
+
+
+def renew_rectification(
+    catalog: Catalog, capture_id: int, calibration: Calibration | None = None
+) -> None:
+    """Rectify a capture again with today's rectifier. By default it keeps its calibration."""
+    current = catalog.value("SELECT rectification_id FROM captures WHERE id = ?", [capture_id])
+    row = catalog.rows(_INPUTS, [current])[0]
+    calibration = calibration or _calibration(row)
+    located = _rectify_again(catalog, row, calibration, RECTIFIER_VERSION)
+    add_rectification(catalog, capture_id, located, row["corners_from"], calibration)
+
+
+def _calibration(row: sqlite3.Row) -> Calibration | None:
+    return Calibration(row["calibration"], json.loads(row["data"])) if row["data"] else None
+
+
+def _rectify_again(
+    catalog: Catalog, row: sqlite3.Row, calibration: Calibration | None, version: int
+) -> Located:
     data = catalog.read(row["sha256"])
-    if row["corners_from"] == "markers":
-        intrinsics = Intrinsics.from_json(json.loads(row["data"])) if row["data"] else None
+    if row["corners_from"] == CornersFrom.MARKERS:
+        intrinsics = Intrinsics.from_json(dict(calibration.data)) if calibration else None
         layout = Layout.from_json(json.loads(row["layout"]))
         return locate(data, [layout], intrinsics=intrinsics, version=version)
-    if row["corners_from"] == "whole":
+    if row["corners_from"] == CornersFrom.WHOLE:
         return rectify(data, "whole", version=version)
     a, b, c, d = ((x, y) for x, y in json.loads(row["corners"]))
     return rectify(data, (a, b, c, d), version=version)
@@ -112,7 +150,7 @@ def _cache_path(catalog: Catalog, digest: str) -> Path:
 
 
 def read_cache_file(path: Path) -> bytes | None:
-    """A cached PNG's bytes, or None unless it is the very picture that was stored at this name."""
+    """Return a cached PNG's bytes, or None if the file is missing, damaged or renamed."""
     try:
         data = path.read_bytes()
     except OSError:

@@ -3,19 +3,123 @@
 import io
 import json
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from captures.catalog.database import Catalog
+from captures.catalog.routes import AUTOMATIC_RECTIFICATION, automatic_outcomes
+from captures.catalog.runs import Run
+from captures.catalog.states import CornersFrom
 
 Value = TypeVar("Value")
 
 
-def pack(array: NDArray[Any]) -> bytes:
+def current_result(rectification: str = "captures.rectification_id") -> str:
+    """Return the SQL that joins a row of `shots` to its result under the method `:method`.
+
+    A result is current while the rectification, the method and the message are those that gave it.
+    Any other is stale, and is kept but never counted.
+    """
+    return f"""results ON results.rectification_id = {rectification}
+        AND method_hash = :method AND results.message = shots.message"""
+
+
+def _undecoded(which: str, rectification: str) -> str:
+    return f"""
+    SELECT shots.id, cover_id, shots.message, rectifications.id FROM shots
+    CROSS JOIN captures ON captures.id = shots.capture_id
+    CROSS JOIN rectifications ON rectifications.id = {rectification}
+    LEFT JOIN {current_result("rectifications.id")}
+    WHERE {which} AND marked_by IS :marked_by AND results.id IS NULL
+    """
+
+
+_RESULT = f"""
+SELECT results.id, errors FROM shots CROSS JOIN captures ON captures.id = shots.capture_id
+CROSS JOIN {current_result("coalesce(:rectification, captures.rectification_id)")}
+WHERE shots.id = :shot
+"""
+_ERROR_SUMS = f"""
+SELECT rectifications.corners_from, shots.simulated, picture_id, count(*), sum(errors) FROM shots
+CROSS JOIN covers ON covers.id = cover_id
+CROSS JOIN captures ON captures.id = shots.capture_id
+CROSS JOIN rectifications ON rectifications.capture_id = captures.id AND (
+    +rectifications.id = captures.rectification_id
+    OR +rectifications.id IN (SELECT value FROM json_each(:automatic))
+)
+CROSS JOIN {current_result("rectifications.id")}
+WHERE {{which}} AND excluded IS NULL GROUP BY 1, 2, 3
+"""
+
+
+class StoredResult(NamedTuple):
+    id: int
+    errors: int
+
+
+class UndecodedShot(NamedTuple):
+    id: int
+    cover_id: int
+    message: str
+    rectification_id: int
+
+
+class ErrorSum(NamedTuple):
+    """The wrong bits in the photos of one picture."""
+
+    corners_from: CornersFrom
+    simulated: bool
+    picture_id: int
+    photos: int
+    errors: int
+
+
+def find_result(
+    catalog: Catalog, shot_id: int, method_hash: str, rectification_id: int | None = None
+) -> StoredResult | None:
+    """Return a shot's current result, or its result under another rectification."""
+    where = {"shot": shot_id, "method": method_hash, "rectification": rectification_id}
+    row = catalog.row(_RESULT, where)
+    return StoredResult(*row) if row else None
+
+
+def undecoded_shots(
+    catalog: Catalog, shots: Run | Sequence[int], method_hash: str, marked_by: str | None
+) -> list[UndecodedShot]:
+    """Return the captured shots that have no current result, among a run's or among these ids.
+
+    A shot with given corners is also listed for its automatic rectification, which still counts.
+    """
+    which, chosen = _which(shots)
+    by_hand = f"{which} AND shots.corners_from IN ('given', 'whole')"
+    automatic = _undecoded(by_hand, AUTOMATIC_RECTIFICATION)
+    sql = f"{automatic} UNION ALL {_undecoded(which, 'captures.rectification_id')} ORDER BY 1"
+    where = {"shots": chosen, "method": method_hash, "marked_by": marked_by}
+    return list(map(UndecodedShot._make, catalog.tuples(sql, where)))
+
+
+def error_sums(catalog: Catalog, shots: Run | Sequence[int], method_hash: str) -> list[ErrorSum]:
+    """Add up the current results of a run or of these shots, without excluded captures."""
+    which, chosen = _which(shots)
+    routes = automatic_outcomes(catalog, shots).values() if isinstance(shots, Run) else ()
+    automatic = json.dumps([route.rectification_id for route in routes])
+    where = {"shots": chosen, "method": method_hash, "automatic": automatic}
+    rows = catalog.tuples(_ERROR_SUMS.format(which=which), where)
+    return [ErrorSum(CornersFrom(row[0]), bool(row[1]), *row[2:]) for row in rows]
+
+
+def _which(shots: Run | Sequence[int]) -> tuple[str, int | str]:
+    """Return the SQL that chooses these shots, and the value of its parameter `:shots`."""
+    if isinstance(shots, Run):
+        return "run_id = :shots", shots.id
+    return "shots.id IN (SELECT value FROM json_each(:shots))", json.dumps(shots)
+
+
+def _pack(array: NDArray[Any]) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
     return zlib.compress(buffer.getvalue(), 1)
@@ -31,14 +135,19 @@ def add_key(
 ) -> None:
     row = {"method_hash": method_hash, "message": message}
     catalog.insert(
-        "keys", {**row, "bits": np.packbits(bits).tobytes(), "key": pack(key)}, ignore=True
+        "keys", {**row, "bits": np.packbits(bits).tobytes(), "key": _pack(key)}, ignore=True
     )
+
+
+def messages_without_key(catalog: Catalog, method_hash: str, messages: Iterable[str]) -> list[str]:
+    sql = "SELECT 1 FROM keys WHERE method_hash = ? AND message = ?"
+    return [message for message in messages if not catalog.value(sql, [method_hash, message])]
 
 
 def read_keys(
     catalog: Catalog, method_hash: str, messages: Iterable[str], message_bits: int
 ) -> tuple[NDArray[Any], NDArray[np.uint8]]:
-    """The keys for these messages, and the messages' bits."""
+    """Return the keys for these messages, and the messages' bits."""
     sql = "SELECT key, bits FROM keys WHERE method_hash = ? AND message = ?"
     rows = [catalog.rows(sql, [method_hash, message])[0] for message in messages]
     packed = np.stack([np.frombuffer(row[1], np.uint8) for row in rows])
@@ -56,7 +165,7 @@ def add_result(
     row = {"rectification_id": rectification_id, "method_hash": method_hash, "message": message}
     with catalog.transaction():
         if result_id := catalog.insert("results", {**row, "errors": errors}, ignore=True):
-            catalog.insert("features", {"result_id": result_id, "data": pack(features)})
+            catalog.insert("features", {"result_id": result_id, "data": _pack(features)})
 
 
 def read_features(catalog: Catalog, result_ids: Iterable[int]) -> NDArray[Any]:
@@ -67,7 +176,7 @@ def read_features(catalog: Catalog, result_ids: Iterable[int]) -> NDArray[Any]:
 def cached(
     catalog: Catalog, digest: str, compute: Callable[[], Any], parse: Callable[[Any], Value]
 ) -> Value:
-    """Parse a JSON value from the cache of wrong pairs. A missing or damaged one is computed."""
+    """Return a cached JSON value, parsed. Compute and store one that is missing or damaged."""
     if stored := catalog.value("SELECT data FROM wrong_pairs WHERE hash = ?", [digest]):
         with suppress(ValueError, TypeError, LookupError, AttributeError):
             return parse(json.loads(stored))

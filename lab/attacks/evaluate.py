@@ -23,9 +23,7 @@ from lab.methods.messages import message_bits, message_seed
 from lab.methods.protocol import read_bits
 from lab.methods.registry import DEFAULT_METHOD, load_method
 from lab.progress import progress_bar
-from lab.scoring.outcomes import Condition, Outcome
-from lab.scoring.scores import Scores
-from lab.scoring.summary import Summary, summarise
+from lab.scoring.summary import Rates, compute_rates
 from lab.scoring.wrong_pairs import measure_wrong_pairs
 from nimark.attacks import Attack, parse_attacks, standard_attacks
 from rigs.protocols import Pixels
@@ -40,7 +38,9 @@ class Evaluation:
     method: Method
     psnr_db: float | None
     ssim: float
-    summaries: dict[Attack, Summary]
+    summaries: dict[Attack, Rates]
+    left_out: int
+    cover_copies: int
 
 
 @dataclass(frozen=True)
@@ -163,20 +163,8 @@ class _Scorer:
         for attack, parts in self._features.items():
             features = np.concatenate(parts)
             wrong = measure_wrong_pairs(method.read, keys, messages, features, own, counted)
-            condition = Condition(str(attack), None, None, None, None, None, "whole", False)
-            errors = iter(self._errors[attack])
-            outcomes = [
-                _outcome(condition, cover, int(originals[cover]), None if out else next(errors))
-                for cover, out in enumerate(self._left_out)
-            ]
-            summaries[attack] = summarise(Scores(method, outcomes, {condition: wrong}))
+            summaries[attack] = compute_rates(method, self._errors[attack], wrong, len(keys))
         finite = [psnr for psnr, _ in self._fidelity if psnr is not None]
         similarity = float(np.mean([value for _, value in self._fidelity] or [1.0]))
-        return Evaluation(method, float(np.mean(finite)) if finite else None, similarity, summaries)
-
-
-def _outcome(condition: Condition, cover_id: int, original_id: int, errors: int | None) -> Outcome:
-    """An attacked cover as a shot that took one attempt. Without `errors`, it was left out."""
-    known = {"condition": condition, "state": "captured", "attempts": 1, "errors": errors}
-    known |= {"cover_id": cover_id, "original_id": original_id, "left_out": errors is None}
-    return Outcome._make(map((Outcome._field_defaults | known).get, Outcome._fields))
+        psnr, copies = float(np.mean(finite)) if finite else None, len(counted) - len(set(counted))
+        return Evaluation(method, psnr, similarity, summaries, sum(self._left_out), copies)

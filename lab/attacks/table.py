@@ -16,9 +16,6 @@ _RATES = {
     "false accepts": "false_accepts",
     "false rejects": "false_rejects",
 }
-_OF_SHOTS = {"planned", "captured", "failed", "pending", "decoded", "retakes", "excluded"}
-_OF_SHOTS |= {"undecoded", "duplicates", "corners_added", "revised"}
-_OF_SHOTS |= {f"{rate}_with_excluded" for rate in _RATES.values()}
 
 
 def attack_table(evaluations: Sequence[Evaluation]) -> Table:
@@ -53,7 +50,10 @@ def attack_json(evaluations: Sequence[Evaluation]) -> list[dict[str, Any]]:
             "message_bits": evaluation.method.message_bits,
             "psnr_db": evaluation.psnr_db,
             "ssim": evaluation.ssim,
-            **{key: value for key, value in asdict(summary).items() if key not in _OF_SHOTS},
+            "simulated": evaluation.method.simulated,
+            "left_out": evaluation.left_out,
+            **asdict(summary),
+            "cover_copies": evaluation.cover_copies,
         }
         for evaluation in evaluations
         for attack, summary in evaluation.summaries.items()
@@ -70,11 +70,11 @@ def _note(evaluation: Evaluation) -> str:
     parts.append(f"{summary.wrong_pairs:,} wrong pairs for each attack")
     if (summary.u_ber_k or K) < K:
         parts.append(f"U-BER over only {summary.u_ber_k} wrong pictures")
-    if summary.left_out:
-        parts.append(f"covers left out as they trained or selected it: {summary.left_out}")
-    if summary.cover_copies:
+    if evaluation.left_out:
+        parts.append(f"covers left out as they trained or selected it: {evaluation.left_out}")
+    if evaluation.cover_copies:
         parts.append(
-            f"covers that are copies of another, and no wrong image: {summary.cover_copies}"
+            f"covers that are copies of another, and no wrong image: {evaluation.cover_copies}"
         )
     if evaluation.method.simulated:
         parts.append("trained on simulated captures")

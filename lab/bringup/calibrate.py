@@ -6,6 +6,7 @@ from typing import Any
 
 from captures.catalog import Catalog
 from captures.catalog.calibrations import add_calibration
+from captures.catalog.states import CalibrationKind
 from captures.errors import CapturesError
 from lab.bench.aiming import is_simulated, measure_stage_pose
 from lab.bench.clearance import home_stage
@@ -16,7 +17,6 @@ from lab.bringup.move import has_motors, nearest_by_motors, pose_from, room_for
 from lab.bringup.photometry import measure_response
 from lab.bringup.settle import measure_settle_s
 from lab.bringup.setups import let_aim, tour
-from lab.methods.photometry import KIND as RESPONSE
 from lab.plan import Checks
 from rigs.errors import DeviceError
 from rigs.motion import check_route
@@ -133,15 +133,19 @@ def response_step(visit: Visit) -> Iterator[Outcome]:
         try:
             response, before, after = measure_response(catalog, visit.station, display, camera)
         except CapturesError as error:
-            yield Outcome(RESPONSE, camera.name, display.name, False, str(error))
+            yield Outcome(CalibrationKind.RESPONSE, camera.name, display.name, False, str(error))
             continue
         pair = {"camera": camera.name, "display": display.name}
         add_calibration(
-            catalog, RESPONSE, response.to_json(), **pair, simulated=is_simulated(camera)
+            catalog,
+            CalibrationKind.RESPONSE,
+            response.to_json(),
+            **pair,
+            simulated=is_simulated(camera),
         )
         summary = f"the charts are {before:.1f} levels RMS off, and {after:.1f} once corrected"
         errors = {"rms_levels_before": before, "rms_levels_after": after}
-        yield Outcome(RESPONSE, camera.name, display.name, True, summary, errors)
+        yield Outcome(CalibrationKind.RESPONSE, camera.name, display.name, True, summary, errors)
 
 
 STEPS: tuple[Step, ...] = (settle_step, lens_step, pose_step, response_step)

@@ -83,19 +83,9 @@ def export(
     """Write rectified photos and their covers, with a manifest that `import` reads back."""
     from captures.catalog import Catalog
     from captures.catalog.runs import get_run
-    from lab.data.export import export_pairs
-    from lab.data.pairs import list_pairs
-    from lab.data.selection import select_shots
-    from lab.progress import progress_bar
+    from lab.data.export import export_runs
 
-    with Catalog(lab, create=False) as catalog, progress_bar("Exporting") as progress:
-        runs = [get_run(catalog, name) for name in names]
-        pairs = list_pairs(catalog, runs, where)
-        manifest, problems = export_pairs(catalog, pairs, out, progress)
-        missing = len(select_shots(catalog, runs, where)) - len(pairs)
-    for problem in problems:
-        say(problem)
-    print(f"Wrote {len(pairs) - len(problems)} pairs and {manifest}")
-    if missing:
-        say(f"{missing} shots are not in it: failed, pending, excluded or repeated ones.")
-    raise typer.Exit(1 if problems else 0)
+    with Catalog(lab, create=False) as catalog:
+        result = export_runs(catalog, [get_run(catalog, name) for name in names], where, out)
+    print(result)
+    raise typer.Exit(0 if result.ok else 1)

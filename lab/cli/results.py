@@ -97,8 +97,6 @@ def table(
     from lab.tables import table_set as sheets
     from lab.tables.data import load_table_data
     from lab.tables.layout import TableLayout
-    from lab.tables.records import capture_records, cell_records
-    from lab.tables.results import ResultGrid
 
     pooled = tuple(name.strip() for listed in pool or () for name in listed.split(","))
     layout = TableLayout(kind, rows, columns, where, pooled)
@@ -117,11 +115,8 @@ def table(
                 sheets.refuse_taken(catalog, freeze)
             runs = [get_run(catalog, name) for name in names or ()]
             methods = methods_for(catalog, runs, method, device)
-            results = ResultGrid(
-                load_table_data(catalog, runs, methods, include_seen=include_seen), layout
-            )
-            shots = capture_records(catalog, results) if captures or freeze else ()
-            sheet = sheets.TableSet(results.tables(), cell_records(results), shots)
+            data = load_table_data(catalog, runs, methods, include_seen=include_seen)
+            sheet = sheets.make_table_set(catalog, data, layout)
             if freeze is not None:
                 sheets.freeze(catalog, freeze, sheet)
                 say(f'Frozen. To print it again: nimark-lab table --frozen "{freeze}"')

@@ -27,22 +27,19 @@ def demo(
     from lab.report import write_report
     from lab.tables.data import load_table_data
     from lab.tables.layout import TableLayout
-    from lab.tables.records import cell_records
-    from lab.tables.results import ResultGrid
-    from lab.tables.table_set import TableSet
+    from lab.tables.table_set import make_table_set
 
     with Catalog(lab) as catalog:
         run, methods, ending = _sweep(catalog, device)
         if ending.stopped:
             finish_run(catalog, run, methods, ending, json=json)
         evidence = load_table_data(catalog, [run], methods)
-        results = ResultGrid(evidence, TableLayout())
-        sheet = TableSet(results.tables(), cell_records(results))
+        sheet = make_table_set(catalog, evidence, TableLayout())
         if not json:
             print(sheet.render("text"), flush=True)
         page, counts = write_report(catalog, evidence), shot_counts(catalog, run)
     if json:
-        summary = summary_json(run, evidence.entrants[0].scores)
+        summary = summary_json(run, evidence.methods[0].scores)
         print_json(summary | {"report": str(page)} | sheet.to_json())
     else:
         print(f"\nReport: {page}\nNext: `nimark-lab init` writes a plan and a bench file to edit.")

@@ -22,7 +22,7 @@ class CoverFile:
 
 
 def list_pictures(folder: Path) -> list[Path]:
-    """The pictures in a folder and below it, in natural order. It logs what it skips.
+    """List the pictures in a folder and below it, in natural order, and log what is skipped.
 
     A RAW file beside its JPEG is the same picture, and is left out.
     """

@@ -1,11 +1,12 @@
 """A person's decisions about shots and captures. Each goes into the run's log."""
 
 from captures.catalog import Catalog
+from captures.catalog.curation import set_exclusion, unlocated_captures
 from captures.catalog.events import log_event
 from captures.catalog.rectifications import add_rectification
 from captures.catalog.runs import Run
-from captures.catalog.selection import Selection
-from captures.catalog.states import EventKind
+from captures.catalog.selection import SELECTORS, Selection
+from captures.catalog.states import CornersFrom, EventKind
 from captures.catalog.verdicts import accept
 from captures.corners import Corners
 from captures.file_names import printable
@@ -13,62 +14,38 @@ from captures.rectify import rectify
 from lab.data.selection import select_shots
 from lab.errors import LabError
 
-# A stale frame or a wrong pose shows something else than its shot, wherever the corners are.
-UNLOCATED = """
-SELECT captures.id, shots.id AS shot, sha256, reason, explanation FROM shots
-JOIN captures ON shots.id = shot_id
-WHERE run_id = :run AND state = 'failed' AND verdict = 'rejected'
-    AND reason IN ('nothing found', 'code unreadable', 'picture cut off')
-"""
-
 
 def chosen_shots(catalog: Catalog, run: Run, selection: Selection) -> list[int]:
+    """Return the selected shots' ids. An empty selection is refused, not taken as all shots."""
     if not selection:
-        raise LabError(
-            "choose shots with --shot, --capture, --cover, --display, --camera, --pan, --tilt or "
-            "--distance."
-        )
+        *options, last = (f"--{name}" for name in SELECTORS)
+        raise LabError(f"choose shots with {', '.join(options)} or {last}.")
     return select_shots(catalog, [run], selection)
 
 
 def set_excluded(catalog: Catalog, run: Run, selection: Selection, reason: str | None) -> int:
-    """Exclude the chosen shots' captures, or with None count them again. Returns how many."""
+    """Exclude the chosen shots' captures, or with None include them again. Return how many."""
     reason = reason and printable(reason)
     shots = chosen_shots(catalog, run, selection)
-    sql = "UPDATE captures SET excluded = ? WHERE id = (SELECT capture_id FROM shots WHERE id = ?)"
     with catalog.transaction():
-        changed = [shot for shot in shots if catalog.execute(sql, [reason, shot])]
-        for shot in changed:
-            log_event(
-                catalog,
-                run,
-                EventKind.EXCLUDED if reason else EventKind.INCLUDED,
-                reason or "",
-                shot_id=shot,
-            )
+        changed = sum(set_exclusion(catalog, run, shot, reason) for shot in shots)
     if not changed:
         raise LabError(
             f"{run.name}: none of the chosen shots has a capture that counts. A failed shot cannot "
             "be excluded: take it again with `retake`."
         )
-    return len(changed)
+    return changed
 
 
 def give_corners(catalog: Catalog, run: Run, capture_id: int, corners: Corners) -> int:
     """Rectify a photo that could not be located, and return its shot's id."""
-    where = {"run": run.id, "capture": capture_id}
-    capture = catalog.row(f"{UNLOCATED} AND captures.id = :capture", where)
+    capture = {c.capture_id: c for c in unlocated_captures(catalog, run)}.get(capture_id)
     if capture is None:
         raise LabError(f"capture {capture_id} is not an unlocated photo of a failed shot.")
-    located = rectify(catalog.read(capture["sha256"]), corners)
+    located = rectify(catalog.read(capture.sha256), corners)
     with catalog.transaction():
-        add_rectification(catalog, capture_id, located, "given")
+        add_rectification(catalog, capture_id, located, CornersFrom.GIVEN)
         accept(catalog, capture_id)
-        log_event(
-            catalog,
-            run,
-            EventKind.CORNERS,
-            f"given for capture {capture_id}",
-            shot_id=capture["shot"],
-        )
-    return int(capture["shot"])
+        message = f"given for capture {capture_id}"
+        log_event(catalog, run, EventKind.CORNERS, message, shot_id=capture.shot_id)
+    return capture.shot_id

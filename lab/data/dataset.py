@@ -48,13 +48,13 @@ class CaptureDataset(Dataset[dict[str, Any]]):
         # Opened for each item, since a connection must not cross into a loader's processes.
         with Catalog(self._folder, create=False, copy=copy) as catalog:
             pictures = {"photo": pair.photo(catalog), "cover": pair.shown(catalog)}
-        pose = pair.pan_deg, pair.tilt_deg, pair.distance_cm
+        pose = pair.levels.pose
         return {
             **{key: torch.tensor(value).permute(2, 0, 1) / 255 for key, value in pictures.items()},
             "capture": pair.capture_id,
             "picture": pair.picture_id,
-            "display": pair.display or "",
-            "camera": pair.camera or "",
+            "display": pair.levels.display or "",
+            "camera": pair.levels.camera or "",
             "pose": torch.tensor([torch.nan if value is None else value for value in pose]),
             "simulated": pair.simulated,
         }

@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from captures.catalog import Catalog
-from captures.catalog.covers import cover_pixels
+from captures.catalog.covers import cover_pixels, get_cover
+from captures.catalog.methods import Fidelity, add_mark, find_mark
+from captures.catalog.shots import get_shot
 from captures.photo import encode_png, read_photo
 from lab.errors import LabError
 from lab.methods import Bits, EmbeddingMethod
 from lab.methods.messages import message_bits
 from lab.methods.protocol import marked_by
 from rigs.protocols import Pixels
-
-_FIND = "SELECT sha256 FROM marks WHERE method_hash = ? AND message = ?"
 
 
 def embed(method: EmbeddingMethod, cover: Pixels, message: Bits) -> Pixels:
@@ -28,36 +28,35 @@ def embed(method: EmbeddingMethod, cover: Pixels, message: Bits) -> Pixels:
 
 def make_mark(
     method: EmbeddingMethod, cover: Pixels, name: str, message: str
-) -> tuple[Pixels, dict[str, float | None]]:
+) -> tuple[Pixels, Fidelity]:
     """Return the marked picture, and its PSNR and SSIM. `name` is the cover's, for errors."""
     try:
         marked = embed(method, cover, message_bits(message, method.message_bits))
     except LabError as error:
         raise LabError(f"{name}: {error}") from error
-    return marked, {"psnr_db": psnr_db(cover, marked), "ssim": ssim(cover, marked)}
+    return marked, Fidelity(psnr_db(cover, marked), ssim(cover, marked))
 
 
 def mark_cover(catalog: Catalog, method: EmbeddingMethod, cover_id: int, message: str) -> None:
-    if catalog.value(_FIND, [marked_by(method), message]):
-        return
-    name = catalog.value("SELECT name FROM covers WHERE id = ?", [cover_id])
-    marked, fidelity = make_mark(method, cover_pixels(catalog, cover_id), name, message)
-    row = {"method_hash": marked_by(method), "message": message}
-    row |= {"sha256": catalog.keep(encode_png(marked), "covers", "marked.png")}
-    catalog.insert("marks", row | fidelity, ignore=True)
+    """Store a cover's marked picture unless it is there already."""
+    if not find_mark(catalog, marked_by(method), message):
+        name = get_cover(catalog, cover_id).name
+        marked, fidelity = make_mark(method, cover_pixels(catalog, cover_id), name, message)
+        add_mark(catalog, marked_by(method), message, encode_png(marked), fidelity)
 
 
 def shown_pixels(catalog: Catalog, shot_id: int) -> Pixels:
-    """The picture that a shot puts on the screen."""
-    sql = "SELECT cover_id, marked_by, message FROM shots WHERE id = ?"
-    cover_id, method_hash, message = catalog.rows(sql, [shot_id])[0]
-    if method_hash is None:
-        return cover_pixels(catalog, cover_id)
-    return read_photo(catalog.read(catalog.value(_FIND, [method_hash, message]))).pixels
+    """Return the picture that a shot puts on the screen."""
+    shot = get_shot(catalog, shot_id)
+    if shot.marked_by is None:
+        return cover_pixels(catalog, shot.cover_id)
+    sha256 = find_mark(catalog, shot.marked_by, shot.message)
+    assert sha256 is not None  # A run's marked pictures are stored before its shots.
+    return read_photo(catalog.read(sha256)).pixels
 
 
 def psnr_db(one: Pixels, other: Pixels) -> float | None:
-    """None for equal pictures, whose PSNR is infinite."""
+    """Return None for equal pictures, whose PSNR is infinite."""
     mse = float(np.mean((one.astype(np.float32) - other) ** 2))
     return 10 * math.log10(255**2 / mse) if mse else None
 

@@ -12,24 +12,17 @@ from typing import Any, Protocol
 from captures.calibration import PhotometricResponse
 from captures.catalog import Catalog
 from captures.catalog.calibrations import find_calibration
+from captures.catalog.pairs import capture_setup
+from captures.catalog.states import CalibrationKind
+from captures.factors import Levels
 from lab.errors import LabError
 from lab.methods.protocol import Method
 from rigs.protocols import Pixels
 
-KIND = "response"
 
-_SHOT = """
-SELECT display, camera, captures.simulated, shown_width_mm, shown_height_mm FROM shots
-JOIN captures ON captures.id = shots.capture_id
-LEFT JOIN showings ON showings.id = showing_id WHERE shots.id = ?
-"""
-
-
-class _Taken(Protocol):
+class _Shot(Protocol):
     @property
-    def display(self) -> str | None: ...
-    @property
-    def camera(self) -> str | None: ...
+    def levels(self) -> Levels: ...
     @property
     def simulated(self) -> bool: ...
 
@@ -52,18 +45,22 @@ class Corrections:
     def records(self) -> list[dict[str, Any]]:
         return [self._records[key] for key in sorted(self._records, key=str)]
 
-    def names(self, shots: Iterable[_Taken]) -> list[str]:
-        """The pairs among these shots' devices whose photos are corrected."""
-        used = self._records.keys() & {(s.display, s.camera, s.simulated) for s in shots}
+    def names(self, shots: Iterable[_Shot]) -> list[str]:
+        """Name the pairs of devices, among those of these shots, whose photos are corrected."""
+        used = self._records.keys() & _devices(shots)
         return sorted(f"{camera} on {display}" for display, camera, _ in used)
 
-    def renewed(self, catalog: Catalog, shots: Iterable[_Taken]) -> "Corrections":
-        """These, and in their place the calibrations now in force for these shots."""
+    def renewed(self, catalog: Catalog, shots: Iterable[_Shot]) -> "Corrections":
+        """Return a copy that has the current calibrations of these shots' devices."""
         records = self.records()
-        for display, camera, simulated in {(s.display, s.camera, s.simulated) for s in shots}:
+        for display, camera, simulated in _devices(shots):
             names = {"display": display, "camera": camera, "simulated": simulated}
             found = find_calibration(
-                catalog, KIND, camera=camera, display=display, simulated=simulated
+                catalog,
+                CalibrationKind.RESPONSE,
+                camera=camera,
+                display=display,
+                simulated=simulated,
             )
             if found:
                 records.append(names | {"calibration": found.hash, "data": dict(found.data)})
@@ -74,13 +71,16 @@ class Corrections:
         return hashlib.sha256(text.encode()).hexdigest() if self else model_hash
 
     def apply(self, catalog: Catalog, shot_id: int, photo: Pixels) -> Pixels:
-        """A photo from a pair without a calibration comes back as it is."""
+        """Correct a shot's photo, if its pair of devices has a calibration."""
         if not self:
             return photo
-        display, camera, simulated, width_mm, height_mm = catalog.rows(_SHOT, [shot_id])[0]
-        response = self._responses.get((display, camera, bool(simulated)))
-        shown_mm = (width_mm, height_mm) if width_mm else None
+        display, camera, simulated, shown_mm = capture_setup(catalog, shot_id)
+        response = self._responses.get((display, camera, simulated))
         return response.correct(photo, shown_mm) if response else photo
+
+
+def _devices(shots: Iterable[_Shot]) -> set[tuple[str | None, str | None, bool]]:
+    return {(shot.levels.display, shot.levels.camera, shot.simulated) for shot in shots}
 
 
 def corrections_of(method: Method) -> Corrections:

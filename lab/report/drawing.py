@@ -10,7 +10,7 @@ from functools import cache
 from matplotlib import font_manager, style
 from matplotlib.figure import Figure
 
-from lab.tables.output.table import printable
+from lab.tables.output.table import escape_controls
 
 RIGHT, WRONG = "#0072b2", "#d55e00"
 _COLOURS = (RIGHT, WRONG, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
@@ -56,7 +56,7 @@ def numbered(name: str, number: int) -> str:
 
 def plot_text(text: str, width: int = 60) -> str:
     """Wrap text, and show a character that the font lacks by its number, so names still differ."""
-    known = (c if ord(c) in _glyphs() else f"[U+{ord(c):04X}]" for c in printable(text))
+    known = (c if ord(c) in _glyphs() else f"[U+{ord(c):04X}]" for c in escape_controls(text))
     return textwrap.fill("".join(known), width, max_lines=4, break_on_hyphens=False)
 
 
@@ -74,4 +74,4 @@ def render_plot(figure: Figure, name: str, title: str, caption: str, simulated: 
     svg, pdf = io.BytesIO(), io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     figure.savefig(pdf, format="pdf", metadata={"CreationDate": None, "Title": mark + title})
-    return Plot(name, printable(mark + caption), svg.getvalue(), pdf.getvalue())
+    return Plot(name, escape_controls(mark + caption), svg.getvalue(), pdf.getvalue())

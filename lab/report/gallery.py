@@ -21,7 +21,7 @@ from lab.methods.photometry import corrections_of
 from lab.methods.protocol import RestoringMethod
 from lab.report.histograms import PooledResults
 from lab.tables.labels import factor_label, pose_label
-from lab.tables.output.table import shown
+from lab.tables.output.table import format_cell
 
 MAX_REJECTED = 12
 _SIDE_PX = 320
@@ -48,8 +48,8 @@ def worst_captures(catalog: Catalog, part: PooledResults, count: int) -> list[Ga
         shot = cell.decoded[at]
         capture = capture_details(catalog, shot.capture_id, shot.result_id)
         assert capture is not None
-        headline = f"BER {shown(ber)}%{verdict}"
-        items.append(_item(catalog, capture, headline, cell.entrant.scores.method))
+        headline = f"BER {format_cell(ber)}%{verdict}"
+        items.append(_item(catalog, capture, headline, cell.results.method))
     return items
 
 

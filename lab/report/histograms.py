@@ -12,10 +12,9 @@ from lab.report.drawing import RIGHT, WRONG, Plot, numbered, render_plot
 from lab.scoring.disclosures import disclosures
 from lab.scoring.summary import CORNERS_LABELS
 from lab.scoring.wrong_pairs import pool
-from lab.tables.cells import Cell
+from lab.tables.cells import ResultCell
 from lab.tables.data import TableData
-from lab.tables.layout import Group
-from lab.tables.output.table import shown
+from lab.tables.output.table import format_cell
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class PooledResults:
 
     photos: str
     """Says which photos these are: real or simulated, and the source of their corners."""
-    cell: Cell
+    cell: ResultCell
 
     @property
     def notes(self) -> list[str]:
@@ -33,32 +32,32 @@ class PooledResults:
 
 def pool_results(data: TableData) -> list[PooledResults]:
     found = []
-    for entrant in data.entrants:
+    for results in data.methods:
         groups = defaultdict(list)
-        for key in entrant.shots:
+        for key in results.shots:
             kind = "simulated" if key.simulated else "real"
             groups[f"{kind} photos, {CORNERS_LABELS[key.corners_from]}"].append(key)
         for photos, keys in groups.items():
-            found.append(PooledResults(photos, Cell(Group(entrant, keys))))
+            found.append(PooledResults(photos, ResultCell(results, keys)))
     return found
 
 
 def histograms(parts: Sequence[PooledResults]) -> Iterator[Plot]:
     for number, part in enumerate((part for part in parts if part.cell.decoded), 1):
-        summary, label = part.cell.summary, part.cell.entrant.label
+        summary, label = part.cell.summary, part.cell.results.label
         yield render_plot(
             _histogram(part.cell),
             numbered("histogram", number),
             f"Right and wrong images: method {label}; {part.photos}",
             f"{label}: the BER of each key with its own photo, and with photos of other covers, "
             f"over all poses and devices. The closest wrong image is at "
-            f"{shown(summary.closest_wrong)}%.",
+            f"{format_cell(summary.closest_wrong)}%.",
             [summary.simulated],
         )
 
 
-def _histogram(cell: Cell) -> Figure:
-    scores, summary = cell.entrant.scores, cell.summary
+def _histogram(cell: ResultCell) -> Figure:
+    scores, summary = cell.results.scores, cell.summary
     bits = scores.method.message_bits
     wrong = pool(scores.wrong_pairs[key] for key in cell.conditions if key in scores.wrong_pairs)
     wrong_bers = 100 * np.array(list(wrong.histogram), float) / bits
@@ -75,7 +74,7 @@ def _histogram(cell: Cell) -> Figure:
         counts = np.histogram(bers, edges, weights=weights)[0]
         axes.stairs(counts, edges, fill=True, color=colour, alpha=0.75, label=label)
     if summary.threshold is not None:
-        label = f"threshold {shown(summary.threshold)}%"
+        label = f"threshold {format_cell(summary.threshold)}%"
         axes.axvline(summary.threshold, color="black", linestyle="--", linewidth=1, label=label)
     # The rare pair near the threshold is what matters, and a linear scale would hide it.
     axes.set(yscale="log", xlabel="BER (%)", ylabel="count")

@@ -22,17 +22,17 @@ from lab.report.pose_plot import pose_plots
 from lab.report.rate_plots import curves, heat_maps
 from lab.tables.data import TableData
 from lab.tables.layout import TableLayout
-from lab.tables.output.table import shown
+from lab.tables.output.table import format_cell
 from lab.tables.results import ResultGrid
 
 
 def write_report(catalog: Catalog, evidence: TableData) -> Path:
     """Write `reports/RUN/index.html` in the lab, with each plot as a PDF beside it."""
     catalog.require_writable()
-    runs, entrants = evidence.runs, evidence.entrants
-    embeds = any(entrant.marks is not None for entrant in entrants)
+    runs, methods = evidence.runs, evidence.methods
+    embeds = any(results.marks is not None for results in methods)
     by_pose = ResultGrid(evidence, TableLayout("methods" if embeds else "sweep"))
-    pairs = {(key.display, key.camera) for key in evidence.poses}
+    pairs = {(levels.display, levels.camera) for levels in evidence.planned.values()}
     by_device = ResultGrid(evidence, TableLayout("cross-device")) if len(pairs) > 1 else None
     parts = pool_results(evidence)
     numeric = [factor.name for factor in FACTORS.values() if factor.unit]
@@ -53,7 +53,7 @@ def write_report(catalog: Catalog, evidence: TableData) -> Path:
         device_tables=by_device.tables() if by_device else [],
         plots=plots,
         worst=[(part, gallery.worst_captures(catalog, part, count)) for part in parts],
-        rejected=gallery.rejected_captures(catalog, runs, entrants[0].scores.method),
+        rejected=gallery.rejected_captures(catalog, runs, methods[0].method),
         max_rejected=gallery.MAX_REJECTED,
         unused=provenance.unused_table(catalog, runs),
         provenance=provenance.provenance_tables(catalog, evidence),
@@ -86,6 +86,6 @@ def _render(**values: Any) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"shown": shown, "data_url": data_url}
+    environment.filters |= {"shown": format_cell, "data_url": data_url}
     template = environment.from_string(here.joinpath("page.html").read_text("utf-8"))
     return template.render(css=here.joinpath("page.css").read_text("utf-8"), **values)

@@ -24,14 +24,14 @@ def unused_table(catalog: Catalog, runs: Sequence[Run]) -> Table:
 def provenance_tables(catalog: Catalog, data: TableData) -> list[Table]:
     methods = [
         [
-            entrant.label,
-            (method := entrant.scores.method).hash,
+            results.label,
+            (method := results.method).hash,
             method.message_bits,
             None if method.threshold is None else 100.0 * method.threshold,
             len(method.seen_covers),
             "yes" if method.simulated else "no",
         ]
-        for entrant in data.entrants
+        for results in data.methods
     ]
     method_heads = ["method", "hash", "bits", "threshold (%)", "seen covers", "simulated training"]
     camera_heads = ["run", "camera", "route", "lens calibration", "captures"]

@@ -10,9 +10,9 @@ from matplotlib.lines import Line2D
 
 from captures.factors import FACTORS
 from lab.report.drawing import Plot, numbered, plot_text, render_plot, series_style
-from lab.tables.layout import Key
+from lab.tables.layout import CellKey
 from lab.tables.notes import setting
-from lab.tables.output.table import MISSING, shown
+from lab.tables.output.table import MISSING, format_cell
 from lab.tables.results import ResultGrid
 
 _MAX_CURVES = 10
@@ -43,7 +43,7 @@ def curves(results: ResultGrid) -> Iterator[Plot]:
         yield render_plot(
             figure,
             numbered(f"ber-{axis}", number),
-            f"BER against {axis}: {setting(results.evidence, grid)}",
+            f"BER against {axis}: {setting(results.data, grid)}",
             f"BER against {axis}, with 95% intervals over covers. Below: U-BER (solid) and the "
             "closest wrong image (dotted), which should stay far above the BER.",
             [results.cells[key].summary.simulated for keys in part for key in keys],
@@ -51,7 +51,7 @@ def curves(results: ResultGrid) -> Iterator[Plot]:
 
 
 def _draw_curve(
-    results: ResultGrid, keys: Sequence[Key], number: int, upper: Axes, lower: Axes
+    results: ResultGrid, keys: Sequence[CellKey], number: int, upper: Axes, lower: Axes
 ) -> Line2D:
     cells, levels = [results.cells[key] for key in keys], [key[-1] for key in keys]
     ber, low, high, u_ber, closest = np.array(
@@ -91,7 +91,7 @@ def heat_maps(results: ResultGrid) -> Iterator[Plot]:
         figure = Figure(size, layout="constrained")
         _draw_heat_map(results, keys, top, figure.subplots())
         by = " and ".join(grid.factors[-2:])
-        labels = [setting(results.evidence, grid), _row_label(results, shared)]
+        labels = [setting(results.data, grid), _row_label(results, shared)]
         facts = "; ".join(filter(None, labels))
         cut = f" The first {len(columns)} columns only." if columns != grid.columns else ""
         flags = " Letters are the table's flags." if any(results.flags.values()) else ""
@@ -106,7 +106,7 @@ def heat_maps(results: ResultGrid) -> Iterator[Plot]:
             )
 
 
-def _draw_heat_map(results: ResultGrid, keys: list[list[Key]], top: float, axes: Axes) -> None:
+def _draw_heat_map(results: ResultGrid, keys: list[list[CellKey]], top: float, axes: Axes) -> None:
     cells = [[results.cells.get(key) for key in row] for row in keys]
     bers = np.array([[cell.summary.ber if cell else None for cell in row] for row in cells], float)
     mesh = axes.pcolormesh(bers, cmap="Blues", vmin=0, vmax=top, edgecolors="white", linewidth=2)
@@ -117,8 +117,10 @@ def _draw_heat_map(results: ResultGrid, keys: list[list[Key]], top: float, axes:
             axes.text(x + 0.5, y + 0.5, MISSING, ha="center", va="center")
             continue
         flags = f" ({results.flags[keys[y][x]]})" if results.flags[keys[y][x]] else ""
-        details = f"U-BER {shown(cell.summary.u_ber)}\nn = {cell.summary.n:,}"
-        axes.text(x + 0.5, y + 0.4, shown(float(ber)) + flags, ha="center", color=colour, size=10)
+        details = f"U-BER {format_cell(cell.summary.u_ber)}\nn = {cell.summary.n:,}"
+        axes.text(
+            x + 0.5, y + 0.4, format_cell(float(ber)) + flags, ha="center", color=colour, size=10
+        )
         axes.text(x + 0.5, y + 0.5, details, ha="center", va="top", color=colour, size=7)
     *_, row_factor, column_factor = results.grid.factors
     x_labels = [plot_text(results.label(column_factor, key[-1]), 14) for key in keys[0]]
@@ -131,5 +133,5 @@ def _draw_heat_map(results: ResultGrid, keys: list[list[Key]], top: float, axes:
     axes.invert_yaxis()
 
 
-def _row_label(results: ResultGrid, row: Key) -> str:
+def _row_label(results: ResultGrid, row: CellKey) -> str:
     return ", ".join(map(results.label, results.grid.factors, row))

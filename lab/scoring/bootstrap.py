@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 RESAMPLES = 2000
-_MOST_KEPT_WEIGHTS = 4_000_000
+_MAX_CACHED_WEIGHTS = 4_000_000
 
 
 class Interval(NamedTuple):
@@ -19,7 +19,7 @@ class Interval(NamedTuple):
 
 
 def interval(values: ArrayLike, covers: ArrayLike) -> Interval:
-    """The mean of `values`, with its seeded percentile interval.
+    """Return the mean of `values`, with its seeded percentile interval.
 
     `covers` has a label for each value, such as its `picture_id`.
     """
@@ -38,16 +38,16 @@ def interval(values: ArrayLike, covers: ArrayLike) -> Interval:
 
 
 def paired_interval(values: ArrayLike, reference: ArrayLike, covers: ArrayLike) -> Interval:
-    """The mean of `values - reference`, where both were measured on the same photos."""
+    """Return the mean of `values - reference`, where both were measured on the same photos."""
     if np.shape(values) != np.shape(reference):
         raise ValueError("paired values must be as many as their references")
     return interval(np.asarray(values, np.float64) - np.asarray(reference, np.float64), covers)
 
 
 def _resampled(totals: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The column sums of each resample of the rows."""
+    """Return the column sums of each resample of the rows."""
     count = len(totals)
-    if count * RESAMPLES <= _MOST_KEPT_WEIGHTS:
+    if count * RESAMPLES <= _MAX_CACHED_WEIGHTS:
         return _weights(count) @ totals
     # Errors are whole numbers of bits, so many covers have far fewer distinct totals.
     distinct, copies = np.unique(totals, axis=0, return_counts=True)
@@ -61,7 +61,7 @@ def _resampled(totals: NDArray[np.float64]) -> NDArray[np.float64]:
 
 @lru_cache(maxsize=4)
 def _weights(count: int) -> NDArray[np.float64]:
-    """The cells of a table mostly have equally many covers, and so share their draws."""
+    """Draw the resamples. Most cells of a table have equally many covers, so it is cached."""
     random = np.random.default_rng(0)
     drawn = random.integers(count, size=(RESAMPLES, count)) + count * np.arange(RESAMPLES)[:, None]
     return np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.float64)

@@ -1,7 +1,5 @@
-"""Decoding a run's captures with a method: only those without a current result."""
+"""Decoding the captures that have no current result under a method."""
 
-import json
-import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -11,9 +9,16 @@ from numpy.typing import NDArray
 
 from captures.catalog import Catalog
 from captures.catalog.covers import cover_pixels
+from captures.catalog.methods import StoredMethod, add_method, has_marked_shots
 from captures.catalog.rectifications import rectified_picture
-from captures.catalog.results import add_key, add_result, read_keys
-from captures.catalog.routes import AUTOMATIC_RECTIFICATION
+from captures.catalog.results import (
+    UndecodedShot,
+    add_key,
+    add_result,
+    messages_without_key,
+    read_keys,
+    undecoded_shots,
+)
 from captures.catalog.runs import Run
 from captures.errors import CapturesError
 from captures.rectify import square
@@ -29,52 +34,34 @@ from lab.prefetch import read_ahead
 _BATCH = 16
 _GPU_BATCH = 64
 
-_WITHOUT_RESULT = """
-SELECT shots.id AS id, cover_id, shots.message, rectifications.id AS rectification_id FROM shots
-CROSS JOIN captures ON captures.id = shots.capture_id
-CROSS JOIN rectifications ON rectifications.id = {rectification}
-LEFT JOIN results ON results.rectification_id = rectifications.id
-    AND method_hash = :method AND results.message = shots.message
-WHERE {{which}} AND marked_by IS :marked_by AND results.id IS NULL
-"""
-# An automatic rectification still counts in its route's row after corners were given.
-_MISSING = f"""
-{_WITHOUT_RESULT.format(rectification=AUTOMATIC_RECTIFICATION)}
-    AND shots.corners_from IN ('given', 'whole')
-UNION ALL {_WITHOUT_RESULT.format(rectification="captures.rectification_id")} ORDER BY id
-"""
-
 Progress = Callable[[int, int], None]
 
 
-def note_method(catalog: Catalog, method: Method) -> None:
-    if not catalog.value("SELECT 1 FROM methods WHERE hash = ?", [method.hash]):
-        row = {key: getattr(method, key) for key in ("hash", "name", "message_bits", "threshold")}
-        flags = {"simulated": method.simulated, "embeds": marked_by(method) is not None}
-        with catalog.transaction():
-            for digest in {method.hash, marked_by(method) or method.hash}:
-                catalog.insert("methods", row | flags | {"hash": digest}, ignore=True)
+def store_method(catalog: Catalog, method: Method) -> None:
+    """List a method in the catalog, under its own hash and under that of its marked pictures."""
+    marks_hash = marked_by(method)
+    facts = method.name, method.message_bits, method.threshold, method.simulated
+    for digest in filter(None, dict.fromkeys([marks_hash, method.hash])):
+        add_method(catalog, StoredMethod(digest, *facts, embeds=marks_hash is not None))
 
 
 def decode_run(
     catalog: Catalog, run: Run, method: Method, progress: Progress | None = None
 ) -> list[str]:
-    """Store the results that are missing or stale. Returns a line for each unreadable photo."""
-    where = {"method": method.hash, "marked_by": marked_by(method), "run": run.id}
-    shots = catalog.rows(_MISSING.format(which="run_id = :run"), where)
+    """Store the results that are missing or stale. Return a line for each unreadable photo."""
+    shots = undecoded_shots(catalog, run, method.hash, marked_by(method))
     waiting: list[str] = []
     if isinstance(method, ExternalMethod):
-        shots, waiting = _exchange(catalog, run, method, shots)
-    return _decode(catalog, method, shots, progress)[1] + waiting
+        shots, waiting = _export_photos(catalog, run, method, shots)
+    return _decode(catalog, method, shots, progress) + waiting
 
 
-def _exchange(
-    catalog: Catalog, run: Run, method: ExternalMethod, shots: Sequence[sqlite3.Row]
-) -> tuple[list[sqlite3.Row], list[str]]:
-    """Export the photos. Returns the shots whose bits are back, and a line about the others."""
-    marked = "SELECT 1 FROM shots WHERE run_id = ? AND marked_by = ?"
+def _export_photos(
+    catalog: Catalog, run: Run, method: ExternalMethod, shots: Sequence[UndecodedShot]
+) -> tuple[list[UndecodedShot], list[str]]:
+    """Export the photos. Return the shots whose bits are back, and a line about the others."""
     planned = str(method.folder.resolve()) in run.plan.get("methods", ())
-    if planned and not catalog.value(marked, [run.id, method.marks_hash]):
+    if planned and not has_marked_shots(catalog, run, method.marks_hash):
         raise LabError(
             f"the marked pictures or messages in {method.folder} are no longer those that the run "
             f"{run.name!r} showed. Put the earlier ones back, or start a new run."
@@ -92,28 +79,27 @@ def _exchange(
     return ready, [line] if len(ready) < len(shots) else []
 
 
-def decode_shots(catalog: Catalog, shot_ids: Sequence[int], method: Method) -> dict[int, int]:
-    """Decode these shots as they arrive, and return the number of wrong bits by shot."""
-    if isinstance(method, ExternalMethod):
-        return {}  # its bits come after the sweep
-    where = {"method": method.hash, "marked_by": marked_by(method), "ids": json.dumps(shot_ids)}
-    sql = _MISSING.format(which="shots.id IN (SELECT value FROM json_each(:ids))")
-    return _decode(catalog, method, catalog.rows(sql, where), None)[0]
+def decode_shots(catalog: Catalog, shot_ids: Sequence[int], method: Method) -> None:
+    """Decode these shots as they arrive. An external method's bits come only after the sweep."""
+    if not isinstance(method, ExternalMethod):
+        _decode(catalog, method, undecoded_shots(catalog, shot_ids, method.hash, marked_by(method)))
 
 
 def _decode(
-    catalog: Catalog, method: Method, shots: Sequence[sqlite3.Row], progress: Progress | None
-) -> tuple[dict[int, int], list[str]]:
-    note_method(catalog, method)
-    errors: dict[int, int] = {}
+    catalog: Catalog,
+    method: Method,
+    shots: Sequence[UndecodedShot],
+    progress: Progress | None = None,
+) -> list[str]:
+    store_method(catalog, method)
     problems: list[str] = []
     if not shots:
-        return errors, problems
+        return problems
     # A plug-in need not be safe in threads, and a GPU is best fed from one.
     in_threads = isinstance(method, TorchMethod) and method.runs_on_cpu()
     size = _GPU_BATCH if isinstance(method, TorchMethod) and not in_threads else _BATCH
 
-    def prepare(batch: Sequence[sqlite3.Row]) -> tuple[list[str | None], NDArray[Any] | None]:
+    def prepare(batch: Sequence[UndecodedShot]) -> tuple[list[str | None], NDArray[Any] | None]:
         photos = [_photo(catalog, method, shot) for shot in batch]
         good = [photo for photo in photos if not isinstance(photo, str)]
         ready = np.stack(good) if good else None
@@ -121,43 +107,43 @@ def _decode(
         return [photo if isinstance(photo, str) else None for photo in photos], ready
 
     with one_torch_thread() if in_threads else nullcontext():
-        _register(catalog, method, {shot["message"]: shot["cover_id"] for shot in shots})
+        _register(catalog, method, {shot.message: shot.cover_id for shot in shots})
         done = 0
-        for batch, (troubles, ready) in read_ahead(prepare, shots, size):
-            problems += filter(None, troubles)
+        for batch, (failures, ready) in read_ahead(prepare, shots, size):
+            problems += filter(None, failures)
             if ready is not None:
-                good = [shot for shot, trouble in zip(batch, troubles, strict=True) if not trouble]
+                good = [shot for shot, failure in zip(batch, failures, strict=True) if not failure]
                 features = ready if in_threads else np.asarray(method.features(ready))
-                errors |= _store_results(catalog, method, good, features)
+                _store_results(catalog, method, good, features)
             done += len(batch)
             if progress:
                 progress(done, len(shots))
-    return errors, problems
+    return problems
 
 
-def _photo(catalog: Catalog, method: Method, shot: sqlite3.Row) -> Pictures | str:
+def _photo(catalog: Catalog, method: Method, shot: UndecodedShot) -> Pictures | str:
+    """Return the photo as the method gets it, or a line that says why it cannot be read."""
     try:
-        photo = rectified_picture(catalog, shot["rectification_id"])
-        return corrections_of(method).apply(catalog, shot["id"], photo)
+        photo = rectified_picture(catalog, shot.rectification_id)
+        return corrections_of(method).apply(catalog, shot.id, photo)
     except CapturesError as error:
-        return f"shot {shot['id']} was not decoded: {error}"
+        return f"shot {shot.id} was not decoded: {error}"
 
 
 def _store_results(
-    catalog: Catalog, method: Method, shots: Sequence[sqlite3.Row], features: NDArray[Any]
-) -> dict[int, int]:
-    messages = [shot["message"] for shot in shots]
+    catalog: Catalog, method: Method, shots: Sequence[UndecodedShot], features: NDArray[Any]
+) -> None:
+    messages = [shot.message for shot in shots]
     keys, wanted = read_keys(catalog, method.hash, messages, method.message_bits)
     errors: list[int] = (read_bits(method, keys, features) != wanted).sum(axis=1).tolist()
     with catalog.transaction():
         for shot, count, own in zip(shots, errors, features, strict=True):
-            add_result(catalog, shot["rectification_id"], method.hash, shot["message"], count, own)
-    return {shot["id"]: count for shot, count in zip(shots, errors, strict=True)}
+            add_result(catalog, shot.rectification_id, method.hash, shot.message, count, own)
 
 
 def _register(catalog: Catalog, method: Method, cover_of_message: dict[str, int]) -> None:
-    known = "SELECT 1 FROM keys WHERE method_hash = ? AND message = ?"
-    new = [seed for seed in cover_of_message if not catalog.value(known, [method.hash, seed])]
+    """Make and store the keys that are missing."""
+    new = messages_without_key(catalog, method.hash, cover_of_message)
 
     def load(seeds: Sequence[str]) -> Pictures:
         return np.stack([square(cover_pixels(catalog, cover_of_message[seed])) for seed in seeds])

@@ -1,9 +1,10 @@
-"""The sentences that say which shots are not in a rate, or did not get there by a photo alone."""
+"""Sentences that say which shots are missing from a rate, or were changed after their photo."""
 
 from collections.abc import Iterator, Sequence
 
+from captures.catalog.outcomes import Outcome
+from captures.catalog.states import ShotState
 from lab.formatting import format_number
-from lab.scoring.outcomes import Outcome
 from lab.scoring.summary import Summary, count_copies
 
 _WITH_EXCLUDED = {
@@ -23,25 +24,26 @@ def disclosures(
         if o.errors is None or o.revised or o.corners_added or o.shared_photo or not o.counts
     ]
     own = [o for o in unusual if not o.duplicate]
-    captured = [o for o in own if o.state == "captured"]
-    if count := _shots([o for o in captured if o.excluded is not None]):
-        yield f"Captures that were excluded, and are in no rate: {count:,}.{_rates(summaries)}"
-    if count := _shots([o for o in own if o.left_out and o.excluded is None]):
-        failed = _shots([o for o in own if o.left_out and o.state == "failed"])
-        pending = _shots([o for o in own if o.left_out and o.state == "pending"])
+    captured = [o for o in own if o.state == ShotState.CAPTURED]
+    if count := _count_shots([o for o in captured if o.excluded is not None]):
+        rates = _rates_with_excluded(summaries)
+        yield f"Captures that were excluded, and are in no rate: {count:,}.{rates}"
+    if count := _count_shots([o for o in own if o.left_out and o.excluded is None]):
+        failed = _count_shots([o for o in own if o.left_out and o.state == ShotState.FAILED])
+        pending = _count_shots([o for o in own if o.left_out and o.state == ShotState.PENDING])
         among = f" ({failed:,} failed, {pending:,} pending)" if failed or pending else ""
         yield f"Left out: {count:,} shots{among} whose covers trained or selected {whom}."
-    if count := _shots([o for o in captured if o.counts and o.errors is None]):
+    if count := _count_shots([o for o in captured if o.counts and o.errors is None]):
         yield (
             f"Not decoded, and counted as false rejects: {count:,} captures whose stored photo "
             "does not open, or whose bits are not back yet."
         )
-    if count := _shots([o for o in own if o.corners_added]):
+    if count := _count_shots([o for o in own if o.corners_added]):
         yield (
             f"Shots whose corners were given after the automatic search: {count:,}. Each keeps "
             'the outcome of that search, and is also listed under "alignment given".'
         )
-    if count := _shots([o for o in own if o.revised]):
+    if count := _count_shots([o for o in own if o.revised]):
         yield (
             f"Shots revised without a new photo: {count:,}. Their corners, cover or labels were "
             "changed, or their photo was rectified again, as after a new calibration."
@@ -54,11 +56,11 @@ def disclosures(
         )
 
 
-def _shots(outcomes: Sequence[Outcome]) -> int:
+def _count_shots(outcomes: Sequence[Outcome]) -> int:
     return len({outcome.shot_id for outcome in outcomes})
 
 
-def _rates(summaries: Sequence[Summary]) -> str:
+def _rates_with_excluded(summaries: Sequence[Summary]) -> str:
     """Give the rates with the excluded captures: the highest, if several summaries have any."""
     affected = [summary for summary in summaries if summary.excluded]
     parts = []
@@ -70,7 +72,7 @@ def _rates(summaries: Sequence[Summary]) -> str:
 
 
 def _shared_photos(outcomes: Sequence[Outcome]) -> Iterator[str]:
-    if count := _shots([outcome for outcome in outcomes if outcome.duplicate]):
+    if count := _count_shots([outcome for outcome in outcomes if outcome.duplicate]):
         yield f"Duplicates: {count:,} shots have the same photo as another run. It counts once."
     counted = {(o.shared_photo, o.condition.run) for o in outcomes if o.shared_photo and o.counts}
     if count := len(counted) - len({photo for photo, _ in counted}):

@@ -9,39 +9,39 @@ from typing import Any
 import numpy as np
 
 from captures.catalog import Catalog
+from captures.catalog.covers import list_covers
+from captures.catalog.outcomes import Condition, Outcome, read_outcomes
 from captures.catalog.results import cached, read_features, read_keys
 from captures.catalog.runs import Run
 from captures.fingerprint import same_picture
 from lab.methods import Method
-from lab.scoring.outcomes import Condition, Outcome, mark_duplicates, read_outcomes
+from lab.methods.protocol import marked_by
 from lab.scoring.wrong_pairs import WrongPairs, measure_wrong_pairs
 
 
 @dataclass(frozen=True)
 class Scores:
+    catalog: Catalog
     method: Method
     outcomes: Sequence[Outcome]
     wrong_pairs: Mapping[Condition, WrongPairs]
-    catalog: Catalog | None = None
-    """Where the results are stored. Digital attacks have none."""
 
-    def of(self, outcomes: Sequence[Outcome]) -> "Scores":
-        """Score other outcomes of the same results, with wrong pairs among those alone."""
-        assert self.catalog is not None
+    def with_outcomes(self, outcomes: Sequence[Outcome]) -> "Scores":
+        """Score other outcomes of the same method, with wrong pairs among those alone."""
         decoded = defaultdict(list)
         for outcome in outcomes:
             if outcome.errors is not None and outcome.counts:
                 decoded[outcome.condition].append(outcome)
         catalog, method = self.catalog, self.method
         wrong = {key: _wrong_pairs(catalog, method, group) for key, group in decoded.items()}
-        return Scores(method, outcomes, wrong, catalog)
+        return Scores(catalog, method, outcomes, wrong)
 
     def pooling(self, pooled: Callable[[Outcome], bool]) -> "Scores":
         """Count a photo once among the `pooled` outcomes. The others count in their own run."""
         if not any(outcome.shared_photo for outcome in self.outcomes):
             return self
-        marked = iter(mark_duplicates([one for one in self.outcomes if pooled(one)]))
-        return self.of(
+        marked = iter(_mark_duplicates([one for one in self.outcomes if pooled(one)]))
+        return self.with_outcomes(
             [next(marked) if pooled(o) else o._replace(duplicate=False) for o in self.outcomes]
         )
 
@@ -49,21 +49,38 @@ class Scores:
 def score(
     catalog: Catalog, runs: Sequence[Run], method: Method, leave_out: Collection[int] | None = None
 ) -> Scores:
-    """Gather stored results; it decodes nothing. Wrong pairs are computed once and then cached.
+    """Gather the stored results without decoding. Wrong pairs are computed once, and cached.
 
     `leave_out` lists pictures that must not count: by default, those that the method has seen.
     """
     seen = seen_pictures(catalog, method) if leave_out is None else leave_out
     distinct = list({run.id: run for run in runs}.values())
-    outcomes = mark_duplicates(list(read_outcomes(catalog, distinct, method, seen)))
-    return Scores(method, (), {}, catalog).of(outcomes)
+    outcomes = list(read_outcomes(catalog, distinct, method.hash, marked_by(method), seen))
+    return Scores(catalog, method, (), {}).with_outcomes(_mark_duplicates(outcomes))
 
 
 def seen_pictures(catalog: Catalog, method: Method) -> set[int]:
-    """The `picture_id` of each cover that trained or selected the method, at any size."""
+    """Return the `picture_id` of each cover that trained or selected the method, at any size."""
     seen = list(method.seen_covers)
-    covers = catalog.rows("SELECT fingerprint, picture_id FROM covers") if seen else []
-    return {picture for print_, picture in covers if same_picture(print_, seen).any()}
+    covers = list_covers(catalog) if seen else []
+    return {cover.picture_id for cover in covers if same_picture(cover.fingerprint, seen).any()}
+
+
+def _mark_duplicates(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """Count a photo that several runs hold in only one of them, under each source of corners.
+
+    That is the run that stored it first, and never the one where it decodes best.
+    """
+    owners: dict[tuple[str | None, str], str] = {}
+    shared = (outcome for outcome in outcomes if outcome.shared_photo)
+    for one in sorted(shared, key=lambda o: (o.excluded is not None or o.left_out, o.shot_id)):
+        owners.setdefault((one.shared_photo, one.condition.corners_from), one.condition.run)
+
+    def marked(outcome: Outcome) -> Outcome:
+        owner = owners[outcome.shared_photo, outcome.condition.corners_from]
+        return outcome._replace(duplicate=owner != outcome.condition.run)
+
+    return [marked(one) if one.shared_photo else one for one in outcomes]
 
 
 def _wrong_pairs(catalog: Catalog, method: Method, group: Sequence[Outcome]) -> WrongPairs:

@@ -1,31 +1,27 @@
-"""The figures for a set of shots. BER never stands alone."""
+"""The counts and rates of a set of shots. BER always comes with the rates of wrong pairs."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from captures.catalog.outcomes import Outcome
+from captures.catalog.states import CornersFrom, ShotState
 from lab.formatting import format_number
+from lab.methods import Method
 from lab.methods.protocol import ExternalMethod
-from lab.scoring.outcomes import Outcome
 from lab.scoring.scores import Scores
-from lab.scoring.wrong_pairs import K, pool
+from lab.scoring.wrong_pairs import K, WrongPairs, pool
 
-CORNERS_LABELS = {
-    "markers": "corners from markers",
-    "given": "alignment given (corners)",
-    "whole": "alignment given (already cropped)",
-    "detected": "outline detected from the photo",
+CORNERS_LABELS: dict[str, str] = {
+    CornersFrom.MARKERS: "corners from markers",
+    CornersFrom.GIVEN: "alignment given (corners)",
+    CornersFrom.WHOLE: "alignment given (already cropped)",
+    CornersFrom.DETECTED: "outline detected from the photo",
 }
 
 
 @dataclass(frozen=True)
-class Summary:
-    """Rates are in percent, and None where they cannot be computed.
-
-    planned = captured + failed + pending, and captured = n + undecoded + excluded + left_out.
-    The `duplicates` are in no other count.
-    """
-
+class _Counts:
     simulated: bool
     planned: int
     captured: int
@@ -35,6 +31,12 @@ class Summary:
     retakes: int
     excluded: int
     left_out: int
+
+
+@dataclass(frozen=True)
+class Rates:
+    """In percent, and None where a rate cannot be computed."""
+
     n: int
     ber: float | None
     u_ber: float | None
@@ -44,6 +46,16 @@ class Summary:
     threshold: float | None
     false_accepts: float | None
     false_rejects: float | None
+
+
+@dataclass(frozen=True)
+class Summary(Rates, _Counts):
+    """The counts of some shots, and then their rates.
+
+    planned = captured + failed + pending, and captured = n + undecoded + excluded + left_out.
+    The `duplicates` are in no other count.
+    """
+
     undecoded: int = 0
     duplicates: int = 0
     corners_added: int = 0
@@ -54,16 +66,41 @@ class Summary:
     false_rejects_with_excluded: float | None = None
 
 
+def compute_rates(method: Method, errors: Sequence[int], wrong: WrongPairs, tried: int) -> Rates:
+    """Compute the rates from each decoded photo's wrong bits, and from the wrong pairs.
+
+    `tried` also counts the shots that gave no bits. Each of those is a false reject.
+    """
+    bits, threshold = method.message_bits, method.threshold
+    false_accepts = false_rejects = None
+    if threshold is not None:
+        accepted = sum(n for count, n in wrong.histogram.items() if count / bits <= threshold)
+        matches = sum(count / bits <= threshold for count in errors)
+        false_accepts = _percent(accepted, wrong.count)
+        false_rejects = _percent(tried - matches, tried)
+    return Rates(
+        n=len(errors),
+        ber=_percent(sum(errors), len(errors) * bits),
+        u_ber=_percent(wrong.u_errors, wrong.u_photos * bits),
+        u_ber_k=wrong.k,
+        closest_wrong=_percent(min(wrong.histogram), bits) if wrong.histogram else None,
+        wrong_pairs=wrong.count,
+        threshold=None if threshold is None else 100 * threshold,
+        false_accepts=false_accepts,
+        false_rejects=false_rejects,
+    )
+
+
 def summarise(scores: Scores, outcomes: Sequence[Outcome] | None = None) -> Summary:
     """Summarise the outcomes that make up whole conditions, or else each shot's first outcome."""
     if outcomes is None:
         outcomes = [outcome for outcome in scores.outcomes if not outcome.is_second]
-        scores = scores.of(outcomes) if len(outcomes) < len(scores.outcomes) else scores
+        scores = scores.with_outcomes(outcomes) if len(outcomes) < len(scores.outcomes) else scores
     summary = _summary(scores, outcomes)
     if not summary.excluded:
         return summary
     restored = [o if o.excluded is None else o._replace(excluded=None) for o in outcomes]
-    whole = _summary(scores.of(restored), restored)
+    whole = _summary(scores.with_outcomes(restored), restored)
     return replace(
         summary,
         ber_with_excluded=whole.ber,
@@ -73,7 +110,6 @@ def summarise(scores: Scores, outcomes: Sequence[Outcome] | None = None) -> Summ
 
 
 def _summary(scores: Scores, listed: Sequence[Outcome]) -> Summary:
-    bits, threshold = scores.method.message_bits, scores.method.threshold
     outcomes = [outcome for outcome in listed if not outcome.duplicate]
     states = Counter(outcome.state for outcome in outcomes)
     others = [outcome for outcome in outcomes if not outcome.counts]
@@ -85,37 +121,23 @@ def _summary(scores: Scores, listed: Sequence[Outcome]) -> Summary:
     with_bits = len(errors) + sum(outcome.errors is not None for outcome in others)
     conditions = dict.fromkeys(outcome.condition for outcome in listed)
     wrong = pool(scores.wrong_pairs[key] for key in conditions if key in scores.wrong_pairs)
-    false_accepts = false_rejects = None
-    if threshold is not None:
-        accepted = sum(n for count, n in wrong.histogram.items() if count / bits <= threshold)
-        false_accepts = _percent(accepted, wrong.count)
-        # A shot that failed, or whose photo cannot be read, was tried and gave no match.
-        tried = counted["captured"] + counted["failed"]
-        matches = sum(count / bits <= threshold for count in errors)
-        awaiting = (
-            isinstance(scores.method, ExternalMethod) and states["captured"] and not with_bits
-        )
-        false_rejects = None if awaiting else _percent(tried - matches, tried)
+    # There is no false reject rate until an external method's first bits come back.
+    waiting = (
+        isinstance(scores.method, ExternalMethod) and states[ShotState.CAPTURED] and not with_bits
+    )
+    tried = 0 if waiting else counted[ShotState.CAPTURED] + counted[ShotState.FAILED]
     return Summary(
         simulated=scores.method.simulated or any(key.simulated for key in conditions),
         planned=len(outcomes),
-        captured=states["captured"],
-        failed=states["failed"],
-        pending=states["pending"],
+        captured=states[ShotState.CAPTURED],
+        failed=states[ShotState.FAILED],
+        pending=states[ShotState.PENDING],
         decoded=with_bits,
         retakes=sum(o.attempts - 1 for o in outcomes if o.attempts > 1 and not o.is_second),
         excluded=excluded,
-        left_out=other_states["captured"] - excluded,
-        n=len(errors),
-        ber=_percent(sum(errors), len(errors) * bits),
-        u_ber=_percent(wrong.u_errors, wrong.u_photos * bits),
-        u_ber_k=wrong.k,
-        closest_wrong=_percent(min(wrong.histogram), bits) if wrong.histogram else None,
-        wrong_pairs=wrong.count,
-        threshold=None if threshold is None else 100 * threshold,
-        false_accepts=false_accepts,
-        false_rejects=false_rejects,
-        undecoded=counted["captured"] - len(errors),
+        left_out=other_states[ShotState.CAPTURED] - excluded,
+        **vars(compute_rates(scores.method, errors, wrong, tried)),
+        undecoded=counted[ShotState.CAPTURED] - len(errors),
         duplicates=len(listed) - len(outcomes),
         corners_added=sum(outcome.corners_added for outcome in outcomes),
         revised=sum(outcome.revised for outcome in outcomes),
@@ -124,7 +146,7 @@ def _summary(scores: Scores, listed: Sequence[Outcome]) -> Summary:
 
 
 def count_copies(outcomes: Sequence[Outcome]) -> int:
-    """Count the covers that are taken for one picture with another of these outcomes' covers."""
+    """Count the covers that are copies of another of these outcomes' covers."""
     originals = {outcome.cover_id: outcome.original_id for outcome in outcomes}
     return len(originals) - len(set(originals.values()))
 
@@ -132,7 +154,7 @@ def count_copies(outcomes: Sequence[Outcome]) -> int:
 def by_corners(scores: Scores) -> dict[str, list[Outcome]]:
     """Group the outcomes by their source of corners, as these are not comparable."""
     groups = {
-        source: [item for item in scores.outcomes if item.condition.corners_from == source]
+        str(source): [item for item in scores.outcomes if item.condition.corners_from == source]
         for source in CORNERS_LABELS
     }
     return {source: group for source, group in groups.items() if group}
@@ -143,7 +165,7 @@ def summarise_by_corners(scores: Scores) -> dict[str, Summary]:
 
 
 def describe(summary: Summary) -> list[str]:
-    """The summary as lines for a person."""
+    """Return the summary as lines for a person."""
 
     def rate(value: float | None) -> str:
         return "–" if value is None else f"{format_number(value)}%"

@@ -1,47 +1,38 @@
 """Bringing runs up to date and scoring them: the first step of `decode`, `table` and `report`."""
 
-import json
 import logging
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
-from captures.calibration import Intrinsics
 from captures.catalog import Catalog
-from captures.catalog.calibrations import find_calibration
-from captures.catalog.rectifications import add_rectification
+from captures.catalog.calibrations import calibrated_cameras, find_calibration
+from captures.catalog.rectifications import photos_under_other_calibration, renew_rectification
 from captures.catalog.restoring import restore_outcomes
 from captures.catalog.runs import Run
+from captures.catalog.states import CalibrationKind
 from captures.errors import CapturesError
-from captures.frame import Layout
-from captures.locate import locate
 from lab.errors import LabError
-from lab.methods import Method, load_method
-from lab.methods.registry import DEFAULT_METHOD
+from lab.methods import Method
+from lab.methods.registry import DEFAULT_METHOD, resolve_method
 from lab.progress import progress_bar
-from lab.scoring.colour_update import apply_colour_marks
+from lab.scoring.colour_update import apply_colour_tags
 from lab.scoring.decode import decode_run
 from lab.scoring.scores import Scores, score
 
-_CALIBRATED = """
-SELECT DISTINCT camera, simulated FROM calibrations WHERE kind = 'intrinsics' AND NOT merged
-"""
-_UNDER_OLDER_CALIBRATION = """
-SELECT captures.id, sha256, layout FROM shots
-JOIN captures ON captures.id = shots.capture_id
-JOIN showings ON showings.id = showing_id
-JOIN rectifications ON rectifications.id = rectification_id
-WHERE shots.run_id = ? AND camera = ? AND captures.simulated = ?
-    AND rectifications.corners_from = 'markers' AND calibration IS NOT ?
-"""
 _log = logging.getLogger(__name__)
 
 
 def methods_for(
-    catalog: Catalog, runs: Sequence[Run], names: Sequence[str] | None, device: str = "auto"
+    catalog: Catalog,
+    runs: Sequence[Run],
+    methods: Sequence[str | Path | Method] | None,
+    device: str = "auto",
 ) -> list[Method]:
-    """The named methods, else those of the runs' plans, else `paper`."""
+    """Load the given methods. The default is those of the runs' plans, or else `paper`."""
     planned = [name for run in runs for name in run.plan.get("methods", ())]
-    chosen = dict.fromkeys(names or planned or [DEFAULT_METHOD])
-    return [load_method(name, catalog.folder, device, deferred=True) for name in chosen]
+    chosen = methods or planned or [DEFAULT_METHOD]
+    distinct = {each if isinstance(each, str | Path) else id(each): each for each in chosen}
+    return [resolve_method(each, catalog.folder, device) for each in distinct.values()]
 
 
 def score_runs(
@@ -56,7 +47,7 @@ def score_runs(
     for run in runs:
         restore_outcomes(catalog, run)
         apply_calibrations(catalog, run)
-        apply_colour_marks(catalog, run)
+        apply_colour_tags(catalog, run)
         with progress_bar(f"Decoding {run.name} with {method.name}") as progress:
             for problem in decode_run(catalog, run, method, progress):
                 _log.warning(problem)
@@ -70,21 +61,17 @@ def score_runs(
 
 
 def apply_calibrations(catalog: Catalog, run: Run) -> None:
-    """Rectify again what an older lens calibration, or none, rectified."""
-    for camera, simulated in [] if run.merged else catalog.rows(_CALIBRATED):
-        calibration = find_calibration(catalog, "intrinsics", camera=camera, simulated=simulated)
+    """Rectify again the photos that were rectified with an older lens calibration, or none."""
+    for camera, simulated in [] if run.merged else calibrated_cameras(catalog):
+        kind = CalibrationKind.INTRINSICS
+        calibration = find_calibration(catalog, kind, camera=camera, simulated=simulated)
         assert calibration is not None
-        intrinsics = Intrinsics.from_json(dict(calibration.data))
-        stale = catalog.rows(
-            _UNDER_OLDER_CALIBRATION, [run.id, camera, simulated, calibration.hash]
-        )
+        stale = photos_under_other_calibration(catalog, run, camera, simulated, calibration)
         refusals = []
         with progress_bar(f"Applying the calibration of {camera}") as progress:
-            for done, (capture_id, sha256, layout) in enumerate(stale, 1):
+            for done, capture_id in enumerate(stale, 1):
                 try:
-                    layouts = [Layout.from_json(json.loads(layout))]
-                    located = locate(catalog.read(sha256), layouts, intrinsics=intrinsics)
-                    add_rectification(catalog, capture_id, located, "markers", calibration)
+                    renew_rectification(catalog, capture_id, calibration)
                 except CapturesError as error:
                     refusals.append(error)
                 progress(done, len(stale))

@@ -1,4 +1,4 @@
-"""Binding: how keys read against photos of other pictures."""
+"""Wrong pairs: reading each key with the photos of other pictures."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from lab.methods import Bits
 
 K = 10
+"""The number of wrong photos that U-BER takes for each right one."""
 MAX_PAIRS = 1_000_000
 _PAIRS_PER_BATCH = 2048
 

@@ -28,7 +28,7 @@ from lab.methods.protocol import ExternalMethod, marked_by
 from lab.methods.registry import DEFAULT_METHOD, method_names, model_path
 from lab.plan import MAX_SHOTS, Plan, PlanFile
 from lab.progress import progress_bar
-from lab.scoring.decode import note_method
+from lab.scoring.decode import store_method
 from lab.sweep.schedule import Picture, Shot, expand
 from lab.versions import versions
 from rigs.bench import Bench, DeviceSpec
@@ -109,7 +109,7 @@ def store_run(catalog: Catalog, draft: PreparedRun, kind: RunKind) -> Run:
     _make_room(catalog, draft.plan.name)
     messages = _keep_covers(catalog, draft)
     for method in draft.methods.values():
-        note_method(catalog, method)
+        store_method(catalog, method)
         if isinstance(method, EmbeddingMethod):
             for cover_id, message in messages.items():
                 mark_cover(catalog, method, cover_id, message)

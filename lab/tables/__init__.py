@@ -1,4 +1,4 @@
-"""Tables as values, the formats that they print in, and intervals for their figures."""
+"""Tables as values, the formats that they print in, and intervals for their numbers."""
 
 from lab.scoring.bootstrap import Interval, interval, paired_interval
 from lab.tables.output.formats import Format, render

@@ -1,4 +1,4 @@
-"""The figures of each cell, what sets it apart from the others, and paired differences."""
+"""The results of each cell, its flags, and paired differences between methods."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -9,11 +9,12 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from captures.catalog.methods import Fidelity
+from captures.catalog.outcomes import Condition, Outcome
 from lab.scoring.bootstrap import Interval, interval, paired_interval
-from lab.scoring.outcomes import Outcome
 from lab.scoring.summary import summarise
-from lab.tables.data import TableData, lens_pose
-from lab.tables.layout import Grid, Group, Key
+from lab.tables.data import MethodResults, TableData
+from lab.tables.layout import CellKey, Grid
 
 FLAGS = {
     "c": "covers",
@@ -27,14 +28,16 @@ _SIZE_TOLERANCE = 0.02
 Value = TypeVar("Value", bound=Hashable)
 
 
-class Cell:
-    def __init__(self, group: Group) -> None:
-        self.entrant, self.conditions = group.entrant, group.conditions
-        self.outcomes = group.outcomes
-        self.summary = summarise(self.entrant.scores, self.outcomes)
+class ResultCell:
+    """One method's results in some conditions. The arrays have a value for each decoded shot."""
+
+    def __init__(self, results: MethodResults, conditions: Sequence[Condition]) -> None:
+        self.results, self.conditions = results, conditions
+        self.outcomes = [outcome for key in conditions for outcome in results.shots[key]]
+        self.summary = summarise(results.scores, self.outcomes)
         self.decoded = [o for o in self.outcomes if o.errors is not None and o.counts]
         errors = np.array([o.errors for o in self.decoded], np.float64)
-        self.bers = 100 * errors / self.entrant.scores.method.message_bits
+        self.bers = 100 * errors / results.method.message_bits
         self.pictures = np.array([o.original_id for o in self.decoded], np.int64)
         self.widths_mm = np.array([o.shown_width_mm or 0 for o in self.decoded], np.float64)
         self.covers = frozenset(self.pictures.tolist())
@@ -45,35 +48,35 @@ class Cell:
         return interval(self.bers, self.pictures)[1:] if self.decoded else (None, None)
 
 
-def flags_of(cells: Mapping[Key, Cell], evidence: TableData) -> dict[Key, str]:
-    """For each cell, the letters of `FLAGS` in which it is unlike most cells."""
+def flags_of(cells: Mapping[CellKey, ResultCell], data: TableData) -> dict[CellKey, str]:
+    """Return for each cell the letters of `FLAGS` in which it differs from most cells."""
     filled = [cell for cell in cells.values() if cell.decoded]
     if not filled:
         return dict.fromkeys(cells, "")
-    covers = _commonest(cell.covers for cell in sorted(filled, key=lambda c: -len(c.covers)))
-    routes = _commonest(cell.routes for cell in filled)
+    covers = _most_common(cell.covers for cell in sorted(filled, key=lambda c: -len(c.covers)))
+    routes = _most_common(cell.routes for cell in filled)
     usual_mm = _usual_widths_mm(filled)
 
-    def letters(cell: Cell) -> str:
+    def letters(cell: ResultCell) -> str:
         usual = usual_mm[cell.pictures]
         differs = (
             cell.covers != covers,
             (abs(cell.widths_mm - usual) > _SIZE_TOLERANCE * usual).any(),
             cell.routes != routes or len(cell.routes) > 1,
-            any(lens_pose(key) != evidence.poses[key].planned for key in cell.conditions),
-            any(outcome.shot_id in evidence.wrong_poses for outcome in cell.decoded),
+            any(key.levels != data.planned[key] for key in cell.conditions),
+            any(outcome.shot_id in data.wrong_poses for outcome in cell.decoded),
         )
         return "".join(flag for flag, found in zip(FLAGS, differs, strict=True) if found)
 
     return {key: letters(cell) if cell.decoded else "" for key, cell in cells.items()}
 
 
-def _commonest(values: Iterable[Value]) -> Value:
+def _most_common(values: Iterable[Value]) -> Value:
     return Counter(values).most_common(1)[0][0]
 
 
-def _usual_widths_mm(cells: Sequence[Cell]) -> NDArray[np.float64]:
-    """The median for each picture: covers of other shapes rightly show at other widths."""
+def _usual_widths_mm(cells: Sequence[ResultCell]) -> NDArray[np.float64]:
+    """Return each picture's median width, since covers of other shapes have other widths."""
     pictures = np.concatenate([cell.pictures for cell in cells])
     widths = np.concatenate([cell.widths_mm for cell in cells])
     ids, counts = np.unique(pictures, return_counts=True)
@@ -82,11 +85,11 @@ def _usual_widths_mm(cells: Sequence[Cell]) -> NDArray[np.float64]:
     return usual
 
 
-def fidelity(cells: Iterable[Cell]) -> tuple[float | None, float | None]:
-    """Mean PSNR in dB and SSIM of the pictures that one method showed."""
-    marks: dict[str, tuple[float | None, float]] = {}
+def fidelity(cells: Iterable[ResultCell]) -> tuple[float | None, float | None]:
+    """Return the mean PSNR in dB and SSIM of the pictures that one method showed."""
+    marks: dict[str, Fidelity] = {}
     for cell in cells:
-        if (own := cell.entrant.marks) is None:
+        if (own := cell.results.marks) is None:
             return float("inf"), 1.0
         marks |= {o.message: own[o.message] for o in cell.outcomes if o.counts and o.message in own}
     if not marks:
@@ -97,8 +100,8 @@ def fidelity(cells: Iterable[Cell]) -> tuple[float | None, float | None]:
     return psnr_db, float(np.mean([ssim for _, ssim in marks.values()]))
 
 
-class Pairs(NamedTuple):
-    """BERs of two methods on the same captures; or the same cover and pose, if one embeds."""
+class PairedBers(NamedTuple):
+    """Two methods' BERs on the same captures, or on the same cover and pose if one embeds."""
 
     bers: NDArray[np.float64]
     reference: NDArray[np.float64]
@@ -106,40 +109,42 @@ class Pairs(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Difference:
+class BerDifference:
     n: int
     ber: float
     reference_ber: float
     points: Interval
 
 
-def pairs_of(grid: Grid, cells: Mapping[Key, Cell], reference: str) -> dict[Key, Pairs]:
-    """For each cell of another method, its pairs with the same cell of `reference`."""
+def pairs_of(
+    grid: Grid, cells: Mapping[CellKey, ResultCell], reference: str
+) -> dict[CellKey, PairedBers]:
+    """Pair each cell of another method with the same cell of the method `reference`."""
     if "method" not in grid.factors:
         return {}
     at = grid.factors.index("method")
-    rivals = {key: cells.get((*key[:at], reference, *key[at + 1 :])) for key in cells}
+    others = {key: cells.get((*key[:at], reference, *key[at + 1 :])) for key in cells}
     paired = {
-        key: _pair(cells[key], rival)
-        for key, rival in rivals.items()
-        if rival is not None and key[at] != reference
+        key: _pair(cells[key], other)
+        for key, other in others.items()
+        if other is not None and key[at] != reference
     }
     return {key: pairs for key, pairs in paired.items() if len(pairs.bers)}
 
 
-def _pair(cell: Cell, rival: Cell) -> Pairs:
-    same_captures = cell.entrant.marks is None and rival.entrant.marks is None
+def _pair(cell: ResultCell, other: ResultCell) -> PairedBers:
+    same_captures = cell.results.marks is None and other.results.marks is None
 
     def identity(shot: Outcome) -> Hashable:
         return shot.shot_id if same_captures else (shot.condition, shot.cover_id, shot.repeat)
 
-    places = {identity(shot): place for place, shot in enumerate(rival.decoded)}
-    theirs = np.array([places.get(identity(shot), -1) for shot in cell.decoded], np.int64)
+    positions = {identity(shot): position for position, shot in enumerate(other.decoded)}
+    theirs = np.array([positions.get(identity(shot), -1) for shot in cell.decoded], np.int64)
     both = theirs >= 0
-    return Pairs(cell.bers[both], rival.bers[theirs[both]], cell.pictures[both])
+    return PairedBers(cell.bers[both], other.bers[theirs[both]], cell.pictures[both])
 
 
-def difference(parts: Sequence[Pairs]) -> Difference:
+def difference(parts: Sequence[PairedBers]) -> BerDifference:
     bers, reference, pictures = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     points = paired_interval(bers, reference, pictures)
-    return Difference(len(bers), float(bers.mean()), float(reference.mean()), points)
+    return BerDifference(len(bers), float(bers.mean()), float(reference.mean()), points)

@@ -4,70 +4,65 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
 
 from captures.catalog import Catalog
+from captures.catalog.methods import Fidelity, mark_fidelities
+from captures.catalog.outcomes import Condition, Outcome
+from captures.catalog.poses import stage_poses
 from captures.catalog.runs import Run
+from captures.factors import Levels, PartialPose
 from lab.data.wrong_poses import WrongPose, describe_wrong_poses, wrong_poses
 from lab.methods import Method
 from lab.methods.protocol import marked_by
-from lab.scoring.outcomes import Condition, Outcome
 from lab.scoring.scores import Scores, seen_pictures
 from lab.scoring.update import score_runs
 
-PartialPose = tuple[float | None, float | None, float | None]
-_STAGE_POSES = """
-SELECT DISTINCT camera, pan_deg, tilt_deg, distance_cm,
-    stage_pan_deg, stage_tilt_deg, stage_distance_cm
-FROM shots WHERE run_id = ? AND stage_pan_deg IS NOT NULL AND (stage_pan_deg != pan_deg
-    OR stage_tilt_deg != tilt_deg OR stage_distance_cm != distance_cm)
-"""
-_MARKS = "SELECT message, psnr_db, ssim FROM marks WHERE method_hash = ?"
 _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class MethodResults:
-    """One method's shots. `marks` has the PSNR and SSIM of each marked picture, by message."""
-
     label: str
     scores: Scores
-    shots: Mapping[Condition, Sequence[Outcome]]
-    marks: Mapping[str, tuple[float | None, float]] | None
+    marks: Mapping[str, Fidelity] | None
+    """By message. It is None unless the method embeds into pixels."""
 
+    @property
+    def method(self) -> Method:
+        return self.scores.method
 
-class Poses(NamedTuple):
-    planned: PartialPose
-    """The plan's pose, which a mount's offsets may have moved the lens from."""
-    standard: PartialPose
+    @cached_property
+    def shots(self) -> Mapping[Condition, Sequence[Outcome]]:
+        shots = defaultdict(list)
+        for outcome in self.scores.outcomes:
+            shots[outcome.condition].append(outcome)
+        return dict(shots)
 
 
 @dataclass(frozen=True)
 class TableData:
     runs: Sequence[Run]
-    entrants: Sequence[MethodResults]
-    poses: Mapping[Condition, Poses]
+    methods: Sequence[MethodResults]
+    planned: Mapping[Condition, Levels]
+    """Every condition, with the plan's levels. A mount's offsets move the lens from that pose."""
+    standard_poses: Mapping[Condition, PartialPose]
     include_seen: bool
     wrong_poses: Mapping[int, WrongPose]
     """By shot id."""
 
     @property
     def shares_photos(self) -> bool:
-        return len(self.runs) > 1 and any(
-            outcome.shared_photo for entrant in self.entrants for outcome in entrant.scores.outcomes
-        )
+        outcomes = (outcome for each in self.methods for outcome in each.scores.outcomes)
+        return len(self.runs) > 1 and any(outcome.shared_photo for outcome in outcomes)
 
     def pooling(self, conditions: Collection[Condition]) -> "TableData":
         """Count a photo once within these conditions, whatever the other conditions hold."""
-        entrants = []
-        for entrant in self.entrants:
-            scores = entrant.scores.pooling(lambda outcome: outcome.condition in conditions)
-            entrants.append(replace(entrant, scores=scores, shots=_by_condition(scores)))
-        return replace(self, entrants=entrants)
-
-
-def lens_pose(condition: Condition) -> PartialPose:
-    return condition.pan_deg, condition.tilt_deg, condition.distance_cm
+        methods = [
+            replace(each, scores=each.scores.pooling(lambda o: o.condition in conditions))
+            for each in self.methods
+        ]
+        return replace(self, methods=methods)
 
 
 def load_table_data(
@@ -81,61 +76,58 @@ def load_table_data(
     runs = list({run.id: run for run in runs}.values())
     methods = list({method.hash: method for method in methods}.values())
     seen = {p for method in methods if not include_seen for p in seen_pictures(catalog, method)}
-    scored = [score_runs(catalog, runs, method, leave_out=seen) for method in methods]
-    names = Counter(method.name for method in methods)
-    entrants = [_entrant(catalog, scores, names[scores.method.name] > 1) for scores in scored]
-    conditions = list(dict.fromkeys(key for entrant in entrants for key in entrant.shots))
-    poses: dict[Condition, Poses] = {}
-    for run in runs:
-        poses |= _poses(catalog, run, [key for key in conditions if key.run == run.name])
+    results = []
+    for method in methods:
+        scores, marks_hash = score_runs(catalog, runs, method, leave_out=seen), marked_by(method)
+        name_is_shared = sum(other.name == method.name for other in methods) > 1
+        label = f"{method.name} {method.hash[:8]}" if name_is_shared else method.name
+        marks = mark_fidelities(catalog, marks_hash) if marks_hash else None
+        results.append(MethodResults(label, scores, marks))
+    conditions = list(dict.fromkeys(key for each in results for key in each.shots))
+    planned: dict[Condition, Levels] = {}
+    standard: dict[Condition, PartialPose] = {}
     wrong: dict[int, WrongPose] = {}
     for run in runs:
-        found = wrong_poses(catalog, [run])
-        wrong |= found
+        own = [key for key in conditions if key.run == run.name]
+        planned |= _planned_levels(catalog, run, own)
+        standard |= _standard_poses(run, own)
+        wrong |= (found := wrong_poses(catalog, [run]))
         for line in describe_wrong_poses(catalog, run, found.values()):
             _log.warning(line)
-    return TableData(runs, entrants, poses, include_seen, wrong)
+    return TableData(runs, results, planned, standard, include_seen, wrong)
 
 
-def _by_condition(scores: Scores) -> dict[Condition, list[Outcome]]:
-    shots = defaultdict(list)
-    for outcome in scores.outcomes:
-        shots[outcome.condition].append(outcome)
-    return dict(shots)
+def _planned_levels(
+    catalog: Catalog, run: Run, conditions: Sequence[Condition]
+) -> dict[Condition, Levels]:
+    moved = stage_poses(catalog, run) if run.plan.get("sweep") else {}
+
+    def planned(levels: Levels) -> Levels:
+        pose = moved.get((levels.camera, levels.pose))
+        return levels._replace(**pose._asdict()) if pose else levels
+
+    return {key: planned(key.levels) for key in conditions}
 
 
-def _entrant(catalog: Catalog, scores: Scores, name_is_shared: bool) -> MethodResults:
-    method = scores.method
-    marks = None
-    if marker := marked_by(method):
-        marks = {row[0]: (row[1], row[2]) for row in catalog.rows(_MARKS, [marker])}
-    label = f"{method.name} {method.hash[:8]}" if name_is_shared else method.name
-    return MethodResults(label, scores, _by_condition(scores), marks)
-
-
-def _poses(catalog: Catalog, run: Run, conditions: Sequence[Condition]) -> dict[Condition, Poses]:
+def _standard_poses(run: Run, conditions: Sequence[Condition]) -> dict[Condition, PartialPose]:
     if sweep := run.plan.get("sweep"):
-        first = (sweep["pan_deg"][0], sweep["tilt_deg"][0], sweep["distance_cm"][0])
-        moved = {row[:4]: row[4:] for row in catalog.rows(_STAGE_POSES, [run.id])}
-        return {
-            key: Poses(moved.get((key.camera, *lens_pose(key)), lens_pose(key)), first)
-            for key in conditions
-        }
+        first = PartialPose._make(sweep[axis][0] for axis in PartialPose._fields)
+        return dict.fromkeys(conditions, first)
     # Each pair of devices has its own, so that none drops out of a cross-device table.
-    places = defaultdict(set)
+    poses = defaultdict(set)
     for key in conditions:
-        places[key.display, key.camera].add(lens_pose(key))
-    standards = {pair: most_frontal(list(own)) for pair, own in places.items()}
-    return {key: Poses(lens_pose(key), standards[key.display, key.camera]) for key in conditions}
+        poses[key.levels.display, key.levels.camera].add(key.levels.pose)
+    standard = {devices: _most_frontal(own) for devices, own in poses.items()}
+    return {key: standard[key.levels.display, key.levels.camera] for key in conditions}
 
 
-def most_frontal(places: Sequence[PartialPose]) -> PartialPose:
-    """The standard pose where no plan names one: at the distance that the angles were shot from."""
-    angles_at = Counter(distance for _, _, distance in places)
+def _most_frontal(poses: Collection[PartialPose]) -> PartialPose:
+    """Choose the pose with the smallest angles, and then the distance with the most poses."""
+    poses_at = Counter(pose.distance_cm for pose in poses)
 
-    def rank(place: PartialPose) -> tuple[float, ...]:
-        pan, tilt, distance = (value or 0 for value in place)
-        unknown = place.count(None)
-        return unknown, abs(pan) + abs(tilt), -angles_at[place[2]], distance, pan, tilt
+    def rank(pose: PartialPose) -> tuple[float, ...]:
+        pan, tilt, distance = (value or 0 for value in pose)
+        angles = abs(pan) + abs(tilt)
+        return pose.count(None), angles, -poses_at[pose.distance_cm], distance, pan, tilt
 
-    return min(places, key=rank)
+    return min(poses, key=rank)

@@ -1,49 +1,133 @@
-"""Results for programs: one flat record for each cell, and one for each capture."""
+"""Results for programs: one flat record for each cell, and one for each shot."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import MISSING, asdict, fields
-from typing import Any
+from dataclasses import MISSING, fields
+from typing import Any, NotRequired, TypedDict, cast
 
 from captures.catalog import Catalog
+from captures.catalog.covers import list_covers
+from captures.catalog.outcomes import Outcome, photo_ids
+from captures.factors import FACTORS
 from lab.methods.photometry import corrections_of
 from lab.scoring.summary import CORNERS_LABELS, Summary
-from lab.tables.cells import FLAGS, Cell, fidelity
-from lab.tables.data import lens_pose
-from lab.tables.labels import AXES
-from lab.tables.layout import Key
+from lab.tables.cells import FLAGS, fidelity
+from lab.tables.data import MethodResults
+from lab.tables.layout import CellKey
 from lab.tables.results import ResultGrid
 
-Record = dict[str, Any]
-
-_POSE = ("pan_deg", "tilt_deg", "distance_cm")
+_EMPTY_SUMMARY = {item.name: 0 if item.type is int else None for item in fields(Summary)}
 # These come last, so that a script which reads the CSV by position finds the others in place.
 _LAST_COLUMNS = [item.name for item in fields(Summary) if item.default is not MISSING]
-_SHOTS = """
-SELECT shots.id, captures.uid, captures.sha256, covers.name, covers.sha256 FROM shots
-JOIN covers ON covers.id = cover_id LEFT JOIN captures ON captures.id = capture_id WHERE run_id = ?
-"""
+_DIFFERENCE_COLUMNS = ("reference", "pairs", "difference", "difference_low", "difference_high")
 
 
-def cell_records(results: ResultGrid) -> list[Record]:
-    """A missing cell has a record too, with n = 0."""
+class _Record(TypedDict):
+    """The keys that both records share. Every field of `Levels` is a key, listed here or not."""
+
+    run: str | None
+    method: str
+    display: str | None
+    camera: str | None
+    pan_deg: float | None
+    tilt_deg: float | None
+    distance_cm: float | None
+    corners_from: str
+    simulated: bool
+    ber: float | None
+    method_hash: str
+    payload_bits: int
+
+
+class CellRecord(_Record):
+    """One cell of a table, with the fields of its `Summary`. Rates are in percent."""
+
+    pooled: str | None
+    alignment: str
+    planned: int
+    captured: int
+    failed: int
+    pending: int
+    decoded: int
+    retakes: int
+    excluded: int
+    left_out: int
+    n: int
+    u_ber: float | None
+    u_ber_k: int | None
+    closest_wrong: float | None
+    wrong_pairs: int
+    threshold: float | None
+    false_accepts: float | None
+    false_rejects: float | None
+    simulated_photos: bool
+    ber_low: float | None
+    ber_high: float | None
+    covers: int
+    flags: str | None
+    corrected: bool
+    psnr_db: NotRequired[float | str | None]
+    ssim: NotRequired[float | None]
+    reference: NotRequired[str | None]
+    pairs: NotRequired[int | None]
+    difference: NotRequired[float | None]
+    difference_low: NotRequired[float | None]
+    difference_high: NotRequired[float | None]
+    undecoded: int
+    duplicates: int
+    corners_added: int
+    revised: int
+    cover_copies: int
+    ber_with_excluded: float | None
+    false_accepts_with_excluded: float | None
+    false_rejects_with_excluded: float | None
+
+
+class CaptureRecord(_Record):
+    """One shot under one method and one source of corners."""
+
+    lens_pan_deg: float | None
+    lens_tilt_deg: float | None
+    lens_distance_cm: float | None
+    cover: str
+    picture: int
+    repeat: int
+    shot: int
+    capture: int | None
+    state: str
+    attempts: int
+    excluded: str | None
+    left_out: bool
+    counted: bool
+    errors: int | None
+    route: str | None
+    shown_width_mm: float | None
+    capture_uid: str | None
+    photo_sha256: str | None
+    cover_sha256: str
+    lens_pose_from: str
+    duplicate: bool
+    corners_added: bool
+    revised: bool
+
+
+def cell_records(results: ResultGrid) -> list[CellRecord]:
+    """List the cells row by row. A missing cell has a record too, with n = 0."""
     grid = results.grid
-    return [_record(results, (*row, column)) for row in grid.rows for column in grid.columns]
+    return [_cell_record(results, (*row, column)) for row in grid.rows for column in grid.columns]
 
 
-def _record(results: ResultGrid, key: Key) -> Record:
+def _cell_record(results: ResultGrid, key: CellKey) -> CellRecord:
     values, cell = results.grid.values(key), results.cells.get(key)
-    method = next(e.scores.method for e in results.evidence.entrants if e.label == values["method"])
-    counts = {item.name: 0 if item.type is int else None for item in fields(Summary)}
-    summary = asdict(cell.summary) if cell else counts
+    method = next(each.method for each in results.data.methods if each.label == values["method"])
+    summary = vars(cell.summary) if cell else _EMPTY_SUMMARY
     low, high = cell.bounds if cell else (None, None)
     runs = dict.fromkeys(condition.run for condition in cell.conditions) if cell else {}
-    record: Record = {
+    record = {
         "run": ", ".join(runs) or values.get("run"),
-        **{name: values.get(name) for name in ("method", "display", "camera")},
-        **{name: values.get(axis) for name, axis in zip(_POSE, AXES, strict=True)},
+        "method": values["method"],
+        **{factor.column: values.get(factor.name) for factor in FACTORS.values()},
         "pooled": ", ".join(results.grid.pooled) or None,
-        "corners_from": values["corners"],
+        "corners_from": str(values["corners"]),
         "alignment": CORNERS_LABELS[values["corners"]],
         **{name: value for name, value in summary.items() if name not in _LAST_COLUMNS},
         "simulated": values["simulated"] or method.simulated,
@@ -59,39 +143,35 @@ def _record(results: ResultGrid, key: Key) -> Record:
     if results.layout.kind == "methods":
         psnr_db, ssim = fidelity([cell] if cell else [])
         record |= {"psnr_db": "inf" if psnr_db == math.inf else psnr_db, "ssim": ssim}
-    if results.differences:
-        found = results.differences.get(key)
-        names = ("reference", "pairs", "difference", "difference_low", "difference_high")
-        figures = (results.reference, found.n, *found.points) if found else (None,) * len(names)
-        record |= dict(zip(names, figures, strict=True))
-    return record | {name: summary[name] for name in _LAST_COLUMNS}
+    if found := results.differences.get(key):
+        record |= zip(_DIFFERENCE_COLUMNS, (results.reference, found.n, *found.points), strict=True)
+    elif results.differences:
+        record |= dict.fromkeys(_DIFFERENCE_COLUMNS)
+    return cast(CellRecord, record | {name: summary[name] for name in _LAST_COLUMNS})
 
 
-def capture_records(catalog: Catalog, results: ResultGrid) -> list[Record]:
-    """Every shot behind the table, for each method, with those that failed or do not count."""
-    shots = {
-        row[0]: row[1:] for run in results.evidence.runs for row in catalog.rows(_SHOTS, [run.id])
-    }
-    return [record for cell in results.cells.values() for record in _shots(results, cell, shots)]
+def capture_records(catalog: Catalog, results: ResultGrid) -> list[CaptureRecord]:
+    """List every shot behind the table for each method, also those that failed or do not count."""
+    data = results.data
+    # A failed automatic search has no capture. The shot's outcome with given corners names it.
+    outcomes = (outcome for each in data.methods for outcome in each.scores.outcomes)
+    capture_ids = {o.shot_id: o.capture_id for o in outcomes if o.capture_id}
+    photos = photo_ids(catalog, capture_ids.values())
+    covers = {cover.id: cover for cover in list_covers(catalog)}
 
-
-def _shots(results: ResultGrid, cell: Cell, shots: dict[int, Any]) -> Iterator[Record]:
-    method = cell.entrant.scores.method
-    for shot in cell.outcomes:
-        condition = shot.condition
-        uid, photo_sha256, cover, cover_sha256 = shots[shot.shot_id]
-        wrong = results.evidence.wrong_poses.get(shot.shot_id)
-        lens = wrong.seen if wrong else lens_pose(condition)
-        yield {
+    def record(each: MethodResults, shot: Outcome) -> dict[str, Any]:
+        method, condition, cover = each.method, shot.condition, covers[shot.cover_id]
+        uid, photo_sha256 = photos.get(capture_ids.get(shot.shot_id, 0), (None, None))
+        wrong = data.wrong_poses.get(shot.shot_id)
+        lens = wrong.seen if wrong else condition.levels.pose
+        return {
             "run": condition.run,
-            "method": cell.entrant.label,
-            "display": condition.display,
-            "camera": condition.camera,
-            **dict(zip(_POSE, results.evidence.poses[condition].planned, strict=True)),
-            **{f"lens_{n}": value for n, value in zip(_POSE, lens, strict=True)},
-            "corners_from": condition.corners_from,
+            "method": each.label,
+            **data.planned[condition]._asdict(),
+            **{f"lens_{column}": value for column, value in lens._asdict().items()},
+            "corners_from": str(condition.corners_from),
             "simulated": condition.simulated or method.simulated,
-            "cover": cover,
+            "cover": cover.name,
             "picture": shot.original_id,
             "repeat": shot.repeat,
             "shot": shot.shot_id,
@@ -108,8 +188,13 @@ def _shots(results: ResultGrid, cell: Cell, shots: dict[int, Any]) -> Iterator[R
             "shown_width_mm": shot.shown_width_mm,
             "capture_uid": uid,
             "photo_sha256": photo_sha256,
-            "cover_sha256": cover_sha256,
+            "cover_sha256": cover.sha256,
             "method_hash": method.hash,
             "lens_pose_from": "photo" if wrong else "plan",
-            **{name: getattr(shot, name) for name in ("duplicate", "corners_added", "revised")},
+            "duplicate": shot.duplicate,
+            "corners_added": shot.corners_added,
+            "revised": shot.revised,
         }
+
+    cells = results.cells.values()
+    return [cast(CaptureRecord, record(c.results, shot)) for c in cells for shot in c.outcomes]

@@ -2,47 +2,39 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from captures.factors import UNKNOWN_POSE
 from lab.tables import notes
-from lab.tables.cells import Cell, Difference, difference, fidelity, flags_of, pairs_of
+from lab.tables.cells import BerDifference, ResultCell, difference, fidelity, flags_of, pairs_of
 from lab.tables.data import TableData
-from lab.tables.labels import (
-    UNKNOWN,
-    UNKNOWN_POSE,
-    factor_head,
-    factor_label,
-    pose_head,
-    short_pose,
-)
-from lab.tables.layout import POSE, Key, TableLayout, arrange
-from lab.tables.output.table import Cell as Entry
-from lab.tables.output.table import Table, shown
+from lab.tables.labels import UNKNOWN, factor_head, factor_label, pose_head, short_pose
+from lab.tables.layout import POSE, CellKey, TableLayout, arrange
+from lab.tables.output.table import Cell, Table, format_cell
 
-_Column = tuple[tuple[str, ...], Callable[[Cell], Entry]]
+_Column = tuple[tuple[str, ...], Callable[[ResultCell], Cell]]
 _RARE_COUNTS = ("pending", "undecoded", "excluded", "left_out", "duplicates")
 _WITH_EXCLUDED = {"BER": "ber", "FA": "false_accepts", "FR": "false_rejects"}
 
 
 class ResultGrid:
-    def __init__(self, evidence: TableData, layout: TableLayout) -> None:
-        grid, shared = arrange(evidence, layout), evidence.shares_photos
+    def __init__(self, data: TableData, layout: TableLayout) -> None:
+        grid, shared = arrange(data, layout), data.shares_photos
         # Runs that are compared side by side each keep the photos that they share.
         self._repeats_photos = shared and "run" in grid.factors
         if shared:
-            listed = {key for group in grid.groups.values() for key in group.conditions}
-            evidence = evidence.pooling(() if self._repeats_photos else listed)
-            grid = arrange(evidence, layout)
-        self.evidence, self.layout, self.grid = evidence, layout, grid
-        self.cells = {key: Cell(group) for key, group in self.grid.groups.items()}
-        self.flags = flags_of(self.cells, evidence)
-        self.reference = evidence.entrants[0].label
+            listed = {key for shots in grid.cells.values() for key in shots.conditions}
+            data = data.pooling(() if self._repeats_photos else listed)
+            grid = arrange(data, layout)
+        self.data, self.layout, self.grid = data, layout, grid
+        self.cells = {key: ResultCell(*shots) for key, shots in grid.cells.items()}
+        self.flags = flags_of(self.cells, data)
+        self.reference = data.methods[0].label
         self._pairs = pairs_of(self.grid, self.cells, self.reference)
 
     @cached_property
-    def differences(self) -> dict[Key, Difference]:
+    def differences(self) -> dict[CellKey, BerDifference]:
         return {key: difference([pairs]) for key, pairs in self._pairs.items()}
 
     def tables(self) -> list[Table]:
@@ -51,12 +43,21 @@ class ResultGrid:
     def label(self, name: str, value: Any) -> str:
         return short_pose(value, self.grid.standard) if name == POSE else factor_label(name, value)
 
-    def _table(self, caption: str, *parts: Any, **options: Any) -> Table:
+    def _table(
+        self,
+        caption: str,
+        heads: Sequence[Sequence[str]],
+        rows: Sequence[Sequence[Cell]],
+        table_notes: Sequence[str],
+        *,
+        label_columns: int,
+        rules: Sequence[int],
+    ) -> Table:
         simulated = [cell.summary.simulated for cell in self.cells.values()]
         throughout = bool(self.grid.fixed.get("simulated"))
         if any(simulated) and not throughout:
             caption = f"Partly SIMULATED. {caption}"
-        return replace(Table(caption, *parts, **options), simulated=throughout)
+        return Table(caption, heads, rows, table_notes, label_columns, rules, throughout)
 
     def _overview(self) -> Table:
         grid = self.grid
@@ -65,19 +66,19 @@ class ResultGrid:
         heads: list[Sequence[str]] = [factor_head(name) for name in row_factors]
         heads += ["payload (bits)", "PSNR (dB)", "SSIM"] if with_fidelity else []
         for value in grid.columns:
-            heads += [(*self._column_head(value), figure) for figure in ("BER", "U-BER")]
+            heads += [(*self._column_head(value), rate) for rate in ("BER", "U-BER")]
         rows = []
         for row in grid.rows:
             keys = [(*row, column) for column in grid.columns]
-            entries: list[Entry] = [*map(self.label, row_factors, row)]
+            values: list[Cell] = [*map(self.label, row_factors, row)]
             if with_fidelity:
-                entries += _fidelity([self.cells[key] for key in keys if key in self.cells])
-            rows.append(entries + [entry for key in keys for entry in self._two_rates(key)])
+                values += _fidelity([self.cells[key] for key in keys if key in self.cells])
+            rows.append(values + [entry for key in keys for entry in self._two_rates(key)])
         return self._table(
-            notes.caption(self.evidence, grid),
+            notes.caption(self.data, grid),
             heads,
             rows,
-            notes.overview_notes(self.evidence, grid, list(self.cells.values()), self.flags),
+            notes.overview_notes(self.data, grid, list(self.cells.values()), self.flags),
             label_columns=len(row_factors),
             rules=_rules(grid.rows),
         )
@@ -90,43 +91,45 @@ class ResultGrid:
             )
         return name.capitalize(), factor_label(name, value)
 
-    def _two_rates(self, key: Key) -> list[Entry]:
+    def _two_rates(self, key: CellKey) -> list[Cell]:
         if key not in self.cells:
             return [None, None]
         summary, flags = self.cells[key].summary, self.flags[key]
-        return [f"({flags}) {shown(summary.ber)}" if flags else summary.ber, summary.u_ber]
+        return [f"({flags}) {format_cell(summary.ber)}" if flags else summary.ber, summary.u_ber]
 
-    def _labels(self, keys: Sequence[Key]) -> tuple[list[str], list[list[Entry]]]:
-        """Heads and labels for a row to each key, without factors that the overview has settled."""
+    def _labels(self, keys: Sequence[CellKey]) -> tuple[list[str], list[list[Cell]]]:
+        """Return the heads, and each key's labels. Factors with only one value are left out."""
         factors = self.grid.factors
         varying = [n for n in range(len(factors)) if len({key[n] for key in self.cells}) > 1]
-        places = varying or [len(factors) - 2]
-        labels: list[list[Entry]] = [
-            [self.label(factors[n], key[n]) for n in places] for key in keys
+        positions = varying or [len(factors) - 2]
+        labels: list[list[Cell]] = [
+            [self.label(factors[n], key[n]) for n in positions] for key in keys
         ]
-        return [factor_head(factors[n]) for n in places], labels
+        return [factor_head(factors[n]) for n in positions], labels
 
     def _details(self) -> Table:
         cells, flags = list(self.cells.values()), "".join(self.flags.values())
 
-        def figure(name: str) -> Callable[[Cell], Entry]:
+        def summary_field(name: str) -> Callable[[ResultCell], Cell]:
             return lambda cell: getattr(cell.summary, name)
 
         counts = ["n", "failed", "retakes"]
-        counts += [name for name in _RARE_COUNTS if any(map(figure(name), cells))]
-        columns: list[_Column] = [((name.replace("_", " "),), figure(name)) for name in counts]
+        counts += [name for name in _RARE_COUNTS if any(map(summary_field(name), cells))]
+        columns: list[_Column] = [
+            ((name.replace("_", " "),), summary_field(name)) for name in counts
+        ]
         columns += [
-            (("BER",), figure("ber")),
+            (("BER",), summary_field("ber")),
             (("interval",), lambda cell: _range(*cell.bounds, "–")),
-            (("U-BER",), figure("u_ber")),
-            (("closest wrong", "BER"), figure("closest_wrong")),
-            (("closest wrong", "pairs"), figure("wrong_pairs")),
-            (("FA",), figure("false_accepts")),
-            (("FR",), figure("false_rejects")),
+            (("U-BER",), summary_field("u_ber")),
+            (("closest wrong", "BER"), summary_field("closest_wrong")),
+            (("closest wrong", "pairs"), summary_field("wrong_pairs")),
+            (("FA",), summary_field("false_accepts")),
+            (("FR",), summary_field("false_rejects")),
         ]
         if "excluded" in counts:
             columns += [
-                (("with excluded", head), figure(f"{name}_with_excluded"))
+                (("with excluded", head), summary_field(f"{name}_with_excluded"))
                 for head, name in _WITH_EXCLUDED.items()
             ]
         extras: dict[str, _Column] = {
@@ -143,7 +146,7 @@ class ResultGrid:
                 [*label, *(read(cell) for _, read in columns)]
                 for label, cell in zip(labels, cells, strict=True)
             ],
-            notes.detail_notes(self.evidence),
+            notes.detail_notes(self.data),
             label_columns=len(heads),
             rules=_rules(list(self.cells)),
         )
@@ -168,7 +171,7 @@ class ResultGrid:
                 rows.append(
                     [*(named.get(h, "all") for h in heads), *_difference(difference(parts))]
                 )
-        embeds = any(entrant.marks is not None for entrant in self.evidence.entrants)
+        embeds = any(each.marks is not None for each in self.data.methods)
         same = (
             "captures, or the same cover and pose where a method embeds" if embeds else "captures"
         )
@@ -182,29 +185,29 @@ class ResultGrid:
         )
 
 
-def _rules(keys: Sequence[Key]) -> list[int]:
-    """A line wherever a new group of rows begins, unless the groups are single rows."""
+def _rules(keys: Sequence[CellKey]) -> list[int]:
+    """Put a line wherever a new group of rows begins, unless the groups are single rows."""
     starts = [n for n in range(1, len(keys)) if keys[n][:-1] != keys[n - 1][:-1]]
     return starts if len(starts) < len(keys) - 1 else []
 
 
 def _range(low: float | None, high: float | None, between: str) -> str | None:
-    return None if low is None else f"{shown(low)}{between}{shown(high)}"
+    return None if low is None else f"{format_cell(low)}{between}{format_cell(high)}"
 
 
-def _difference(found: Difference) -> list[Entry]:
+def _difference(found: BerDifference) -> list[Cell]:
     mean, low, high = found.points
     return [found.n, found.ber, found.reference_ber, mean, _range(low, high, " to ")]
 
 
-def _fidelity(cells: Sequence[Cell]) -> list[Entry]:
+def _fidelity(cells: Sequence[ResultCell]) -> list[Cell]:
     psnr_db, ssim = fidelity(cells)
     # Three decimals must not round a changed picture up to an untouched one.
     text = None if ssim is None else "1" if ssim == 1 else f"{min(ssim, 0.999):.3f}"
-    return [cells[0].entrant.scores.method.message_bits, psnr_db, text]
+    return [cells[0].results.method.message_bits, psnr_db, text]
 
 
-def _widths(cell: Cell) -> str | None:
+def _widths(cell: ResultCell) -> str | None:
     known = cell.widths_mm[cell.widths_mm > 0]
     ends = (f"{known.min():.0f}", f"{known.max():.0f}") if len(known) else ()
     return "–".join(dict.fromkeys(ends)) or None

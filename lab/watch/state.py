@@ -1,12 +1,13 @@
 """What the live page shows. It is all read from the catalog, so any process can watch any run."""
 
-import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import groupby
 from typing import Any
 
 from captures.catalog import Catalog
 from captures.catalog.covers import get_cover
+from captures.catalog.curation import unlocated_captures
 from captures.catalog.events import Event, list_events
 from captures.catalog.overview import (
     CaptureDetails,
@@ -21,35 +22,22 @@ from captures.catalog.routes import automatic_outcomes
 from captures.catalog.runs import Run, shot_counts
 from captures.catalog.states import EventKind
 from captures.factors import FACTORS
-from lab.data.curation import UNLOCATED
 from lab.formatting import format_duration, format_number
 from lab.methods import Method
-from lab.scoring.scores import seen_pictures
+from lab.scoring.running_ber import RunningBer
 from lab.scoring.summary import CORNERS_LABELS
 
 _MAX_UNLOCATED = 50
 _RECENT_COUNT = 20
 _RUN_EVENTS = (EventKind.STARTED, EventKind.STOPPED, EventKind.ENDED, EventKind.SWAP)
 _DEVICE_EVENTS = (EventKind.OPENED, EventKind.FAULT, EventKind.SUSPENDED)
-_ERRORS = """
-SELECT rectifications.corners_from, shots.simulated, picture_id, count(*), sum(errors) FROM shots
-CROSS JOIN covers ON covers.id = cover_id
-CROSS JOIN captures ON captures.id = shots.capture_id
-CROSS JOIN rectifications ON rectifications.capture_id = captures.id AND (
-    +rectifications.id = captures.rectification_id
-    OR +rectifications.id IN (SELECT value FROM json_each(:earlier))
-)
-CROSS JOIN results ON results.rectification_id = rectifications.id
-    AND method_hash = :method AND results.message = shots.message
-WHERE run_id = :run AND excluded IS NULL GROUP BY 1, 2, 3
-"""
 
 
 class Watcher:
     def __init__(self, catalog: Catalog, run: Run, methods: Sequence[Method]) -> None:
         self.catalog, self.run, self.methods = catalog, run, methods
         restore_outcomes(catalog, run)
-        self._seen = [seen_pictures(catalog, method) for method in methods]
+        self._running = [RunningBer(catalog, method) for method in methods]
 
     def state(self) -> dict[str, Any]:
         catalog, run = self.catalog, self.run
@@ -65,7 +53,8 @@ class Watcher:
                 "captures are excluded from the BER": count_excluded(catalog, run),
             }
             recent = latest_captures(catalog, run, _RECENT_COUNT)
-            unlocated = catalog.rows(f"{UNLOCATED} GROUP BY shots.id", {"run": run.id})
+            by_shot = groupby(unlocated_captures(catalog, run), lambda capture: capture.shot_id)
+            unlocated = [next(captures) for _, captures in by_shot]
             events = list_events(catalog, run, _DEVICE_EVENTS)
             devices = (*run.plan.get("displays", ()), *run.plan.get("cameras", ()))
             return {
@@ -74,12 +63,12 @@ class Watcher:
                 "counts": counts,
                 "remarks": " ".join(f"{n} {words}." for words, n in remarks.items() if n),
                 "status": self._status(counts["pending"] + retakes, recent),
-                "ber": self._running_ber(earlier),
+                "ber": self._running_ber(),
                 "devices": [self._device(name, events) for name in devices],
                 "last": self._last_photo(recent[0]) if recent else None,
                 "unlocated_count": len(unlocated),
                 "unlocated": [
-                    {"capture": row["id"], "shot": row["shot"], "reason": row["reason"]}
+                    {"capture": row.capture_id, "shot": row.shot_id, "reason": row.reason}
                     for row in unlocated[:_MAX_UNLOCATED]
                 ],
             }
@@ -100,21 +89,15 @@ class Watcher:
         left = f" About {format_duration(each_s * pending)} left." if is_running else ""
         return f"The last photo came {format_duration(max(idle_s, 0))} ago.{left}"
 
-    def _running_ber(self, earlier: Sequence[int | None]) -> list[dict[str, Any]]:
-        """`earlier` has the automatic rectifications that count beside the given corners."""
-        where = {"run": self.run.id, "earlier": json.dumps(earlier)}
+    def _running_ber(self) -> list[dict[str, Any]]:
         lines = []
-        for method, seen in zip(self.methods, self._seen, strict=True):
-            sums: dict[tuple[str, bool], tuple[int, int]] = {}
-            rows = self.catalog.rows(_ERRORS, where | {"method": method.hash})
-            for source, simulated, picture, n, errors in rows:
-                before = sums.get((source, simulated), (0, 0))
-                if picture not in seen:
-                    sums[source, simulated] = before[0] + n, before[1] + errors
-            for (source, simulated), (n, errors) in sums.items():
-                label = CORNERS_LABELS[source] + (", simulated" * (simulated or method.simulated))
-                ber = format_number(100 * errors / n / method.message_bits)
-                lines.append({"method": method.name, "label": label, "ber": ber, "n": n})
+        for method, running in zip(self.methods, self._running, strict=True):
+            for source, simulated, n, ber in running.of_run(self.run):
+                label = CORNERS_LABELS[source]
+                label += ", simulated" if simulated or method.simulated else ""
+                lines.append(
+                    {"method": method.name, "label": label, "ber": format_number(ber), "n": n}
+                )
         return lines
 
     def _device(self, name: str, all_events: Sequence[Event]) -> dict[str, Any]:

@@ -1,1 +1,1 @@
-"""A table as a value, and its formats: text, Markdown, LaTeX, CSV and JSON."""
+"""A table as a value, and its formats: text, Markdown, LaTeX, CSV, JSON and HTML."""

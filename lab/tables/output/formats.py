@@ -1,25 +1,27 @@
-"""Printing a table. Whatever it holds stays text in each format."""
+"""Printing tables. Each format escapes its own markup."""
 
 import csv
 import io
 import json
 import re
 import shutil
-from collections.abc import Iterable, Sequence
-from typing import Literal
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, get_args
 
+from lab.errors import LabError
 from lab.tables.output.latex import to_latex
-from lab.tables.output.table import Cell, Table, printable, shown
+from lab.tables.output.table import Cell, Table, escape_controls, format_cell
 from lab.tables.output.text import to_text
 
 Format = Literal["text", "markdown", "latex", "csv", "json"]
+Records = Sequence[Mapping[str, Any]]
 
 _MARKUP = re.compile(r"[\\`*_|\[\]<>&~$]")
 _STARTS_BLOCK = re.compile(r"^\s*\d*(?=[-+#=]|(?<=\d)[.)])")
 
 
 def render(table: Table, format: Format = "text", *, width: int | None = None) -> str:
-    """The table, without a final newline. Text is split to fit `width`, or else the terminal."""
+    """Return the table without a final newline. Text fits `width`, or else the terminal."""
     match format:
         case "text":
             return to_text(table, width or max(shutil.get_terminal_size((100, 24)).columns, 40))
@@ -31,10 +33,29 @@ def render(table: Table, format: Format = "text", *, width: int | None = None) -
             return _table_to_csv(table)
         case "json":
             return json.dumps(table.to_json(), indent=2, allow_nan=False)
+    raise LabError(f"{format!r} is not a format. Choose from: {', '.join(get_args(Format))}.")
 
 
-def to_csv(heads: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
-    """Numbers keep all their digits, and a missing one is empty."""
+def render_tables(tables: Sequence[Table], cells: Records, format: Format) -> str:
+    """Return several tables of the same cells. CSV has only the cells, and JSON has both."""
+    if format == "json":
+        return json.dumps(tables_to_json(tables, cells), indent=2, allow_nan=False)
+    if format == "csv":
+        return records_to_csv(cells)
+    return "\n\n".join(render(table, format) for table in tables)
+
+
+def tables_to_json(tables: Sequence[Table], cells: Records) -> dict[str, Any]:
+    simulated = any(cell["simulated"] for cell in cells)
+    return {"simulated": simulated, "cells": cells, "tables": [table.to_json() for table in tables]}
+
+
+def records_to_csv(records: Records) -> str:
+    return _to_csv(list(records[0]), (list(record.values()) for record in records))
+
+
+def _to_csv(heads: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
+    """Write numbers with all their digits, and a missing one as an empty field."""
     buffer = io.StringIO()
     writer = csv.writer(buffer, lineterminator="\n")
     writer.writerow(map(_csv_cell, heads))
@@ -48,16 +69,16 @@ def _csv_cell(cell: Cell) -> Cell:
     if not isinstance(cell, str):
         return cell
     # A spreadsheet would run these as formulas; some split a line at semicolons first.
-    return re.sub(r"""(^|;)(?=[\s"]*[-=+@])""", r"\1'", printable(cell))
+    return re.sub(r"""(^|;)(?=[\s"]*[-=+@])""", r"\1'", escape_controls(cell))
 
 
 def _table_to_csv(table: Table) -> str:
-    """The file stays one rectangle, so the caption and notes go into its last column."""
+    """Put the caption and notes into the last column, so that all rows have equal length."""
     heads = [*table.flat_heads(), *(["simulated"] if table.simulated else []), "notes"]
     flag = [True] if table.simulated else []
     notes = " ".join([table.title, *table.notes])
     rows = ([*row, *flag, "" if number else notes] for number, row in enumerate(table.rows))
-    return to_csv(heads, rows)
+    return _to_csv(heads, rows)
 
 
 def _to_markdown(table: Table) -> str:
@@ -72,11 +93,11 @@ def _to_markdown(table: Table) -> str:
         "",
         line(map(_markdown, table.flat_heads())),
         line(":--" if n < table.label_columns else "--:" for n in range(len(table.heads))),
-        *(line(_markdown(shown(cell)) for cell in row) for row in table.rows),
+        *(line(_markdown(format_cell(cell)) for cell in row) for row in table.rows),
     ]
     notes = [f"- {paragraph(note)}" for note in table.notes]
     return "\n".join([*lines, "", *notes] if notes else lines)
 
 
 def _markdown(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", printable(text))
+    return _MARKUP.sub(r"\\\g<0>", escape_controls(text))

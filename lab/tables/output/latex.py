@@ -4,13 +4,13 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from lab.tables.output.table import Table, printable, shown
-from lab.tables.output.widths import Fit
+from lab.tables.output.table import Table, escape_controls, format_cell
+from lab.tables.output.widths import ColumnFit
 
 # In characters: about what a two-column page holds at this font size.
 _COLUMN_WIDTH, _PAGE_WIDTH = 56, 120
 _PAGE_ROWS, _HEAD_ROWS = 40, 5
-_MOST_WAITING_FLOATS = 12
+_MAX_WAITING_FLOATS = 12
 
 _SYMBOLS = {
     **{char: "\\" + char for char in "&%$#_{}"},
@@ -33,8 +33,8 @@ _ACCENTS = dict(
 
 
 def to_latex(table: Table) -> str:
-    """A float cannot run over a page, so a long table goes on in further ones."""
-    fit = Fit(table, _PAGE_WIDTH)
+    """Return one float, or several if the table is longer than a page."""
+    fit = ColumnFit(table, _PAGE_WIDTH)
     environment = "table*" if fit.span(fit.widths(fit.parts[0])) > _COLUMN_WIDTH else "table"
     pages = _pages(table, fit)
     lines = [r"% Needs \usepackage{booktabs}."]
@@ -50,12 +50,12 @@ def to_latex(table: Table) -> str:
             lines.append(r"\par\smallskip\raggedright\scriptsize")
             lines += [rf"{_escaped(note)}\par" for note in table.notes]
         lines.append(rf"\end{{{environment}}}")
-        if number % _MOST_WAITING_FLOATS == 0:
+        if number % _MAX_WAITING_FLOATS == 0:
             lines.append(r"\clearpage")
     return "\n".join(lines)
 
 
-def _pages(table: Table, fit: Fit) -> list[list[str]]:
+def _pages(table: Table, fit: ColumnFit) -> list[list[str]]:
     most = max(_PAGE_ROWS - len(table.notes), 10)
     chunks: list[list[int]] = [[]]
     heights = [0.0]
@@ -77,7 +77,7 @@ def _pages(table: Table, fit: Fit) -> list[list[str]]:
     return pages
 
 
-def _tabular(table: Table, fit: Fit, columns: Sequence[int], rows: Sequence[int]) -> str:
+def _tabular(table: Table, fit: ColumnFit, columns: Sequence[int], rows: Sequence[int]) -> str:
     alignment = "".join("l" if column < table.label_columns else "r" for column in columns)
     # The box centres a table that is wider than the text, so that it stays on the paper.
     lines = [r"\makebox[\linewidth]{%", rf"\begin{{tabular}}{{{alignment}}}", r"\toprule"]
@@ -96,7 +96,9 @@ def _tabular(table: Table, fit: Fit, columns: Sequence[int], rows: Sequence[int]
             lines.append(r"\midrule")
         if heading:
             lines.append(_row([rf"\multicolumn{{{len(columns)}}}{{l}}{{{_escaped(heading)}}}"]))
-        lines.append(_row([_escaped(shown(table.rows[number][column])) for column in columns]))
+        lines.append(
+            _row([_escaped(format_cell(table.rows[number][column])) for column in columns])
+        )
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}"])
 
 
@@ -105,7 +107,7 @@ def _row(cells: Sequence[str]) -> str:
 
 
 def _escaped(text: str) -> str:
-    parted = re.sub("-(?=-)", "-\0", unicodedata.normalize("NFC", printable(text)))
+    parted = re.sub("-(?=-)", "-\0", unicodedata.normalize("NFC", escape_controls(text)))
     return "".join("{}" if char == "\0" else _character(char) for char in parted)
 
 

@@ -58,7 +58,7 @@ class Table:
         return cls(**data)
 
     def head_rows(self, columns: Sequence[int]) -> list[list[tuple[str, int]]]:
-        """For each level, the heads over `columns` and how many columns each spans."""
+        """Return for each level the heads over `columns`, and how many columns each spans."""
         depth = max(len(self.heads[column]) for column in columns)
         paths = [("",) * (depth - len(self.heads[c])) + tuple(self.heads[c]) for c in columns]
         upper = [
@@ -75,7 +75,7 @@ class Table:
 
 
 def _storable(cell: Any) -> Cell:
-    """JSON has no NaN, no infinity and none of NumPy's numbers."""
+    """Convert NaN, infinity and NumPy's numbers, which JSON cannot hold."""
     cell = cell.item() if hasattr(cell, "item") else cell
     if isinstance(cell, float) and not math.isfinite(cell):
         return None if math.isnan(cell) else "∞" if cell > 0 else "-∞"
@@ -83,14 +83,14 @@ def _storable(cell: Any) -> Cell:
     return plain
 
 
-def printable(text: str) -> str:
-    """One line that cannot steer a terminal. What is taken out shows as its escape."""
+def escape_controls(text: str) -> str:
+    """Escape line breaks and the characters that could control a terminal."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
-def shown(cell: Cell) -> str:
+def format_cell(cell: Cell) -> str:
     if cell is None:
         return MISSING
     if isinstance(cell, float):
         return format_number(cell)
-    return printable(cell) if isinstance(cell, str) else f"{cell:,}"
+    return escape_controls(cell) if isinstance(cell, str) else f"{cell:,}"

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from lab.tables.output.table import Table, printable, shown
-from lab.tables.output.widths import Fit
+from lab.tables.output.table import Table, escape_controls, format_cell
+from lab.tables.output.widths import ColumnFit
 
 
 def to_text(table: Table, width: int) -> str:
-    fit = Fit(table, width)
+    fit = ColumnFit(table, width)
     lines = _wrapped(table.title, width)
     for columns in fit.parts:
         lines += ["", *_part(table, fit, columns, width)]
@@ -19,7 +19,7 @@ def to_text(table: Table, width: int) -> str:
     return "\n".join(line.rstrip() for line in lines)
 
 
-def _part(table: Table, fit: Fit, columns: Sequence[int], width: int) -> list[str]:
+def _part(table: Table, fit: ColumnFit, columns: Sequence[int], width: int) -> list[str]:
     widths = fit.widths(columns)
 
     def line(texts: Sequence[str]) -> str:
@@ -32,18 +32,18 @@ def _part(table: Table, fit: Fit, columns: Sequence[int], width: int) -> list[st
     *upper, lowest = table.head_rows(columns)
     lines = [_spanning(level, fit, widths) for level in upper]
     rule, rules = "-" * fit.span(widths), {0, *table.rules}
-    lines.append(line([printable(head) for head, _ in lowest]))
+    lines.append(line([escape_controls(head) for head, _ in lowest]))
     for number, row in enumerate(table.rows):
         heading = fit.heading(number)
         lines += [rule, *_wrapped(heading, width)] if heading or number in rules else []
-        lines.append(line([shown(row[column]) for column in columns]))
+        lines.append(line([format_cell(row[column]) for column in columns]))
     return lines
 
 
-def _spanning(level: Sequence[tuple[str, int]], fit: Fit, widths: Sequence[int]) -> str:
+def _spanning(level: Sequence[tuple[str, int]], fit: ColumnFit, widths: Sequence[int]) -> str:
     parts, start = [], 0
     for head, span in level:
-        text = printable(head)
+        text = escape_controls(head)
         room = fit.span(widths[start : start + span]) - cell_len(text)
         if text and span > 1 and room >= 4:
             parts.append(f"{'-' * (room // 2 - 1)} {text} {'-' * (room - room // 2 - 1)}")
@@ -56,7 +56,7 @@ def _spanning(level: Sequence[tuple[str, int]], fit: Fit, widths: Sequence[int])
 
 def _wrapped(text: str, width: int, indent: str = "") -> list[str]:
     return textwrap.wrap(
-        printable(text),
+        escape_controls(text),
         width,
         subsequent_indent=indent,
         break_long_words=False,

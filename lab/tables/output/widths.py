@@ -5,20 +5,20 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from lab.tables.output.table import Table, printable, shown
+from lab.tables.output.table import Table, escape_controls, format_cell
 
 
-class Fit:
+class ColumnFit:
     """The `parts` of a table that are at most `width` wide, each as a list of its columns.
 
     Leading label columns become headings over their rows if that saves the table from being
-    split, or if they would crowd out the figures.
+    split, or if they would leave too little room for the numbers.
     """
 
     def __init__(self, table: Table, width: int) -> None:
         self._table, self._width = table, width
         self._own = [
-            max((cell_len(shown(row[column])) for row in table.rows), default=0)
+            max((cell_len(format_cell(row[column])) for row in table.rows), default=0)
             for column in range(len(table.heads))
         ]
         labels = min(table.label_columns, len(table.heads))
@@ -33,12 +33,12 @@ class Fit:
         self.parts = self._split(list(range(self._first, labels)), labels)
 
     def heading(self, number: int, *, always: bool = False) -> str:
-        """What to print above this row: nothing, unless a new group begins with it."""
+        """Return the heading above a row. It is empty unless a new group begins there."""
         rows, first = self._table.rows, self._first
         if number and not always and rows[number][:first] == rows[number - 1][:first]:
             return ""
         named = zip(self._table.flat_heads()[:first], rows[number], strict=False)
-        return "; ".join(f"{printable(head)}: {shown(cell)}" for head, cell in named)
+        return "; ".join(f"{escape_controls(head)}: {format_cell(cell)}" for head, cell in named)
 
     def widths(self, columns: Sequence[int]) -> list[int]:
         widths = [self._own[column] for column in columns]
@@ -46,7 +46,7 @@ class Fit:
             start = 0
             for head, span in level:
                 room = self.span(widths[start : start + span])
-                for extra in range(cell_len(printable(head)) - room):
+                for extra in range(cell_len(escape_controls(head)) - room):
                     widths[start + extra % span] += 1
                 start += span
         return widths
@@ -58,7 +58,7 @@ class Fit:
         return self.span(self.widths(columns))
 
     def _split(self, labels: list[int], start: int) -> list[list[int]]:
-        """A part ends between two top-level heads if it can, and else as high up as it can."""
+        """Split between top-level heads if possible, and else at the highest level that fits."""
         heads = self._table.heads
 
         def pieces(columns: list[int], level: int) -> list[list[int]]:

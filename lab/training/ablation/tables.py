@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from captures.catalog.outcomes import Outcome
 from lab.formatting import format_number
 from lab.scoring.disclosures import disclosures
-from lab.scoring.outcomes import Outcome
 from lab.scoring.summary import CORNERS_LABELS, Summary, summarise
 from lab.scoring.wrong_pairs import K
 from lab.tables import Format, Table
+from lab.tables.output.formats import render_tables, tables_to_json
 from lab.tables.output.table import Cell
-from lab.tables.table_set import TableSet
 from lab.training.ablation.statistics import BOUND_U_BER, Figures, combine, difference_over_seeds
 from lab.training.ablation.study import Trial
 from lab.training.ablation.variants import REFERENCE, Variant
@@ -47,10 +47,11 @@ def render_ablation(trials: Sequence[Trial], training_covers: int, format: Forma
         tables += _tables(rows, part, training_covers)
         cells += [_cell(row, part) for row in rows]
         models += [record for row in rows for record in _models(row, part)]
-    sheet = TableSet(tables, cells)
     if format == "json":
-        return json.dumps(sheet.to_json() | {"models": models}, indent=2, allow_nan=False)
-    return sheet.render(format)
+        return json.dumps(
+            tables_to_json(tables, cells) | {"models": models}, indent=2, allow_nan=False
+        )
+    return render_tables(tables, cells, format)
 
 
 def _part_of(outcome: Outcome) -> Part:

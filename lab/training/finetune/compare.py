@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from captures.catalog import Catalog
+from captures.catalog.outcomes import Outcome
 from captures.catalog.runs import Run
 from lab.data.marks import psnr_db
 from lab.data.pairs import Pair
@@ -17,7 +18,6 @@ from lab.progress import progress_bar
 from lab.scoring.bootstrap import Interval
 from lab.scoring.decode import decode_shots
 from lab.scoring.disclosures import disclosures
-from lab.scoring.outcomes import Outcome
 from lab.scoring.scores import Scores, score
 from lab.scoring.summary import Summary, summarise
 from lab.tables import interval, paired_interval
@@ -92,7 +92,7 @@ def compare(
     for old, new in zip(before.outcomes, after.outcomes, strict=True):
         if old.shot_id in chosen and old.picture_id in pictures and not old.left_out:
             key = old.condition
-            held_out = hold_out.holds(key.display, key.camera)
+            held_out = hold_out.holds(key.levels.display, key.levels.camera)
             groups[Group(held_out, key.corners_from, key.simulated)].append((old, new))
     pairs = {pair.shot_id: pair for pair in test}
     comparisons = []

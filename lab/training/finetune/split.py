@@ -49,11 +49,11 @@ def split_pairs(
 ) -> Split:
     """`fingerprints` and `seen` go by `picture_id`. Any lab's numbering gives the same split."""
     for kind, names in vars(hold_out).items():
-        there = {getattr(pair, kind) for pair in pairs} - {None}
+        there = {getattr(pair.levels, kind) for pair in pairs} - {None}
         for name in set(names) - there:
             hint = did_you_mean(name, there) if there else f"These captures name no {kind}."
             raise LabError(f"no chosen capture has the {kind} {name!r} to hold out. {hint}")
-    usable = [pair for pair in pairs if not hold_out.holds(pair.display, pair.camera)]
+    usable = [pair for pair in pairs if not hold_out.holds(pair.levels.display, pair.levels.camera)]
     order = sorted(
         pictures_of(usable),
         key=lambda p: hashlib.sha256(f"{seed} {fingerprints[p]}".encode()).digest(),

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from captures.factors import Levels
 from lab.data.pairs import Pair
 from lab.errors import LabError
 from lab.training.finetune.split import HoldOut, at_most, pictures_of, split_pairs
@@ -11,7 +12,9 @@ PRINTS = {picture: f"{picture:066x}" for picture in range(200)}
 
 def pair(picture, camera="a", number=0):
     name = f"{picture} {camera} {number}"
-    return Pair(0, 0, name, 0, name, picture, picture, None, "", "d", camera, 0, 0, 30, False)
+    return Pair(
+        0, 0, name, 0, name, picture, picture, None, "", Levels("d", camera, 0, 0, 30), False
+    )
 
 
 @given(st.integers(6, 60), st.sets(st.integers(0, 70)), st.integers(), st.booleans())

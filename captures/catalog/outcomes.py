@@ -1,0 +1,150 @@
+"""The outcome of each shot under one method: the rows that all rates are computed from."""
+
+import json
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from captures.catalog.database import Catalog
+from captures.catalog.originals import original_ids
+from captures.catalog.results import current_result, find_result
+from captures.catalog.routes import Automatic, automatic_outcomes, revised_shots
+from captures.catalog.runs import Run
+from captures.catalog.shots import LEVELS
+from captures.catalog.states import CornersFrom, ShotState
+from captures.factors import Levels
+
+# First come `Outcome`'s fields from `shot_id` to `shown_width_mm`, and then its condition.
+# The + keeps SQLite from the index, after which it would have to sort the wide rows.
+_OUTCOMES = f"""
+SELECT shots.id, shots.capture_id, cover_id, picture_id, repeat, shots.message, state, attempts,
+    excluded, results.id, errors, route, shown_width_mm,
+    shots.corners_from, shots.simulated, {LEVELS}
+FROM shots
+CROSS JOIN covers ON covers.id = cover_id
+LEFT JOIN captures ON captures.id = shots.capture_id
+LEFT JOIN showings ON showings.id = showing_id
+LEFT JOIN {current_result()}
+WHERE +shots.run_id = :run AND marked_by IS :marked_by ORDER BY shots.id
+"""
+_OUTCOME_COLUMNS = 13
+# An imported photo stands for its shot even if it was rejected.
+_SHARED_PHOTOS = """
+WITH photos AS (
+    SELECT shots.id, run_id, sha256 FROM shots JOIN captures ON shots.id = shot_id
+    JOIN runs ON runs.id = run_id WHERE run_id IN (SELECT value FROM json_each(?))
+    AND (captures.id = capture_id OR kind = 'import' AND state = 'failed')
+)
+SELECT id, sha256 FROM photos
+WHERE sha256 IN (SELECT sha256 FROM photos GROUP BY sha256 HAVING min(run_id) < max(run_id))
+"""
+
+
+class Condition(NamedTuple):
+    """Photos that were taken and treated alike. Wrong pairs are formed only within one."""
+
+    run: str
+    levels: Levels
+    """With the pose of the lens: the plan's, plus the mount's offsets."""
+    corners_from: CornersFrom
+    simulated: bool
+
+
+class Outcome(NamedTuple):
+    """One shot under one source of corners. `errors` is None until it is decoded.
+
+    A shot whose corners were given after the automatic search has two outcomes.
+    """
+
+    condition: Condition
+    shot_id: int
+    capture_id: int | None
+    cover_id: int
+    picture_id: int
+    """Shared by covers that look alike. A method that has seen one of them has seen all."""
+    repeat: int
+    message: str
+    state: str
+    """A `ShotState`'s value."""
+    attempts: int
+    excluded: str | None
+    result_id: int | None
+    errors: int | None
+    route: str | None
+    shown_width_mm: float | None
+    left_out: bool
+    """Its cover trained or selected the method."""
+    original_id: int
+    """Shared by true copies of a cover only, which form no wrong pair with each other."""
+    revised: bool = False
+    """A new calibration or a changed manifest has replaced its first result."""
+    shared_photo: str | None = None
+    """The photo's hash, if another of the runs has the same photo."""
+    corners_added: bool = False
+    """The shot has two outcomes."""
+    duplicate: bool = False
+    """Its photo counts in another run."""
+
+    @property
+    def counts(self) -> bool:
+        return self.excluded is None and not self.left_out and not self.duplicate
+
+    @property
+    def is_second(self) -> bool:
+        """Whether this is the shot's further outcome, with the given corners."""
+        return self.corners_added and self.condition.corners_from.by_hand
+
+
+class PhotoId(NamedTuple):
+    capture_uid: str
+    sha256: str
+
+
+def read_outcomes(
+    catalog: Catalog,
+    runs: Sequence[Run],
+    method_hash: str,
+    marked_by: str | None,
+    leave_out: Collection[int],
+) -> Iterator[Outcome]:
+    """Read the shots that a method can decode. `leave_out` has `picture_id`s.
+
+    The loop runs for every shot of a table, so it builds each condition only once.
+    """
+    run_ids = [run.id for run in runs]
+    originals = original_ids(catalog, run_ids)
+    shared = dict(catalog.tuples(_SHARED_PHOTOS, [json.dumps(run_ids)])) if len(runs) > 1 else {}
+    for run in runs:
+        automatic, revised = automatic_outcomes(catalog, run), revised_shots(catalog, run)
+        conditions: dict[tuple[object, ...], Condition] = {}
+        where = {"run": run.id, "method": method_hash, "marked_by": marked_by}
+        for row in catalog.tuples(_OUTCOMES, where):
+            if (condition := conditions.get(key := row[_OUTCOME_COLUMNS:])) is None:
+                source, simulated, levels = CornersFrom(key[0]), bool(key[1]), Levels(*key[2:])
+                condition = conditions[key] = Condition(run.name, levels, source, simulated)
+            shot, cover_id, picture = row[0], row[2], row[3]
+            cover = picture in leave_out, originals.get(cover_id, picture)
+            history = shot in revised, shared.get(shot), shot in automatic, False
+            outcome = Outcome._make((condition, *row[:_OUTCOME_COLUMNS], *cover, *history))
+            if outcome.corners_added:
+                yield _automatic_outcome(catalog, method_hash, outcome, automatic[shot])
+            yield outcome
+
+
+def _automatic_outcome(
+    catalog: Catalog, method_hash: str, given: Outcome, route: Automatic
+) -> Outcome:
+    condition = given.condition._replace(corners_from=CornersFrom(route.corners_from))
+    first = given._replace(condition=condition, result_id=None, errors=None)
+    if route.rectification_id is None:
+        # A failed shot cannot be excluded.
+        failed = first._replace(state=ShotState.FAILED.value, excluded=None)
+        return failed._replace(capture_id=None, route=None, shown_width_mm=None)
+    result = find_result(catalog, given.shot_id, method_hash, route.rectification_id)
+    return first._replace(result_id=result.id, errors=result.errors) if result else first
+
+
+def photo_ids(catalog: Catalog, capture_ids: Iterable[int]) -> dict[int, PhotoId]:
+    """Return what identifies each of these captures in any lab."""
+    sql = "SELECT id, uid, sha256 FROM captures WHERE id IN (SELECT value FROM json_each(?))"
+    rows = catalog.tuples(sql, [json.dumps(list(capture_ids))])
+    return {capture_id: PhotoId(uid, sha256) for capture_id, uid, sha256 in rows}
