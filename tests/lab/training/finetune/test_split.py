@@ -25,14 +25,16 @@ def test_no_picture_is_in_two_parts_and_a_held_out_camera_is_only_tested(count, 
     assert sorted(picture for part in parts for picture in part) == list(range(count))
     assert min(map(len, parts)) >= 2
     assert split.test_seen == bool(parts[2] & seen) == (len(set(range(count)) - seen) < 2)
-    assert {p.camera for p in [*split.training, *split.validation]} == set("a" if hold else "ab")
-    assert {p.camera for p in split.test} == set("ab")
+    assert {p.levels.camera for p in [*split.training, *split.validation]} == set(
+        "a" if hold else "ab"
+    )
+    assert {p.levels.camera for p in split.test} == set("ab")
 
 
 def test_covers_that_only_a_held_out_device_shot_are_all_tested():
     pairs = [pair(n, "a" if n < 10 else "b") for n in range(20)]
     split = split_pairs(pairs, PRINTS, {19}, HoldOut(camera=["b"]), 0)
-    assert pictures_of(p for p in split.test if p.camera == "b") == set(range(10, 19))
+    assert pictures_of(p for p in split.test if p.levels.camera == "b") == set(range(10, 19))
 
 
 def test_the_split_goes_by_the_pictures_and_not_by_their_numbers():
