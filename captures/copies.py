@@ -1,4 +1,4 @@
-"""Tells a true copy of a picture, resized or recompressed, from one that only looks like it.
+"""Distinguishes a resized or recompressed copy of a picture from a picture that is similar.
 
 A fingerprint is too coarse for that: slides with one background have the same one.
 """
@@ -6,14 +6,12 @@ A fingerprint is too coarse for that: slides with one background have the same o
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from cv2.typing import MatLike
 
-Pixels = NDArray[np.uint8]
-Levels = NDArray[np.float32]
+from captures.arrays import Floats32, Pixels, resize_by_area
 
 _MAX_SIDE_PX = 2048
 _THUMBNAIL_PX = 64
@@ -30,24 +28,24 @@ _ROUGH_SHRINKING = (cv2.INTER_NEAREST, cv2.INTER_NEAREST_EXACT, cv2.INTER_LINEAR
 
 
 def is_copy(first: Pixels, second: Pixels) -> bool:
-    """Say whether two RGB pictures (H, W, 3) differ nowhere by more than copying explains."""
+    """Test whether two RGB pictures (H, W, 3) differ only as much as copying can explain."""
     small, large = sorted((first, second), key=lambda pixels: pixels.size)
     pairs: Iterable[tuple[Pixels, Pixels]] = [(large, small)]
     if small.shape != large.shape:
-        shrunk = ((_resized(large, small, way), small) for way in _ROUGH_SHRINKING)
-        enlarged = ((large, _resized(small, large, way)) for way in _ROUGH_ENLARGING)
+        shrunk = ((_resized(large, small, method), small) for method in _ROUGH_SHRINKING)
+        enlarged = ((large, _resized(small, large, method)) for method in _ROUGH_ENLARGING)
         pairs = chain(pairs, shrunk, enlarged)
     height, width = np.minimum(first.shape[:2], second.shape[:2]).tolist()
     scale = min(1, _MAX_SIDE_PX / max(width, height))
     size_px = max(round(width * scale), 1), max(round(height * scale), 1)
-    return any(_agree(_shrunk(one, size_px), _shrunk(other, size_px)) for one, other in pairs)
+    return any(_match(_shrunk(one, size_px), _shrunk(other, size_px)) for one, other in pairs)
 
 
-def _resized(pixels: Pixels, like: Pixels, way: int) -> Pixels:
-    return np.asarray(cv2.resize(pixels, like.shape[1::-1], interpolation=way), np.uint8)
+def _resized(pixels: Pixels, like: Pixels, method: int) -> Pixels:
+    return np.asarray(cv2.resize(pixels, like.shape[1::-1], interpolation=method), np.uint8)
 
 
-def _agree(first: Levels, second: Levels) -> bool:
+def _match(first: Floats32, second: Floats32) -> bool:
     one, other = (cv2.cvtColor(levels, cv2.COLOR_RGB2YCrCb) for levels in (first, second))
     colour = _blurred(one[..., 1:] - other[..., 1:], _COLOUR_BLUR_PX)
     grey, other_grey = (_blurred(levels[..., 0], _GREY_BLUR_PX) for levels in (one, other))
@@ -74,21 +72,19 @@ def find_copies(pictures: Sequence[Callable[[], Pixels]]) -> list[int]:
         thumbnails[index] = _shrunk(pixels, (_THUMBNAIL_PX, _THUMBNAIL_PX)).mean(axis=2).ravel()
     originals: list[int] = []
     found = list(range(len(pictures)))
-    # The largest first: a small copy may fit two pictures, and must not join them.
+    # The largest first: a small copy may match two pictures, and must not make them one.
     for index in sorted(found, key=lambda index: -areas[index]):
         distances = np.square(thumbnails[originals] - thumbnails[index]).sum(axis=1)
-        nearest = (originals[place] for place in np.argsort(distances, kind="stable")[:_NEAREST])
+        nearest = (originals[i] for i in np.argsort(distances, kind="stable")[:_NEAREST])
         found[index] = next((n for n in nearest if is_copy(load(n), load(index))), index)
         if found[index] == index:
             originals.append(index)
     return found
 
 
-def _shrunk(pixels: Pixels, size_px: tuple[int, int]) -> Levels:
-    # One axis at a time: OpenCV averages areas only if no axis grows.
-    columns = cv2.resize(pixels, (size_px[0], len(pixels)), interpolation=cv2.INTER_AREA)
-    return np.asarray(cv2.resize(columns, size_px, interpolation=cv2.INTER_AREA), np.float32)
+def _shrunk(pixels: Pixels, size_px: tuple[int, int]) -> Floats32:
+    return resize_by_area(pixels, size_px).astype(np.float32)
 
 
-def _blurred(levels: NDArray[Any], sigma_px: float) -> Levels:
+def _blurred(levels: MatLike, sigma_px: float) -> Floats32:
     return np.asarray(cv2.GaussianBlur(np.ascontiguousarray(levels), (0, 0), sigma_px), np.float32)

@@ -1,4 +1,4 @@
-"""The outline of a cover in a photo, as people type it."""
+"""Parses and checks the corners of a cover in a photo, as a user types them."""
 
 import math
 import re
@@ -23,7 +23,7 @@ _MAX_COORDINATE_PX = 1e6
 
 
 def parse_number(text: str) -> float | None:
-    """A finite number with a decimal point or comma, or None."""
+    """Parse a finite number with a decimal point or comma. Return None for other text."""
     text = text.strip().replace("−", "-").replace("–", "-")
     if len(text) > 40 or not _NUMBER.fullmatch(text):
         return None
@@ -32,13 +32,13 @@ def parse_number(text: str) -> float | None:
 
 
 def parse_corners(text: str) -> Corners | Literal["whole"]:
-    """Reads "whole" or eight numbers, with spaces, commas, semicolons or brackets between."""
+    """Parse "whole" or eight numbers, separated by spaces, commas, semicolons or brackets."""
     if text.strip().casefold() == "whole":
         return "whole"
     words = [word.strip(",") for word in re.split(r"[\s;()\[\]]+", text) if word.strip(",")]
-    if len(words) != 8:  # Then the commas part the numbers, and are no decimal signs.
-        parted = [part for word in words for part in word.split(",")]
-        words = parted if len(words) in (1, 4) else words
+    if len(words) != 8:  # Then commas separate the numbers, and are not decimal signs.
+        split = [part for word in words for part in word.split(",")]
+        words = split if len(words) in (1, 4) else words
     numbers = [parse_number(word) for word in words]
     if len(numbers) != 8 or None in numbers:
         raise CapturesError(
@@ -55,7 +55,7 @@ def as_corners(points: ArrayLike) -> Corners:
 
 
 def check_corners(corners: Corners) -> None:
-    """Refuses an outline that no photo of a screen can have."""
+    """Refuse an outline that no photo of a screen can have."""
     points = np.array(corners, float)
     if not (np.abs(points) < _MAX_COORDINATE_PX).all():
         raise CapturesError(f"The corners lie far outside any photo. Give {_ORDER}, in pixels.")

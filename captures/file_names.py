@@ -5,17 +5,17 @@ import unicodedata
 
 from pathvalidate import is_valid_filename, sanitize_filename
 
-_LONGEST_BYTES = 240
+_MAX_BYTES = 240
 
 
 def folded(name: str) -> str:
-    """The form in which Windows and macOS compare names: without case, and with accents joined."""
+    """Normalise the case and accents of a name, as Windows and macOS do to compare names."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def portable(name: str) -> str:
-    """The name itself if every system takes it, else a similar one that no other name gives."""
-    if is_valid_filename(name, platform="universal", max_len=_LONGEST_BYTES):
+    """Return the name if it is valid on every system, or else a similar, unique name."""
+    if is_valid_filename(name, platform="universal", max_len=_MAX_BYTES):
         return name
     start = sanitize_filename(name[:50], platform="universal")
     return f"{start}+{short_hash(name.encode())}"
@@ -26,5 +26,5 @@ def short_hash(data: bytes) -> str:
 
 
 def printable(name: str) -> str:
-    """A file name as text that SQLite takes, even if its bytes are not UTF-8."""
+    """Convert a file name to text that SQLite accepts, even if its bytes are not UTF-8."""
     return name.encode("utf-8", "replace").decode("utf-8")

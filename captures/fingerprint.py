@@ -1,10 +1,11 @@
-"""Recognises a picture again after resizing or recompression. Stored, so it must never change."""
+"""Recognises a picture after resizing or recompression. The result is stored, so it is fixed."""
 
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+
+from captures.arrays import Bools, Pixels, resize_by_area
 
 _SIDE_PX = 64
 _BANDS = 16
@@ -16,19 +17,17 @@ _MAX_GREY_DIFFERENCE = 12
 _SIGNS = np.where(np.add.outer(np.arange(_BANDS), np.arange(_BANDS)) % 4 < 2, 1.0, -1.0)
 
 
-def fingerprint(pixels: NDArray[np.uint8]) -> str:
-    """66 hex digits for RGB pixels (H, W, 3): the mean grey, then the signs of 256 DCT terms."""
+def fingerprint(pixels: Pixels) -> str:
+    """Hash RGB pixels (H, W, 3) to 66 hex digits: the mean grey, and the signs of 256 DCT terms."""
     grey = cv2.cvtColor(np.ascontiguousarray(pixels), cv2.COLOR_RGB2GRAY).astype(np.float32)
-    # One axis at a time: OpenCV averages areas only if no axis grows.
-    columns = cv2.resize(grey, (_SIDE_PX, grey.shape[0]), interpolation=cv2.INTER_AREA)
-    small = cv2.resize(columns, (_SIDE_PX, _SIDE_PX), interpolation=cv2.INTER_AREA)
+    small = resize_by_area(grey, (_SIDE_PX, _SIDE_PX))
     terms = cv2.dct(small)[:_BANDS, :_BANDS] * _SIGNS
     terms[0, 0] = 0
     return f"{round(float(small.mean())):02x}" + np.packbits(terms > _NOISE_FLOOR).tobytes().hex()
 
 
-def same_picture(fingerprint: str, others: Sequence[str]) -> NDArray[np.bool_]:
-    """For each of `others`, whether it is the fingerprint of the same picture."""
+def same_picture(fingerprint: str, others: Sequence[str]) -> Bools:
+    """Test for each of `others` whether it is a fingerprint of the same picture."""
     one = np.frombuffer(bytes.fromhex(fingerprint), np.uint8)
     many = np.frombuffer(bytes.fromhex("".join(others)), np.uint8).reshape(len(others), one.size)
     bits, other_bits = one[1:].copy().view(np.uint64), many[:, 1:].copy().view(np.uint64)

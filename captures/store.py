@@ -1,4 +1,4 @@
-"""Files kept under the SHA-256 of their bytes, and writing any file whole or not at all."""
+"""Stores files under the SHA-256 of their bytes, and writes any file atomically."""
 
 import hashlib
 import os
@@ -18,7 +18,7 @@ SHELVES = ("photos", "covers")
 _STORED_PATH = re.compile(r"(?:photos|covers)/([0-9a-f]{2})/(\1[0-9a-f]{62})(?:\.[a-z0-9]{1,5})?")
 
 # Windows refuses to rename or delete a file that a scanner or a viewer has open. About 10 s in all.
-_WHILE_HELD = tenacity.Retrying(
+_RETRY_WHILE_OPEN = tenacity.Retrying(
     stop=tenacity.stop_after_attempt(16),
     wait=tenacity.wait_exponential(0.02, max=1),
     retry=tenacity.retry_if_exception_type(PermissionError),
@@ -36,7 +36,7 @@ class StoredFile:
 
 
 def address(data: bytes, shelf: str, name: str) -> StoredFile:
-    """Where these bytes belong. Of `name` only a plain extension is kept, for file browsers."""
+    """Compute where these bytes belong. Only the extension of `name` is kept, for file browsers."""
     digest = hashlib.sha256(data).hexdigest()
     suffix = PurePosixPath(name).suffix.lower()
     if not (suffix[1:].isascii() and suffix[1:].isalnum() and len(suffix) <= 6):
@@ -45,20 +45,20 @@ def address(data: bytes, shelf: str, name: str) -> StoredFile:
 
 
 def hash_in(path: str) -> str | None:
-    """The SHA-256 in a path that `address` gave, or None for any other path."""
+    """Return the SHA-256 in a path from `address`, or None for any other path."""
     match = _STORED_PATH.fullmatch(path)
     return match[2] if match else None
 
 
 def put(root: Path, file: StoredFile, data: bytes) -> None:
-    """Return once the bytes are on the disk. A damaged copy is replaced by the whole one."""
+    """Write the bytes to the disk unless they are there already. A damaged copy is replaced."""
     path = root / file.path
     if not (path.is_file() and path.read_bytes() == data):
         write_atomically(path, data)
 
 
 def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
-    """A reader sees all of the file or none of it; if `durable`, after a power cut too."""
+    """Write all of the file or none of it. If `durable`, that holds after a power cut too."""
     with replacing(path, durable=durable) as file:
         file.write(data)
 
@@ -91,9 +91,9 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
 
 
 def _rename(source: Path, target: Path) -> None:
-    """Rename a file over another, and wait a few seconds for a program that holds either."""
+    """Rename a file over another. Retry for a few seconds if a program has either open."""
     try:
-        _WHILE_HELD.copy()(os.replace, source, target)
+        _RETRY_WHILE_OPEN.copy()(os.replace, source, target)
     except PermissionError as error:
         raise PermissionError(
             error.errno,
@@ -104,9 +104,9 @@ def _rename(source: Path, target: Path) -> None:
 
 
 def remove_leftover(path: Path) -> None:
-    """Delete a file that nothing needs. If another program keeps holding it, it stays."""
+    """Delete a file that is no longer needed. It stays if another program keeps it open."""
     with suppress(OSError):
-        _WHILE_HELD.copy()(os.unlink, path)
+        _RETRY_WHILE_OPEN.copy()(os.unlink, path)
 
 
 def _sync(handle: int) -> None:

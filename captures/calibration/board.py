@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from captures.arrays import Pixels, Points, sample
 from captures.calibration.intrinsics import Intrinsics
 from captures.errors import CapturesError
-from captures.photo.colour import Pixels
-from captures.photo.reader import PhotoReader
-from captures.photo.scaled import Points, ScaledPhoto
+from captures.photo import PhotoReader, ScaledPhoto
 
 MIN_VIEWS = 4
 
@@ -19,10 +18,10 @@ _ROWS = 6
 _MAX_COLUMNS = 14
 _LIGHT = 200
 _MIN_CORNERS = 12
-_MIN_TURN_DEG = 20
-_MAX_FOCAL_DOUBT = 0.005
+_MIN_ANGLE_DEG = 20
+_MAX_FOCAL_ERROR = 0.005
 _MAX_RMS_SHARE = 0.001  # of the photo's diagonal
-# Not the frame's dictionary, so that neither is taken for the other.
+# Not the frame's dictionary, so that a board and a frame are never confused.
 _DICTIONARY = cv2.aruco.getPredefinedDictionary(cv2.aruco.DICT_5X5_50)
 _MORE_VIEWS = "Photograph the board from near, 20 to 40° from the left, right, above and below."
 
@@ -43,7 +42,7 @@ class View:
 
 
 def render_board(screen_px: tuple[int, int], screen_width_mm: float) -> tuple[Pixels, Board]:
-    """The whole screen's RGB pixels, and what `find_board` needs to know of them."""
+    """Return the screen's RGB pixels, and the description of the board for `find_board`."""
     square_px = int(min(screen_px) / (_ROWS + 0.5))
     if square_px < 18 or not 0 < screen_width_mm < math.inf:
         raise CapturesError(
@@ -65,10 +64,10 @@ def _charuco(board: Board) -> cv2.aruco.CharucoBoard:
 
 
 def find_board(data: bytes, board: Board, *, name: str = "") -> View | None:
-    """None if the photo shows too little of the board."""
-    file = PhotoReader(data, name)
+    """Find the board's corners in a photo. Return None if too few of them are visible."""
+    reader = PhotoReader(data, name)
     # Beyond about 2,000 pixels the screen's own pixel grid only disturbs the corners.
-    photo = ScaledPhoto(file, max(file.size_px) // 1600)
+    photo = ScaledPhoto(reader, max(reader.size_px) // 1600)
     pattern = _charuco(board)
     detector = cv2.aruco.CharucoDetector(pattern)
     tries = [detector.detectBoard(cv2.GaussianBlur(photo.grey, (0, 0), s))[:2] for s in (0.5, 1.2)]
@@ -76,12 +75,12 @@ def find_board(data: bytes, board: Board, *, name: str = "") -> View | None:
     if ids is None or len(ids) < _MIN_CORNERS or pattern.checkCharucoCornersCollinear(ids):
         return None
     squares = np.asarray(pattern.getChessboardCorners(), float)[ids.ravel().astype(int), :2]
-    corners = _saddles(photo, squares, rough.reshape(-1, 2).astype(float))
-    return View(file.size_px, squares * board.square_mm, photo.from_index(corners))
+    corners = _refine_corners(photo, squares, rough.reshape(-1, 2).astype(float))
+    return View(reader.size_px, squares * board.square_mm, photo.from_index(corners))
 
 
-def _saddles(photo: ScaledPhoto, squares: Points, rough: Points) -> Points:
-    """Moves each corner to the point about which its surroundings are symmetric.
+def _refine_corners(photo: ScaledPhoto, squares: Points, rough: Points) -> Points:
+    """Move each corner to the point about which its surroundings are symmetric.
 
     Unlike a search for gradients, that is not biased by blur, bloom or a steep view.
     """
@@ -93,10 +92,8 @@ def _saddles(photo: ScaledPhoto, squares: Points, rough: Points) -> Points:
     smooth = cv2.GaussianBlur(photo.grey.astype(np.float32), (0, 0), 1.0)
 
     def asymmetry(corners: Points) -> Points:
-        at = (corners[:, None] + offsets).astype(np.float32)
-        levels = cv2.remap(
-            smooth, at[..., 0], at[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-        )
+        points = (corners[:, None] + offsets).astype(np.float32)
+        levels = sample(smooth, points[..., 0], points[..., 1])
         return np.asarray(levels - levels[:, ::-1], float)
 
     corners = rough
@@ -108,7 +105,7 @@ def _saddles(photo: ScaledPhoto, squares: Points, rough: Points) -> Points:
 
 
 def fit_intrinsics(views: Sequence[View]) -> Intrinsics:
-    """Refuses views that leave the focal length in doubt: it would spoil every measured pose."""
+    """Fit a lens to the views. An uncertain focal length is refused: it would bias every pose."""
     if len(views) < MIN_VIEWS:
         raise CapturesError(
             f"Calibration needs {MIN_VIEWS} photos that show the board, and has {len(views)}. "
@@ -122,7 +119,7 @@ def fit_intrinsics(views: Sequence[View]) -> Intrinsics:
         )
     too_similar = CapturesError(f"The calibration photos are too much alike. {_MORE_VIEWS}")
     try:
-        rms_px, matrix, distortion, turns, _, doubts, _, _ = cv2.calibrateCameraExtended(
+        rms_px, matrix, distortion, rotations, _, deviations, _, _ = cv2.calibrateCameraExtended(
             [np.pad(view.board_mm, ((0, 0), (0, 1))).astype(np.float32) for view in views],
             [(view.photo_px - 0.5).astype(np.float32) for view in views],
             sizes[0],
@@ -139,9 +136,9 @@ def fit_intrinsics(views: Sequence[View]) -> Intrinsics:
             f"The calibration photos fit no single lens ({rms_px:.1f} px off). Use a flat screen "
             "and one camera, fix its focus and zoom, and turn stabilisation off."
         )
-    normals = np.array([cv2.Rodrigues(turn)[0][:, 2] for turn in turns])
-    turned = (normals @ normals.T).min() < math.cos(math.radians(_MIN_TURN_DEG))
-    if not (turned and doubts.ravel()[:2].max() < _MAX_FOCAL_DOUBT * matrix[0, 0]):
+    normals = np.array([cv2.Rodrigues(rotation)[0][:, 2] for rotation in rotations])
+    varied = (normals @ normals.T).min() < math.cos(math.radians(_MIN_ANGLE_DEG))
+    if not (varied and deviations.ravel()[:2].max() < _MAX_FOCAL_ERROR * matrix[0, 0]):
         raise too_similar
     rows = tuple(tuple(row) for row in matrix.tolist())
     return Intrinsics(sizes[0], rows, tuple(distortion.ravel()[:5].tolist()), float(rms_px))

@@ -1,4 +1,4 @@
-"""What a camera does to straight rays: focal length, centre and lens distortion."""
+"""A camera's intrinsics: focal length, principal point and lens distortion."""
 
 import math
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ import numpy as np
 from captures.errors import CapturesError
 
 _VERSION = 1
-_FILM_DIAGONAL_MM = math.hypot(36, 24)
+FILM_DIAGONAL_MM = math.hypot(36, 24)
 
 
 @dataclass(frozen=True)
@@ -26,28 +26,23 @@ class Intrinsics:
 
     @classmethod
     def guess(cls, size_px: tuple[int, int], exif: Mapping[str, object]) -> "Intrinsics | None":
-        """From the 35 mm focal length: good to some percent, so for hints only."""
+        """Estimate them to a few percent from EXIF's 35 mm focal length. Use it for hints only."""
         focal_35mm = exif.get("focal_35mm")
         if not isinstance(focal_35mm, int | float) or not 5 <= focal_35mm <= 2000:
             return None
-        return cls.ideal(size_px, focal_35mm * math.hypot(*size_px) / _FILM_DIAGONAL_MM)
+        return cls.ideal(size_px, focal_35mm * math.hypot(*size_px) / FILM_DIAGONAL_MM)
 
     @classmethod
     def ideal(cls, size_px: tuple[int, int], focal_px: float | None = None) -> "Intrinsics":
-        """A centred lens without distortion. By default the photo's corners are 45° off axis."""
+        """Make a centred lens without distortion. By default the corners are 45° off axis."""
         focal_px = focal_px or math.hypot(*size_px) / 2
         width, height = size_px
-        centre = (width - 1) / 2, (height - 1) / 2
-        return cls((width, height), _matrix((focal_px, focal_px), centre), (0.0,) * 5, None)
+        matrix = _matrix(focal_px, focal_px, (width - 1) / 2, (height - 1) / 2)
+        return cls((width, height), matrix, (0.0,) * 5, None)
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "version": _VERSION,
-            "size_px": list(self.size_px),
-            "matrix": [list(row) for row in self.matrix],
-            "distortion": list(self.distortion),
-            "rms_px": self.rms_px,
-        }
+        fields = {name: np.asarray(value).tolist() for name, value in vars(self).items()}
+        return {"version": _VERSION, **fields}
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Intrinsics":
@@ -68,28 +63,26 @@ class Intrinsics:
         return cls((width, height), rows, tuple(distortion.tolist()), rms_px)
 
     def turns_for(self, size_px: tuple[int, int], name: str) -> list["Intrinsics"]:
-        """The ways in which this camera can have been held for an upright photo of that size."""
-        turns = [self]
+        """Return the quarter turns of this camera that give an upright photo of that size."""
+        rotations = [self]
         for _ in range(3):
-            turns.append(turns[-1]._turned())
-        fitting = [turn for turn in turns if turn.size_px == size_px]
-        if not fitting:
+            rotations.append(rotations[-1]._rotated())
+        matching = [each for each in rotations if each.size_px == size_px]
+        if not matching:
             raise CapturesError(
                 f"{name} has {size_px[0]}×{size_px[1]} pixels, but its camera was calibrated at "
                 f"{self.size_px[0]}×{self.size_px[1]}. Restore that setting, or calibrate again."
             )
-        return fitting
+        return matching
 
-    def _turned(self) -> "Intrinsics":
-        """For photos turned a quarter clockwise."""
+    def _rotated(self) -> "Intrinsics":
+        """Return the intrinsics of photos that are rotated 90° clockwise."""
         (fx, _, cx), (_, fy, cy), _ = self.matrix
         k1, k2, p1, p2, k3 = self.distortion
         width, height = self.size_px
-        matrix = _matrix((fy, fx), (height - 1 - cy, cx))
+        matrix = _matrix(fy, fx, height - 1 - cy, cx)
         return Intrinsics((height, width), matrix, (k1, k2, p2, -p1, k3), self.rms_px)
 
 
-def _matrix(
-    focal: tuple[float, float], centre: tuple[float, float]
-) -> tuple[tuple[float, ...], ...]:
-    return (focal[0], 0.0, centre[0]), (0.0, focal[1], centre[1]), (0.0, 0.0, 1.0)
+def _matrix(fx: float, fy: float, cx: float, cy: float) -> tuple[tuple[float, ...], ...]:
+    return (fx, 0.0, cx), (0.0, fy, cy), (0.0, 0.0, 1.0)

@@ -1,4 +1,4 @@
-"""One display and camera's response and shading: fitted on charts, and undone in photos."""
+"""Fits the colour response and shading of a display and camera, and corrects photos for them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,13 +6,10 @@ from typing import Any, Self
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
+from captures.arrays import Floats, Pixels, linear_weights
 from captures.calibration.charts import CELLS, measure_cells
 from captures.errors import CapturesError
-from captures.photo.colour import Pixels
-
-Floats = NDArray[np.float64]
 
 _VERSION = 1
 _KNOTS = 9
@@ -26,7 +23,7 @@ _SHAPES = {
 _SMOOTHNESS = 0.3
 _RIDGE = 0.01
 _EXPOSURES = np.geomspace(1 / 3, 3, 221)
-_LEAST_RANGE = 0.25
+_MIN_CONTRAST = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +41,10 @@ class PhotometricResponse:
     size_mm: tuple[float, float]
 
     def correct(self, picture: Pixels, shown_mm: tuple[float, float] | None = None) -> Pixels:
-        """A rectified photo, corrected. Without `shown_mm` it lies where the chart did."""
+        """Correct a rectified photo. By default the picture has the same size as the chart."""
         spans = np.divide(shown_mm or self.size_mm, self.size_mm)
         across, down = (
-            _hats(0.5 + span * (_centres(count) - 0.5), _GRID).astype(np.float32)
+            _knot_weights(0.5 + span * (_centres(count) - 0.5), _GRID).astype(np.float32)
             for span, count in zip(spans, picture.shape[1::-1], strict=True)
         )
         gain, glare = (
@@ -55,7 +52,7 @@ class PhotometricResponse:
             for grid in (self.gain, self.glare)
         )
         levels = np.linspace(0, 1, 256)
-        curves = levels[:, None] + _hats(levels, _KNOTS) @ self.tone.T
+        curves = levels[:, None] + _knot_weights(levels, _KNOTS) @ self.tone.T
         values = picture.astype(np.float32) / 255
         total = cv2.LUT(picture, curves.astype(np.float32)[None])
         total = total + cv2.transform(values, self.colour) + gain * values
@@ -85,31 +82,30 @@ class PhotometricResponse:
 def fit_response(
     charts: Sequence[Pixels], photos: Sequence[Pixels], size_mm: tuple[float, float]
 ) -> tuple[PhotometricResponse, float, float]:
-    """From `chart_colours` and their rectified photos. Also the RMS errors before and after.
+    """Fit a response to `chart_colours` and their rectified photos.
 
-    The errors are in levels of 255, over the charts that were fitted.
+    Also return the RMS errors over those charts before and after, in levels of 255.
     """
     shown = np.array(charts).reshape(len(charts), -1, 3) / 255
     seen = np.array([measure_cells(photo) for photo in photos]).reshape(shown.shape)
-    if np.ptp(np.quantile(seen[0], [0.05, 0.95], axis=0), axis=0).min() < _LEAST_RANGE:
+    if np.ptp(np.quantile(seen[0], [0.05, 0.95], axis=0), axis=0).min() < _MIN_CONTRAST:
         raise CapturesError(
             "The photo of the colour patches has too little contrast. Check the exposure and glare."
         )
     weights, after = [], []
     for channel in range(3):
-        wanted = shown[..., channel]
-        first = _solve(seen[:1], wanted[:1], channel)[0]
-        # A camera exposes and balances each chart afresh, so bring all to the first one's gain.
-        pairs = zip(seen, wanted, strict=True)
-        gains = np.array([_exposure(cells, values, channel, first) for cells, values in pairs])
-        fitted, errors = _solve(seen * gains[:, None, None], wanted, channel)
+        target = shown[..., channel]
+        first = _solve(seen[:1], target[:1], channel)[0]
+        # A camera exposes and balances each chart anew, so scale all to the first one's gain.
+        pairs = zip(seen, target, strict=True)
+        gains = np.array([_fit_exposure(cells, values, channel, first) for cells, values in pairs])
+        fitted, errors = _solve(seen * gains[:, None, None], target, channel)
         weights.append(fitted)
         after.append(errors)
     ends = np.cumsum([np.prod(shape[1:]) for shape in _SHAPES.values()])[:-1]
     parts = zip(_SHAPES.items(), np.split(np.array(weights), ends, axis=1), strict=True)
-    response = PhotometricResponse(
-        **{k: part.reshape(shape) for (k, shape), part in parts}, size_mm=size_mm
-    )
+    arrays = {name: part.reshape(shape) for (name, shape), part in parts}
+    response = PhotometricResponse(**arrays, size_mm=size_mm)
     return response, _rms_levels(seen - shown), _rms_levels(np.array(after))
 
 
@@ -121,39 +117,38 @@ def _centres(count: int) -> Floats:
     return (np.arange(count) + 0.5) / count
 
 
-def _hats(places: Floats, knots: int) -> Floats:
-    """Weights that interpolate between knots spread over [0, 1], and hold beyond the ends."""
-    distances = np.abs(np.clip(places, 0, 1)[..., None] * (knots - 1) - np.arange(knots))
-    return np.asarray(np.maximum(1 - distances, 0))
+def _knot_weights(positions: Floats, knots: int) -> Floats:
+    """Return weights that interpolate between knots over [0, 1], and are constant outside it."""
+    return linear_weights(np.clip(positions, 0, 1) * (knots - 1), knots)
 
 
 def _terms(seen: Floats, channel: int) -> Floats:
-    """For cells (..., 256, 3), what each of a channel's weights multiplies."""
-    along = _hats(_centres(CELLS), _GRID)
-    place, value = np.kron(along, along), seen[..., channel, None]
-    tone = _hats(value[..., 0], _KNOTS)
-    return np.concatenate([tone, seen, place * value, place * np.square(1 - value)], axis=-1)
+    """Build one channel's design matrix for cells (..., 256, 3)."""
+    along = _knot_weights(_centres(CELLS), _GRID)
+    spatial, value = np.kron(along, along), seen[..., channel, None]
+    tone = _knot_weights(value[..., 0], _KNOTS)
+    return np.concatenate([tone, seen, spatial * value, spatial * np.square(1 - value)], axis=-1)
 
 
-def _solve(seen: Floats, wanted: Floats, channel: int) -> tuple[Floats, Floats]:
-    """Least squares, pulled towards a smooth correction. Returns the weights and the errors."""
-    change = (wanted - seen[..., channel]).ravel()
+def _solve(seen: Floats, target: Floats, channel: int) -> tuple[Floats, Floats]:
+    """Solve least squares with a smoothness penalty. Return the weights and the residuals."""
+    change = (target - seen[..., channel]).ravel()
     terms = _terms(seen, channel).reshape(len(change), -1)
-    bends, slopes = np.diff(np.eye(_KNOTS), 2, axis=0), np.diff(np.eye(_GRID), axis=0)
+    curvature, slopes = np.diff(np.eye(_KNOTS), 2, axis=0), np.diff(np.eye(_GRID), axis=0)
     line = slopes.T @ slopes
     plane = np.kron(line, np.eye(_GRID)) + np.kron(np.eye(_GRID), line)
     penalty = _RIDGE * np.eye(terms.shape[1])
-    penalty[:_KNOTS, :_KNOTS] += _SMOOTHNESS * bends.T @ bends
+    penalty[:_KNOTS, :_KNOTS] += _SMOOTHNESS * curvature.T @ curvature
     penalty[_KNOTS + 3 :, _KNOTS + 3 :] += _SMOOTHNESS * np.kron(np.eye(2), plane)
     weights = np.asarray(np.linalg.solve(terms.T @ terms + penalty, terms.T @ change), float)
     return weights, terms @ weights - change
 
 
-def _exposure(seen: Floats, wanted: Floats, channel: int, weights: Floats) -> float:
-    """The gain after which the weights explain a chart best."""
+def _fit_exposure(seen: Floats, target: Floats, channel: int, weights: Floats) -> float:
+    """Find the gain with which the weights fit a chart best."""
 
     def error(gain: float) -> float:
         corrected = gain * seen[:, channel] + _terms(gain * seen, channel) @ weights
-        return float(np.square(corrected - wanted).sum())
+        return float(np.square(corrected - target).sum())
 
     return float(min(_EXPOSURES, key=error))

@@ -1,16 +1,16 @@
-"""The frame: an untouched picture, centred on the screen, between two strips of markers."""
+"""The frame: an unchanged picture, centred on the screen, between two strips of markers."""
 
+import bisect
 import math
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
+from captures.arrays import Pixels, Points
 from captures.errors import CapturesError
 from captures.frame import strip
-from captures.frame.strip import CODE_BITS
 
 DEFAULT_SURROUND = 118  # 18% grey, which leaves auto exposure where a typical cover puts it.
 
@@ -18,7 +18,7 @@ _VERSION = 1
 _MIN_PICTURE_PX = 16
 _MIN_CELL_PX = 4
 _SMALL_CELL_MM = 2.0
-# For a picture of a set size, cells may shrink this far before it is refused.
+# To make room for a picture of a given size, cells may shrink to this share of their size.
 _MIN_CELL_SHARE = 0.6
 
 Strips = Literal["left-right", "top-bottom"]
@@ -77,7 +77,7 @@ def lay_out(
     surround: int = DEFAULT_SURROUND,
     markers: bool = True,
 ) -> Layout:
-    """`size` is "fit" (as large as possible), "native" (pixel for pixel) or a width in cm."""
+    """Place the picture. `size` is "fit" (largest), "native" (pixel for pixel) or a width in cm."""
     screen_px = int(screen_px[0]), int(screen_px[1])
     if min(*screen_px, *picture_px) < 1 or not 0 < screen_width_mm < math.inf:
         raise CapturesError("The sizes of the screen and the picture must be above 0.")
@@ -85,19 +85,17 @@ def lay_out(
         raise CapturesError(f"The surround is {surround}. Give a grey level from 0 to 255.")
     pixel_mm = screen_width_mm / screen_px[0]
 
-    def attempt(width_px: int, cell_share: float) -> Layout | None:
+    def try_width(width_px: int, cell_share: float) -> Layout | None:
         shown_px = width_px, max(1, round(width_px * picture_px[1] / picture_px[0]))
         if shown_px[0] > screen_px[0] or shown_px[1] > screen_px[1]:
             return None
-        found = _strips(screen_px, shown_px, pixel_mm, cell_share) if markers else (None, 0)
+        found = _choose_strips(screen_px, shown_px, pixel_mm, cell_share) if markers else (None, 0)
         return found and Layout(screen_px, float(screen_width_mm), shown_px, surround, *found)
 
     def largest(cell_share: float) -> Layout:
-        low, high = 1, screen_px[0]
-        while low < high:
-            middle = (low + high + 1) // 2
-            low, high = (middle, high) if attempt(middle, cell_share) else (low, middle - 1)
-        found = attempt(low, cell_share)
+        widths = range(1, screen_px[0] + 1)
+        widest = bisect.bisect(widths, False, lo=1, key=lambda w: try_width(w, cell_share) is None)
+        found = try_width(widest, cell_share)
         if found is None or min(found.shown_px) < _MIN_PICTURE_PX:
             raise CapturesError(
                 f"A {picture_px[0]}×{picture_px[1]} picture and its frame do not fit a "
@@ -108,12 +106,12 @@ def lay_out(
     if size == "fit":
         return largest(1.0)
     width_px = int(picture_px[0]) if size == "native" else _width_px(size, pixel_mm)
-    layout = attempt(width_px, _MIN_CELL_SHARE)
+    layout = try_width(width_px, _MIN_CELL_SHARE)
     if layout is None:
-        most_cm = math.floor(largest(_MIN_CELL_SHARE).shown_mm[0]) / 10
+        max_cm = math.floor(largest(_MIN_CELL_SHARE).shown_mm[0]) / 10
         raise CapturesError(
             f"A picture {width_px * pixel_mm / 10:.1f} cm ({width_px} px) wide does not fit this "
-            f'{screen_px[0]}×{screen_px[1]} screen. Set its size to "fit" or at most {most_cm} cm.'
+            f'{screen_px[0]}×{screen_px[1]} screen. Set its size to "fit" or at most {max_cm} cm.'
         )
     if min(layout.shown_px) < _MIN_PICTURE_PX:
         raise CapturesError(
@@ -128,10 +126,10 @@ def _width_px(size: object, pixel_mm: float) -> int:
     return round(size * 10 / pixel_mm)
 
 
-def _strips(
+def _choose_strips(
     screen_px: Size, shown_px: Size, pixel_mm: float, cell_share: float
 ) -> tuple[Strips, int] | None:
-    """The sides with more room, and a cell size that makes strips about as long as the picture."""
+    """Choose the sides with more room, and cells that make strips about as long as the picture."""
     options: list[tuple[float, bool, Strips, int]] = []
     sides: tuple[Strips, ...] = ("left-right", "top-bottom")
     for across, strips in enumerate(sides):
@@ -150,8 +148,8 @@ def _strips(
     return max(options)[2:] if options else None
 
 
-def strip_to_screen(layout: Layout, side: int, cells: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Maps (..., 2) of (across, along) in the cells of strip 0 or 1 to screen pixels (x, y)."""
+def strip_to_screen(layout: Layout, side: int, cells: Points) -> Points:
+    """Map (..., 2) of (across, along) in the cells of strip 0 or 1 to screen pixels (x, y)."""
     across = int(layout.strips == "top-bottom")
     offset_px = layout.shown_px[across] if side else -strip.DEPTH_CELLS * layout.cell_px
     start_px = (
@@ -162,25 +160,25 @@ def strip_to_screen(layout: Layout, side: int, cells: NDArray[np.float64]) -> ND
     return points[..., ::-1] if across else points
 
 
-def marker_origins(layout: Layout) -> dict[int, NDArray[np.float64]]:
-    """Each marker's top-left corner on the screen, by its ArUco id: three on each side."""
+def marker_origins(layout: Layout) -> dict[int, Points]:
+    """Return each marker's top-left corner on the screen, by ArUco id. A strip has three."""
     first_id = 6 if layout.strips == "top-bottom" else 0
     starts = np.array([(strip.QUIET_CELLS, along) for along in strip.MARKER_STARTS])
     origins = np.concatenate([strip_to_screen(layout, side, starts) for side in (0, 1)])
     return dict(enumerate(origins, first_id))
 
 
-def code_cells() -> NDArray[np.float64]:
-    """(48, 2): where each bit's cell starts in a strip."""
+def code_cells() -> Points:
+    """Return (48, 2): the start of each bit's cell in a strip."""
     rows = [start + row for start in strip.CODE_STARTS for row in range(strip.CODE_ROWS)]
     columns = strip.QUIET_CELLS + np.arange(strip.MARKER_CELLS)
     return np.array([(across, along) for along in rows for across in columns])
 
 
-def render_frame(picture: NDArray[np.uint8], layout: Layout, code: int) -> NDArray[np.uint8]:
-    """The screen's RGB pixels. The picture is resized to `layout.shown_px` and nothing else."""
-    if not 0 <= code < 1 << CODE_BITS:
-        raise CapturesError(f"The frame code {code} is not between 0 and {2**CODE_BITS - 1}.")
+def render_frame(picture: Pixels, layout: Layout, code: int) -> Pixels:
+    """Draw the screen's RGB pixels. The picture is only resized, to `layout.shown_px`."""
+    if not 0 <= code < 1 << strip.CODE_BITS:
+        raise CapturesError(f"The frame code {code} is not between 0 and {2**strip.CODE_BITS - 1}.")
     screen = np.full((*layout.screen_px[::-1], 3), layout.surround, np.uint8)
     (left, top), (width, height) = layout.origin_px, layout.shown_px
     shown = Image.fromarray(picture).resize(layout.shown_px, Image.Resampling.BICUBIC)
@@ -190,7 +188,7 @@ def render_frame(picture: NDArray[np.uint8], layout: Layout, code: int) -> NDArr
     return screen
 
 
-def _draw_strips(screen: NDArray[np.uint8], layout: Layout, code: int) -> None:
+def _draw_strips(screen: Pixels, layout: Layout, code: int) -> None:
     dark = code_cells()[~strip.code_to_bits(code)]
     whole = np.array([(0.0, 0.0), (strip.DEPTH_CELLS, strip.LENGTH_CELLS)])
     dark_px = []

@@ -9,7 +9,8 @@ from captures.locate.pose_check import (
     find_wrong_poses,
     outside_tolerance,
 )
-from captures.locate.search import Rejected, refuse_mirrored
+from captures.locate.rejections import Rejected
+from captures.locate.search import refuse_mirrored
 from captures.locate.unknown_layout import locate_unknown_layout
 from captures.locate.unmarked import locate_unmarked
 from captures.reasons import Reason

@@ -1,37 +1,37 @@
 """Refines a mapping on every edge inside the markers: some 300 points instead of 24 corners.
 
-This also uses the markers that the detector missed, and measures blur on the way.
+This also uses the markers that the detector missed, and measures the blur.
 """
 
 import functools
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from captures.arrays import Bools, Floats, Points
 from captures.frame import strip
 from captures.frame.layout import Layout, marker_origins
 from captures.locate.blur import marker_blur_cells
-from captures.locate.mapping import Mapping
-from captures.photo.scaled import Points, ScaledPhoto
-from captures.rectify.warp import PICTURE_PX
+from captures.locate.mapping import ScreenMap
+from captures.photo import ScaledPhoto
+from captures.rectify import PICTURE_PX
 
 _ACROSS_CELLS = np.linspace(-0.5, 0.5, 21)
 # Three lines across an edge, as weights of its middle and of steps along and across it.
 _PROFILES = np.array([(1, along, across) for along in (-1, 0, 1) for across in _ACROSS_CELLS])
 _MIN_CONTRAST = 6
-_MIN_EDGES_A_SIDE = 16
+_MIN_STRIP_EDGES = 16
 _MIN_SHARE_SEEN = 0.6
-_SETTLED_CELLS = 0.03
+_CONVERGED_CELLS = 0.03
 _MAX_ERROR_CELLS = 0.2
 _MAX_ROUNDS = 8
 _HEAVY_BLUR_CELLS = 0.14
 
 
-@dataclass(frozen=True, eq=False)
-class Refined:
-    mapping: Mapping
+class EdgeFit(NamedTuple):
+    mapping: ScreenMap
     edges: Points
     """The screen points that were measured."""
     blur_px: float
@@ -39,56 +39,56 @@ class Refined:
     error_cells: float
 
 
-def refine(photo: ScaledPhoto, layout: Layout, mapping: Mapping) -> Refined | None:
-    """None if the photo does not show this layout's markers there, on both sides."""
+def refine(photo: ScaledPhoto, layout: Layout, mapping: ScreenMap) -> EdgeFit | None:
+    """Fit the mapping to the markers' edges. Return None unless both strips are found there."""
     centres, normals, sides = _edges(layout)
     cell = layout.cell_px
     for round_ in range(_MAX_ROUNDS):
-        at = mapping(centres)
+        points = mapping(centres)
         across = mapping(centres + normals * cell / 2) - mapping(centres - normals * cell / 2)
-        along = mapping(centres + normals[:, ::-1] * cell / 4) - at
-        levels = photo.sample(_PROFILES @ np.stack([at, along, across], axis=1))
-        in_view = photo.shows(at + across / 2) & photo.shows(at - across / 2)
-        used, rise = _rises(levels.reshape(len(at), -1, len(_ACROSS_CELLS)).mean(axis=1), in_view)
-        if np.bincount(sides[used], minlength=2).min() < _MIN_EDGES_A_SIDE:
+        along = mapping(centres + normals[:, ::-1] * cell / 4) - points
+        levels = photo.sample(_PROFILES @ np.stack([points, along, across], axis=1))
+        in_view = photo.contains(points + across / 2) & photo.contains(points - across / 2)
+        profiles = levels.reshape(len(points), -1, len(_ACROSS_CELLS)).mean(axis=1)
+        used, rise = _normalise(profiles, in_view)
+        if np.bincount(sides[used], minlength=2).min() < _MIN_STRIP_EDGES:
             return None
-        at, across, along = at[used], across[used], along[used]
+        points, across, along = points[used], across[used], along[used]
         facing = along[:, ::-1] * (1, -1) / np.linalg.norm(along, axis=1, keepdims=True)
         cell_px = (facing * across).sum(axis=1)
         facing, cell_px = facing * np.sign(cell_px)[:, None], np.abs(cell_px)
         offsets = 0.5 - np.asarray(np.trapezoid(rise, _ACROSS_CELLS, axis=1))
-        mapping, left_px = mapping.fitted(centres[used], at + offsets[:, None] * across, facing)
-        moved = np.abs(((mapping(centres[used]) - at) * facing).sum(axis=1)) / cell_px
-        if round_ and moved.max() < _SETTLED_CELLS:
+        measured = points + offsets[:, None] * across
+        mapping, residuals_px = mapping.fit_edges(centres[used], measured, facing)
+        moved = np.abs(((mapping(centres[used]) - points) * facing).sum(axis=1)) / cell_px
+        if round_ and moved.max() < _CONVERGED_CELLS:
             break
-    errors = left_px / cell_px
+    errors = residuals_px / cell_px
     if used.sum() < _MIN_SHARE_SEEN * in_view.sum() or not np.std(errors) < _MAX_ERROR_CELLS:
         return None
     to_picture = np.abs(normals[used]) @ (cell * PICTURE_PX / np.array(layout.shown_px))
     # For a Gaussian edge, the integral of rise * (1 - rise) is sigma / sqrt(pi).
     sigmas = math.sqrt(math.pi) * np.trapezoid(rise * (1 - rise), _ACROSS_CELLS) * to_picture
-    upright = normals[used, 0] != 0
-    blur_px = max(np.median(sigmas[which]) for which in (upright, ~upright) if which.any())
+    vertical = normals[used, 0] != 0
+    blur_px = max(np.median(sigmas[which]) for which in (vertical, ~vertical) if which.any())
     if blur_px > _HEAVY_BLUR_CELLS * to_picture.mean():
         blur_px = max(blur_px, marker_blur_cells(photo, layout, mapping) * to_picture.mean())
     error_px = np.sqrt(np.mean((errors * to_picture) ** 2))
-    return Refined(mapping, centres[used], float(blur_px), float(error_px), float(np.std(errors)))
+    return EdgeFit(mapping, centres[used], float(blur_px), float(error_px), float(np.std(errors)))
 
 
-def _rises(
-    profiles: NDArray[np.floating], in_view: NDArray[np.bool_]
-) -> tuple[NDArray[np.bool_], Points]:
-    """Which profiles show an edge, and those scaled to rise from 0 to 1."""
+def _normalise(profiles: NDArray[np.floating], in_view: Bools) -> tuple[Bools, Floats]:
+    """Select the profiles that show an edge, and scale them to rise from 0 to 1."""
     dark, light = profiles[:, :2].mean(axis=1), profiles[:, -2:].mean(axis=1)
     contrast = light - dark
-    usual = float(np.median(contrast[in_view])) if in_view.any() else 0
-    used = in_view & (contrast > max(_MIN_CONTRAST, usual / 4))
+    median = float(np.median(contrast[in_view])) if in_view.any() else 0
+    used = in_view & (contrast > max(_MIN_CONTRAST, median / 4))
     return used, np.clip((profiles[used] - dark[used, None]) / contrast[used, None], 0, 1)
 
 
 @functools.lru_cache(maxsize=64)
 def _edges(layout: Layout) -> tuple[Points, Points, NDArray[np.int_]]:
-    """Each edge between a dark and a light cell: its middle, the way to the light, its strip."""
+    """List the edges between dark and light cells: middles, normals towards light, and strips."""
     centres, normals, sides = [], [], []
     for marker_id, origin in marker_origins(layout).items():
         cells = np.pad(strip.marker_cells(marker_id), 1, constant_values=True).astype(int)

@@ -2,18 +2,19 @@
 
 import copy
 import itertools
+import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from captures.calibration.intrinsics import Intrinsics
+from captures.arrays import UNIT_SQUARE, Points, area_px
+from captures.calibration import Intrinsics
 from captures.frame import strip
 from captures.frame.layout import Layout, Strips, marker_origins
-from captures.locate.mapping import Mapping
-from captures.photo.scaled import Points, ScaledPhoto
-from captures.rectify.warp import UNIT_SQUARE, area_px
+from captures.locate.mapping import ScreenMap
+from captures.photo import ScaledPhoto
 
 _QUICK_SIDE_PX = 1100
 _MAX_SIDE_PX = 4200
@@ -24,8 +25,7 @@ _MAX_PAIRS = 3
 _MIN_MIRRORED = 3
 
 
-@dataclass(frozen=True, eq=False)
-class Marker:
+class Marker(NamedTuple):
     id: int
     corners: Points
 
@@ -38,36 +38,37 @@ class Marker:
         return self.id // 3 % 2
 
 
-def search(photo: ScaledPhoto) -> Iterator[list[Marker]]:
-    """The markers found so far, after each of a few ever more costly tries."""
+def search_markers(photo: ScaledPhoto) -> Iterator[list[Marker]]:
+    """Try ever slower detector settings, and yield all markers found so far after each."""
     longest = max(photo.grey.shape)
-    quick = 1 / -(-longest // _QUICK_SIDE_PX)
+    quick = 1 / math.ceil(longest / _QUICK_SIDE_PX)
     full = min(1, _MAX_SIDE_PX / longest)
-    # Smoothing rescues markers that moiré has broken up, and enlarging those with 2 px cells.
+    # Smoothing finds markers that moiré has broken up. Enlarging finds those with 2 px cells.
     tries = [(quick, 0, (31,)), (full, 0, (15,)), (full, 1.5, (25, 75)), (quick / 2, 0.7, (11, 41))]
     tries += [(2, 0, (15, 41))] if 2 * longest <= _MAX_SIDE_PX else []
     found: list[Marker] = []
     for zoom, sigma_px, windows_px in tries:
-        new = _detect(photo, zoom, sigma_px, windows_px)
-        found = (found + [m for m in new if not any(_same(m, old) for old in found)])[:_MAX_MARKERS]
+        detected = _detect(photo, zoom, sigma_px, windows_px)
+        new = [marker for marker in detected if not any(_same(marker, old) for old in found)]
+        found = (found + new)[:_MAX_MARKERS]
         yield found
 
 
 def is_mirrored(photo: ScaledPhoto, unflipped: int | None = None, tries: int = 3) -> bool:
-    """Whether the flipped photo shows several markers of one frame, and more than the photo does.
+    """Test whether the flipped photo shows several markers of a frame, and more than the photo.
 
     `unflipped` is the number that the photo shows, if that is known.
     """
     flipped = copy.copy(photo)
     flipped.grey = np.asarray(cv2.flip(photo.grey, 1))
-    for markers in itertools.islice(search(flipped), tries):
+    for markers in itertools.islice(search_markers(flipped), tries):
         ids = {marker.id for marker in markers}
         # One or two may be chance: some patterns in a picture read as a marker.
-        most = max(sum(id_ < 6 for id_ in ids), sum(id_ >= 6 for id_ in ids))
-        if most >= _MIN_MIRRORED:
+        count = max(sum(id_ < 6 for id_ in ids), sum(id_ >= 6 for id_ in ids))
+        if count >= _MIN_MIRRORED:
             if unflipped is None:
-                unflipped = max(map(len, search(photo)))
-            if most > unflipped:
+                unflipped = max(map(len, search_markers(photo)))
+            if count > unflipped:
                 return True
     return False
 
@@ -77,8 +78,8 @@ def _detect(
 ) -> list[Marker]:
     if min(photo.grey.shape) * zoom < 2 * strip.MARKER_CELLS:
         return []
-    how = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
-    grey = cv2.resize(photo.grey, None, fx=zoom, fy=zoom, interpolation=how)
+    method = cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC
+    grey = cv2.resize(photo.grey, None, fx=zoom, fy=zoom, interpolation=method)
     if sigma_px:
         grey = cv2.GaussianBlur(grey, (0, 0), sigma_px)
     settings = cv2.aruco.DetectorParameters()
@@ -91,36 +92,30 @@ def _detect(
     settings.perspectiveRemoveIgnoredMarginPerCell = 0.25
     settings.perspectiveRemovePixelPerCell = 8
     corners, ids, _ = cv2.aruco.ArucoDetector(strip.DICTIONARY, settings).detectMarkers(grey)
-    markers = [
-        Marker(
-            int(id_),
-            photo.from_index((_outer(points.reshape(4, 2).astype(float)) + 0.5) / zoom - 0.5),
-        )
-        for points, id_ in zip(corners, [] if ids is None else ids.ravel(), strict=True)
-        if id_ < 12
-    ]
+    markers = []
+    for points, id_ in zip(corners, [] if ids is None else ids.ravel(), strict=True):
+        if id_ < 12:
+            outline = _outer_corners(points.reshape(4, 2).astype(float))
+            markers.append(Marker(int(id_), photo.from_index((outline + 0.5) / zoom - 0.5)))
     return sorted(markers, key=lambda marker: -area_px(marker.corners))
 
 
-def _outer(corners: Points) -> Points:
-    """The detector's outline runs through the last dark pixels, half a pixel inside the edge."""
+def _outer_corners(corners: Points) -> Points:
+    """Move the detector's outline, which runs through the last dark pixels, half a pixel out."""
     away = corners - np.array([np.roll(corners, step, axis=0) for step in (1, -1)])
-    return np.asarray(
-        corners + (away / np.linalg.norm(away, axis=-1, keepdims=True)).sum(axis=0) / 2
-    )
+    outward = (away / np.linalg.norm(away, axis=-1, keepdims=True)).sum(axis=0)
+    return np.asarray(corners + outward / 2)
 
 
 def _same(a: Marker, b: Marker) -> bool:
-    return a.id == b.id and bool(
-        np.abs(a.corners - b.corners).max() < np.ptp(a.corners, axis=0).max() / 2
-    )
+    return a.id == b.id and np.abs(a.corners - b.corners).max() < np.ptp(a.corners, 0).max() / 2
 
 
-def seeds(
+def initial_fits(
     markers: list[Marker], layouts: Sequence[Layout], lens: Intrinsics
-) -> Iterator[tuple[Layout, Mapping]]:
-    """The layouts that fit markers on both sides best, each with its rough mapping."""
-    # All that markers can tell apart is the gap between the strips.
+) -> Iterator[tuple[Layout, ScreenMap]]:
+    """Yield the layouts that best fit the markers of both strips, each with a rough mapping."""
+    # Markers can distinguish layouts only by the gap between the strips.
     by_gap = {(layout.strips, round(gap_cells(layout))): layout for layout in reversed(layouts)}
     for group in _groups(markers):
         fits = [
@@ -135,19 +130,16 @@ def seeds(
 
 
 def _groups(markers: list[Marker]) -> list[list[Marker]]:
-    """All markers; then, as a cover or a reflection may hold strays, pairs across the picture."""
-    pairs = [
-        [a, b]
-        for a, b in itertools.product(markers, repeat=2)
-        if a.strips == b.strips and a.side < b.side
-    ]
-    # The real frame is larger than any that its cover depicts.
+    """Return all markers, then pairs across the picture: a cover or a reflection may add others."""
+    combinations = itertools.product(markers, repeat=2)
+    pairs = [[a, b] for a, b in combinations if a.strips == b.strips and a.side < b.side]
+    # The real frame is larger than any frame that is drawn in its cover.
     pairs.sort(key=lambda pair: -area_px(pair[0].corners) * area_px(pair[1].corners))
     if not pairs:
         return []
-    alike = [marker for marker in markers if marker.strips == pairs[0][0].strips]
-    distinct = len({marker.id for marker in alike}) == len(alike) > 2
-    return [alike] * distinct + pairs[:_MAX_PAIRS]
+    same_strips = [marker for marker in markers if marker.strips == pairs[0][0].strips]
+    distinct = len({marker.id for marker in same_strips}) == len(same_strips) > 2
+    return [same_strips, *pairs[:_MAX_PAIRS]] if distinct else pairs[:_MAX_PAIRS]
 
 
 def gap_cells(layout: Layout) -> float:
@@ -156,13 +148,13 @@ def gap_cells(layout: Layout) -> float:
 
 def rough_fit(
     markers: list[Marker], layout: Layout, lens: Intrinsics
-) -> tuple[Mapping, float] | None:
-    """The mapping through the markers' corners, and its RMS error in cells."""
+) -> tuple[ScreenMap, float] | None:
+    """Fit a mapping to the markers' corners. Also return its RMS error in cells."""
     origins = marker_origins(layout)
     square_px = UNIT_SQUARE * strip.MARKER_CELLS * layout.cell_px
     screen = np.array([origins[marker.id] + square_px for marker in markers])
     seen = np.array([marker.corners for marker in markers])
-    mapping = Mapping.through(screen, seen, lens)
+    mapping = ScreenMap.from_points(screen, seen, lens)
     if mapping is None:
         return None
     cells_px = np.sqrt([area_px(corners) for corners in seen]) / strip.MARKER_CELLS

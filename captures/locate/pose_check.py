@@ -1,4 +1,4 @@
-"""Tells from a picture's corners alone whether a photo was taken far from its planned pose.
+"""Checks from a picture's corners alone whether a photo was taken far from its planned pose.
 
 The corners give the lens's direction twice: by how much the picture is foreshortened, and by how
 its sides converge. Both depend on the focal length and the distortion, which are unknown without
@@ -15,24 +15,24 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from captures.arrays import Bools, Floats
+from captures.calibration.intrinsics import FILM_DIAGONAL_MM
 from captures.corners import Corners
 from captures.factors import PartialPose
 
 POSE_TOLERANCE_DEG = 10.0
 DISTANCE_TOLERANCE_PERCENT = 20.0
 
-Floats = NDArray[np.float64]
 Directions = NDArray[np.complex128]
 
-_FILM_DIAGONAL_MM = math.hypot(36, 24)
 _USUAL_35MM = 26.0
 _ANY_35MM = np.geomspace(11, 600, 30)
 # As a share of the radius, at the photo's corner.
 _DISTORTIONS = (0.0, -0.06, -0.12, 0.06)
 # A corner's error: in photo pixels, plus a share of the picture's half width.
 _ERROR_PX, _ERROR_SHARE = 0.5, 0.005
-_STATED_STEPS = 6
-_BATCH = 500
+_EXIF_STEPS = 6
+_BATCH_SIZE = 500
 
 
 class PoseObservation(NamedTuple):
@@ -54,17 +54,17 @@ class PoseTolerance(NamedTuple):
 
 
 def find_wrong_poses(
-    sightings: Sequence[PoseObservation], tolerance: PoseTolerance
+    photos: Sequence[PoseObservation], tolerance: PoseTolerance
 ) -> list[PartialPose | None]:
     """Return the estimated pose of each photo that contradicts its plan, and None for the rest."""
-    found: list[PartialPose | None] = [None] * len(sightings)
+    found: list[PartialPose | None] = [None] * len(photos)
     with np.errstate(all="ignore"):  # Corners that no camera can give end as NaN, and pass.
-        for start in range(0, len(sightings), _BATCH):
-            batch = sightings[start : start + _BATCH]
-            # One lens clears nearly every right photo, at a hundredth of the cost.
-            suspects = np.flatnonzero(_Photos(batch).look_wrong(tolerance)).tolist()
+        for start in range(0, len(photos), _BATCH_SIZE):
+            batch = photos[start : start + _BATCH_SIZE]
+            # One typical lens passes nearly all correct photos, at a hundredth of the cost.
+            suspects = np.flatnonzero(_Batch(batch).quick_check(tolerance)).tolist()
             if suspects:
-                poses = _Photos([batch[n] for n in suspects]).find_wrong_poses(tolerance)
+                poses = _Batch([batch[n] for n in suspects]).full_check(tolerance)
                 for n, pose in zip(suspects, poses, strict=True):
                     found[start + n] = pose
     return found
@@ -73,14 +73,14 @@ def find_wrong_poses(
 def outside_tolerance(
     measured: Sequence[PartialPose], planned: Sequence[PartialPose], tolerance: PoseTolerance
 ) -> list[bool]:
-    """Compare poses that a calibrated lens measured with their plans, by the same limits."""
+    """Test for each pose that a calibrated camera measured whether it is far from its plan."""
     seen, plan = (np.array(each, float).reshape(-1, 3) for each in (measured, planned))
-    turned = _outside(_direction(*np.radians(seen[:, :2].T[..., None])), plan, tolerance)
-    return [bool(flag) for flag in (turned | _too_far(seen[:, 2:], plan, tolerance))[:, 0]]
+    wrong_angle = _wrong_angle(_direction(*np.radians(seen[:, :2].T[..., None])), plan, tolerance)
+    return list(map(bool, (wrong_angle | _wrong_distance(seen[:, 2:], plan, tolerance))[:, 0]))
 
 
-class _Views(NamedTuple):
-    """What each lens makes of each photo: arrays of (photos, lenses)."""
+class _Estimates(NamedTuple):
+    """The lens's direction and distance for each photo and tried lens: (photos, lenses)."""
 
     by_convergence: Directions
     convergence_error: Floats
@@ -89,13 +89,13 @@ class _Views(NamedTuple):
     squared_error: Floats
     distance: Floats
 
-    def misfit(self, direction: Directions) -> Floats:
+    def error(self, direction: Directions) -> Floats:
         first = abs(direction - self.by_convergence) / self.convergence_error
         second = abs(direction**2 - self.squared) / self.squared_error
         return np.asarray(first**2 + second**2)
 
-    def fits(self) -> tuple[Directions, Directions]:
-        """The direction that fits best, then the best on the opposite side."""
+    def best_fits(self) -> tuple[Directions, Directions]:
+        """Return the direction that fits best, and the best one on the opposite side."""
         start = np.sqrt(self.squared)
         both = np.array([start, -start])
         first, second = self.convergence_error**-2, self.squared_error**-2
@@ -104,72 +104,70 @@ class _Views(NamedTuple):
             slope += second * 2 * both.conj() * (both**2 - self.squared)
             both -= slope / (first + second * 4 * abs(both) ** 2)
             both /= np.maximum(abs(both), 1)
-        better = self.misfit(both[0]) <= self.misfit(both[1])
+        better = self.error(both[0]) <= self.error(both[1])
         return np.where(better, both[0], both[1]), np.where(better, both[1], both[0])
 
 
-class _Photos:
-    def __init__(self, sightings: Sequence[PoseObservation]) -> None:
-        plan, corners, size_px, *numbers = (
-            np.array(column, float) for column in zip(*sightings, strict=True)
-        )
-        self._plan = plan
+class _Batch:
+    def __init__(self, photos: Sequence[PoseObservation]) -> None:
+        columns = (np.array(column, float) for column in zip(*photos, strict=True))
+        self._plan, corners, size_px, *numbers = columns
         self._aspect, self._width_cm, focal_35mm, zoom = (each[:, None] for each in numbers)
         diagonal_px = np.hypot(*size_px.T)[:, None]
         self._corners = (corners - size_px[:, None] / 2) @ np.array([1, 1j]) / (diagonal_px / 2)
         half_side = abs(self._corners - np.roll(self._corners, 1, axis=1)).min(1, keepdims=True) / 2
-        self._error = _ERROR_SHARE + _ERROR_PX / (half_side * diagonal_px / 2)
-        self._stated = np.where((focal_35mm >= 5) & (focal_35mm <= 2000), focal_35mm, np.nan)
+        self._corner_error = _ERROR_SHARE + _ERROR_PX / (half_side * diagonal_px / 2)
+        self._exif_35mm = np.where((focal_35mm >= 5) & (focal_35mm <= 2000), focal_35mm, np.nan)
         # EXIF's focal length is rounded, is longer when focused near, and may leave out a digital
         # zoom, or that a 16:9 or square photo uses only a part of a 4:3 sensor.
         sensor_px = np.maximum(size_px.max(axis=1) * 5 / 4, size_px.min(axis=1) * 5 / 3)[:, None]
         longest = 1.08 * sensor_px / diagonal_px * np.fmax(zoom, 1)
-        steps = np.linspace(0, 1, _STATED_STEPS)
-        self._stated_range = self._stated * 0.95 * (longest / 0.95) ** steps
+        steps = np.linspace(0, 1, _EXIF_STEPS)
+        self._exif_range = self._exif_35mm * 0.95 * (longest / 0.95) ** steps
 
-    def look_wrong(self, tolerance: PoseTolerance) -> NDArray[np.bool_]:
-        views = self._views(np.nan_to_num(self._stated, nan=_USUAL_35MM), np.zeros(1))
-        distance_cm = np.where(np.isnan(self._stated), np.nan, views.distance * self._width_cm / 2)
-        turned = _outside(views.fits()[0], self._plan, tolerance)
-        return np.asarray(turned | _too_far(distance_cm, self._plan, tolerance))[:, 0]
+    def quick_check(self, tolerance: PoseTolerance) -> Bools:
+        estimates = self._estimate(np.nan_to_num(self._exif_35mm, nan=_USUAL_35MM), np.zeros(1))
+        distance_cm = estimates.distance * self._width_cm / 2
+        distance_cm[np.isnan(self._exif_35mm)] = np.nan
+        wrong_angle = _wrong_angle(estimates.best_fits()[0], self._plan, tolerance)
+        return np.asarray(wrong_angle | _wrong_distance(distance_cm, self._plan, tolerance))[:, 0]
 
-    def find_wrong_poses(self, tolerance: PoseTolerance) -> list[PartialPose | None]:
-        unstated = np.broadcast_to(_ANY_35MM, (len(self._plan), len(_ANY_35MM)))
-        lengths = np.hstack([self._stated_range, unstated])
+    def full_check(self, tolerance: PoseTolerance) -> list[PartialPose | None]:
+        any_35mm = np.broadcast_to(_ANY_35MM, (len(self._plan), len(_ANY_35MM)))
+        lengths = np.hstack([self._exif_range, any_35mm])
         focal_35mm = np.tile(lengths, len(_DISTORTIONS))
         distortion = np.repeat(_DISTORTIONS, lengths.shape[1])
-        views = self._views(focal_35mm, distortion)
-        best, opposite = views.fits()
-        misfit = np.nan_to_num(views.misfit(best), nan=np.inf)
+        estimates = self._estimate(focal_35mm, distortion)
+        best, opposite = estimates.best_fits()
+        error = np.nan_to_num(estimates.error(best), nan=np.inf)
 
         # After a crop or a zoom, the corners contradict EXIF. Then any lens is possible.
-        stated = np.tile(np.arange(lengths.shape[1]) < _STATED_STEPS, len(_DISTORTIONS))
-        exif_fits = (stated & (misfit < _most_misfit(misfit))).any(axis=1, keepdims=True)
-        misfit[exif_fits & ~stated] = np.inf
-        limit = _most_misfit(misfit)
-        possible = misfit < limit
+        from_exif = np.tile(np.arange(lengths.shape[1]) < _EXIF_STEPS, len(_DISTORTIONS))
+        exif_fits = (from_exif & (error < _error_limit(error))).any(axis=1, keepdims=True)
+        error[exif_fits & ~from_exif] = np.inf
+        limit = _error_limit(error)
+        possible = error < limit
 
-        nearest = [_nearest(each, self._plan, tolerance) for each in (best, opposite)]
-        plan_fits = possible & (np.fmin(*map(views.misfit, nearest)) < limit)
-        distance_cm = np.where(exif_fits, views.distance * self._width_cm / 2, np.nan)
-        least, most = (
-            pick(np.where(possible, distance_cm, np.nan), axis=1, keepdims=True)
-            for pick in (np.fmin.reduce, np.fmax.reduce)
-        )
-        closest_cm = np.clip(self._plan[:, 2:], least, most)
+        clamped = [_clamp(each, self._plan, tolerance) for each in (best, opposite)]
+        plan_fits = possible & (np.fmin(*map(estimates.error, clamped)) < limit)
+        distance_cm = np.where(exif_fits, estimates.distance * self._width_cm / 2, np.nan)
+        possible_cm = np.where(possible, distance_cm, np.nan)
+        shortest = np.fmin.reduce(possible_cm, axis=1, keepdims=True)
+        longest = np.fmax.reduce(possible_cm, axis=1, keepdims=True)
+        closest_cm = np.clip(self._plan[:, 2:], shortest, longest)
         wrong = possible.any(axis=1) & ~plan_fits.any(axis=1)
-        wrong |= _too_far(closest_cm, self._plan, tolerance)[:, 0]
+        wrong |= _wrong_distance(closest_cm, self._plan, tolerance)[:, 0]
 
-        usual_35mm = np.where(exif_fits, self._stated, _USUAL_35MM)
+        usual_35mm = np.where(exif_fits, self._exif_35mm, _USUAL_35MM)
         unusual = np.log(focal_35mm / usual_35mm) ** 2 + (5 * distortion) ** 2
-        likeliest = np.arange(len(wrong)), np.nan_to_num(misfit + unusual, nan=np.inf).argmin(1)
+        likeliest = np.arange(len(wrong)), np.nan_to_num(error + unusual, nan=np.inf).argmin(1)
         poses = np.column_stack([*np.degrees(_angles(best[likeliest])), distance_cm[likeliest]])
-        return [_place(pose) if flag else None for pose, flag in zip(poses, wrong, strict=True)]
+        return [_rounded(pose) if flag else None for pose, flag in zip(poses, wrong, strict=True)]
 
-    def _views(self, focal_35mm: Floats, distortion: Floats) -> _Views:
+    def _estimate(self, focal_35mm: Floats, distortion: Floats) -> _Estimates:
         seen = self._corners[:, None]
         straight = seen * (1 - distortion[:, None] * abs(seen) ** 2)
-        flat = straight * (_FILM_DIAGONAL_MM / 2 / focal_35mm[..., None])
+        flat = straight * (FILM_DIAGONAL_MM / 2 / focal_35mm[..., None])
         a, b, c, d = np.moveaxis(np.stack([flat.real, flat.imag, np.ones(flat.shape)], -1), -2, 0)
         # The rays' lengths that make a parallelogram of the corners: its diagonals share a centre.
         ac, bd = np.cross(a, c), np.cross(b, d)
@@ -182,16 +180,16 @@ class _Photos:
         # the direction, and those across it the foreshortening.
         x, y = _dot(right, centre)[..., 0], _dot(down, centre)[..., 0]
         xx, yy = _dot(right, right)[..., 0] - x * x, _dot(down, down)[..., 0] - y * y
-        squeeze = yy - xx - 2j * (_dot(right, down)[..., 0] - x * y)
-        distance = ((xx + yy + abs(squeeze)) / 2) ** -0.5
+        anisotropy = yy - xx - 2j * (_dot(right, down)[..., 0] - x * y)
+        distance = ((xx + yy + abs(anisotropy)) / 2) ** -0.5
         direction = np.asarray(-(x + 1j * y) * distance, complex)
-        # The last terms stand for the lenses between those that are tried.
+        # The last terms allow for the lenses between those that are tried.
         off_axis = 1 - centre[..., 2] ** 2
-        return _Views(
+        return _Estimates(
             direction,
-            self._error * distance * np.maximum(self._aspect, 1) / 2 + 0.05 * abs(direction),
-            np.asarray(squeeze * distance**2, complex),
-            2 * self._error + 0.1 * off_axis,
+            self._corner_error * distance * np.maximum(self._aspect, 1) / 2 + 0.05 * abs(direction),
+            np.asarray(anisotropy * distance**2, complex),
+            2 * self._corner_error + 0.1 * off_axis,
             distance,
         )
 
@@ -200,9 +198,9 @@ def _dot(a: Floats, b: Floats) -> Floats:
     return np.asarray(np.einsum("...i,...i", a, b))[..., None]
 
 
-def _most_misfit(misfit: Floats) -> Floats:
+def _error_limit(error: Floats) -> Floats:
     """Return the limit for a fit. It widens if no lens fits well, as with a curved screen."""
-    return np.asarray(2 * misfit.min(axis=1, keepdims=True) + 4)
+    return np.asarray(2 * error.min(axis=1, keepdims=True) + 4)
 
 
 def _direction(pan: Floats, tilt: Floats) -> Directions:
@@ -214,26 +212,26 @@ def _angles(direction: Directions) -> tuple[Floats, Floats]:
     return np.arctan2(direction.real, out), np.arcsin(np.clip(-direction.imag, -1, 1))
 
 
-def _nearest(direction: Directions, plan: Floats, tolerance: PoseTolerance) -> Directions:
+def _clamp(direction: Directions, plan: Floats, tolerance: PoseTolerance) -> Directions:
     """Move directions to within the tolerance of each angle that the plan states."""
     pan, tilt = _angles(direction)
     planned_pan, planned_tilt = np.radians(plan[:, :2].T[..., None])
-    reach = math.radians(tolerance.deg)
-    tilt = np.fmin(np.fmax(tilt, planned_tilt - reach), planned_tilt + reach)
+    limit = math.radians(tolerance.deg)
+    tilt = np.fmin(np.fmax(tilt, planned_tilt - limit), planned_tilt + limit)
     # From far above or below, a degree of pan is a shorter way.
-    pan_reach = reach / np.cos(tilt)
-    pan = np.fmin(np.fmax(pan, planned_pan - pan_reach), planned_pan + pan_reach)
+    pan_limit = limit / np.cos(tilt)
+    pan = np.fmin(np.fmax(pan, planned_pan - pan_limit), planned_pan + pan_limit)
     return _direction(pan, tilt)
 
 
-def _outside(direction: Directions, plan: Floats, tolerance: PoseTolerance) -> NDArray[np.bool_]:
-    return np.asarray(abs(_nearest(direction, plan, tolerance) - direction) > 1e-9)
+def _wrong_angle(direction: Directions, plan: Floats, tolerance: PoseTolerance) -> Bools:
+    return np.asarray(abs(_clamp(direction, plan, tolerance) - direction) > 1e-9)
 
 
-def _too_far(distance_cm: Floats, plan: Floats, tolerance: PoseTolerance) -> NDArray[np.bool_]:
+def _wrong_distance(distance_cm: Floats, plan: Floats, tolerance: PoseTolerance) -> Bools:
     ratio = np.maximum(distance_cm, plan[:, 2:]) / np.minimum(distance_cm, plan[:, 2:])
     return np.asarray(ratio > 1 + tolerance.percent / 100)
 
 
-def _place(pose: Floats) -> PartialPose:
+def _rounded(pose: Floats) -> PartialPose:
     return PartialPose(*(None if math.isnan(value) else float(round(value)) for value in pose))

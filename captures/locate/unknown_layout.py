@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from captures.calibration.intrinsics import Intrinsics
+from captures.calibration import Intrinsics
 from captures.frame import strip
 from captures.frame.layout import DEFAULT_SURROUND, Layout, Strips
 from captures.locate.edges import refine
 from captures.locate.known_layout import locate
-from captures.locate.mapping import Mapping
-from captures.locate.markers import gap_cells, search
-from captures.locate.search import Found, broken_files, decode, find, first_scale, no_markers
-from captures.photo.reader import PhotoReader
-from captures.rectify.warp import Located
+from captures.locate.mapping import ScreenMap
+from captures.locate.markers import gap_cells, search_markers
+from captures.locate.rejections import no_markers, reject_unreadable
+from captures.locate.search import FoundFrame, decode, find_frame, first_scale
+from captures.photo import PhotoReader
+from captures.rectify import Located
 
 _CELL_PX = 1000  # Fine enough that whole pixels do not round the gap.
 _GAPS_CELLS = np.geomspace(3, 150, 60)
@@ -24,20 +25,20 @@ _STRIPS: tuple[Strips, ...] = ("left-right", "top-bottom")
 def locate_unknown_layout(
     data: bytes, picture_px: tuple[int, int], *, name: str = ""
 ) -> tuple[Located, Layout]:
-    """Infers the layout from the gap between the strips and the cover's shape.
+    """Infer the layout from the gap between the strips and the cover's shape, and locate it.
 
     The layout is right in its proportions only. Its `screen_width_mm` is 0, for unknown.
     """
-    with broken_files():
-        file = PhotoReader(data, name)
-    # Most photos that come here have no frame, and must not pay for a search at every scale.
-    if not any(search(decode(file, first_scale(file, 8)))):
-        raise no_markers(file.name)
+    with reject_unreadable():
+        reader = PhotoReader(data, name)
+    # Most of these photos have no frame, so stop before the slow search at every scale.
+    if not any(search_markers(decode(reader, first_scale(reader, 8)))):
+        raise no_markers(reader.name)
     guesses = [_layout(strips, gap, picture_px) for strips in _STRIPS for gap in _GAPS_CELLS]
-    found = find(file, guesses, Intrinsics.ideal(file.size_px), 8)
+    found = find_frame(reader, guesses, Intrinsics.ideal(reader.size_px), 8)
     step = 0.04
     for _ in range(_MAX_STEPS):
-        best = min(_nearby(found, step, picture_px), key=lambda near: near.fit.error_cells)
+        best = min(_neighbours(found, step, picture_px), key=lambda each: each.fit.error_cells)
         step, found = step / 2 if best is found else step, best
         if step < 0.001:
             break
@@ -51,8 +52,10 @@ def _layout(strips: Strips, gap: float, picture_px: tuple[int, int]) -> Layout:
     return Layout((side_px, side_px), 0.0, (width, height), DEFAULT_SURROUND, strips, _CELL_PX)
 
 
-def _nearby(found: Found, step: float, picture_px: tuple[int, int]) -> Iterator[Found]:
-    """The same frame, and its fits with a gap that is narrower and wider by that share."""
+def _neighbours(
+    found: FoundFrame, step: float, picture_px: tuple[int, int]
+) -> Iterator[FoundFrame]:
+    """Yield the frame, and its fits with a gap that is narrower and wider by the share `step`."""
     yield found
     old = found.layout
     assert old.strips is not None
@@ -66,6 +69,6 @@ def _nearby(found: Found, step: float, picture_px: tuple[int, int]) -> Iterator[
         to_old = np.diag([*stretch, 1])
         to_old[:2, 2] = (np.array(old.screen_px) - stretch * new.screen_px) / 2
         rough = found.fit.mapping
-        start = Mapping(rough.homography @ to_old, rough.lens, rough.k1)
+        start = ScreenMap(rough.homography @ to_old, rough.lens, rough.k1)
         if fit := refine(found.photo, new, start):
-            yield Found(found.photo, new, fit, found.code)
+            yield FoundFrame(found.photo, new, fit, found.code)

@@ -1,8 +1,9 @@
 """Reading photos and covers of any format as upright 8-bit sRGB."""
 
-from captures.photo.colour import Pixels
+from captures.arrays import Pixels, Points
+from captures.photo.colour import to_srgb
 from captures.photo.colour_tags import HEADER_BYTES, may_have_colour_tags
-from captures.photo.errors import MissingDecoder, NotEnoughMemory
+from captures.photo.errors import MissingDecoder, NotEnoughMemory, UnsupportedPhoto
 from captures.photo.exif import Exif, read_tiff_exif
 from captures.photo.formats import other_format, sniff
 from captures.photo.png import encode_png
@@ -17,7 +18,7 @@ from captures.photo.reader import (
     read_reduced,
     upright,
 )
-from captures.photo.scaled import Points
+from captures.photo.scaled import ScaledPhoto
 
 __all__ = [
     "MAX_BYTES", "MAX_PIXELS", "MissingDecoder", "NotEnoughMemory", "Photo", "read_cover",

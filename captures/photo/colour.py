@@ -1,48 +1,47 @@
-"""Brings any pixel format and colour profile to 8-bit sRGB."""
+"""Converts any pixel format and colour profile to 8-bit sRGB."""
 
 import functools
 import io
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageCms
 
-Pixels = NDArray[np.uint8]
+from captures.arrays import Pixels
 
 
 def to_rgb(image: Image.Image) -> tuple[Pixels, bytes | None]:
-    """RGB pixels, and the profile that `to_srgb` still has to apply to them, if any."""
+    """Return RGB pixels, and the profile that `to_srgb` must still apply to them, if any."""
     profile = image.info.get("icc_profile")
     profile = profile if isinstance(profile, bytes) else None
     if image.mode.startswith(("I", "F")):
         image = _to_8_bits(image)
     if image.has_transparency_data:
-        # Viewers show white behind a picture; the colour under clear pixels is arbitrary.
+        # Viewers show white behind a picture; the colour of transparent pixels is arbitrary.
         mode = "L" if image.mode in ("L", "LA") else "RGB"
-        clear = image.convert(mode + "A")
+        with_alpha = image.convert(mode + "A")
         image = Image.new(mode, image.size, "white")
-        image.paste(clear, mask=clear)
+        image.paste(with_alpha, mask=with_alpha)
     if image.mode in ("L", "CMYK"):
-        transform = _transform(profile, image.mode) if profile else None
+        transform = _srgb_transform(profile, image.mode) if profile else None
         return np.array(transform.apply(image) if transform else image.convert("RGB")), None
     return np.array(image if image.mode == "RGB" else image.convert("RGB")), profile
 
 
 def to_srgb(pixels: Pixels, profile: bytes | None) -> Pixels:
-    transform = _transform(profile, "RGB") if profile else None
+    transform = _srgb_transform(profile, "RGB") if profile else None
     return np.array(transform.apply(Image.fromarray(pixels))) if transform else pixels
 
 
 def _to_8_bits(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips deep grey to 255 instead of scaling it."""
+    """Scale 16-bit or floating-point grey to 8 bits. Pillow's own conversion would clip it."""
     values = np.nan_to_num(np.asarray(image, np.float32))
     white = 65535 if image.mode != "F" or values.max() > 255 else 255 if values.max() > 1.5 else 1
     return Image.fromarray(np.clip(values * (255 / white) + 0.5, 0, 255).astype(np.uint8))
 
 
 @functools.lru_cache(maxsize=16)
-def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None for a profile that changes nothing, and for a broken one, which viewers ignore too."""
+def _srgb_transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """Return None if the profile changes nothing, or is broken: viewers ignore those too."""
     try:
         transform = ImageCms.buildTransform(
             ImageCms.ImageCmsProfile(io.BytesIO(profile)),

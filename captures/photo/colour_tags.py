@@ -1,17 +1,17 @@
-"""Colour spaces marked without an ICC profile: in EXIF, TIFF tags, PNG chunks or nclx."""
+"""Reads a colour space that is given without an ICC profile: in EXIF, TIFF, PNG or nclx tags."""
 
 import struct
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 from PIL.ExifTags import Base
 
+from captures.arrays import Floats
 from captures.photo.end_markers import png_chunks
-from captures.photo.exif import INTEROPERABILITY, read_tags
-from captures.photo.icc import Floats, rgb_profile
+from captures.photo.exif import INTEROPERABILITY
+from captures.photo.icc import rgb_profile
 
 HEADER_BYTES = 65_536
 
@@ -38,7 +38,7 @@ _HDR = {16: "HDR (PQ)", 18: "HDR (HLG)"}
 _LEVELS = np.linspace(0, 1, 256)
 _SRGB_CURVE = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.055) ** 2.4)
 _UNNAMED = "a colour space of its own"
-_MARKS = (
+_TAG_BYTES = (
     *(b"R03", b"gAMA", b"cHRM", b"cICP", b"eXIf"),
     *(struct.pack(f"{order}HHIH", Base.ColorSpace, 3, 1, 2) for order in "<>"),
     *(
@@ -49,19 +49,20 @@ _MARKS = (
 )
 
 
-@dataclass(frozen=True)
-class TaggedSpace:
+class TaggedSpace(NamedTuple):
     name: str
     profile: bytes | None
     """None if the space cannot be converted to sRGB."""
 
 
-def tagged_space(image: Image.Image, data: bytes, format_: str) -> TaggedSpace | None:
-    """None for sRGB, for no mark, and for a file with an ICC profile, which comes first."""
+def tagged_space(
+    image: Image.Image, tags: Mapping[int, Any], data: bytes, format_: str
+) -> TaggedSpace | None:
+    """Return None for sRGB, for no tag, and if there is an ICC profile, which has priority."""
     if image.info.get("icc_profile") or image.mode in ("CMYK", "LAB"):
         return None
     try:
-        tagged = _from_tags(read_tags(image.getexif))
+        in_exif = _from_exif(tags)
         if (codes := _code_points(image, data, format_)) and codes != (2, 2):
             space = _from_code_points(*codes)
         elif format_ == "bmp":
@@ -70,30 +71,30 @@ def tagged_space(image: Image.Image, data: bytes, format_: str) -> TaggedSpace |
             space = None
         elif format_ == "png" and {"gamma", "chromaticity"} & image.info.keys():
             gamma = 1 / image.info["gamma"] if image.info.get("gamma") else None
-            space = _space(_UNNAMED, image.info.get("chromaticity", _SRGB), _power(gamma))
+            space = _space(_UNNAMED, image.info.get("chromaticity", _SRGB), _curve(gamma))
         else:
-            return tagged
+            return in_exif
     except (ArithmeticError, ValueError, TypeError, struct.error):
         return TaggedSpace("a colour space with impossible values", None)
     # A converter copies EXIF and writes sRGB, whether or not it converts the pixels.
-    return TaggedSpace(f"both sRGB and {tagged.name}", None) if tagged and not space else space
+    return TaggedSpace(f"both sRGB and {in_exif.name}", None) if in_exif and not space else space
 
 
 def may_have_colour_tags(head: bytes, format_: str | None) -> bool:
-    """A quick test of a file's first `HEADER_BYTES`, which spares opening most photos."""
+    """Test a file's first `HEADER_BYTES` quickly, so that most photos need not be opened."""
     if format_ in ("jpeg", "png"):
-        return any(mark in head for mark in _MARKS)
+        return any(tag in head for tag in _TAG_BYTES)
     return format_ in ("tiff", "webp", "avif", "heic") and b"colrprof" not in head
 
 
 def _code_points(image: Image.Image, data: bytes, format_: str) -> tuple[int, int] | None:
-    """The codes of the primaries and of the transfer curve."""
+    """Return the H.273 codes of the primaries and of the transfer curve."""
     if nclx := image.info.get("nclx_profile"):
         return nclx["color_primaries"], nclx["transfer_characteristics"]
     if format_ == "png" and (chunk := png_chunks(data).get(b"cICP")):
         return struct.unpack_from("BB", data[chunk])
-    if format_ == "avif" and (at := data.find(b"colrnclx", 0, HEADER_BYTES)) > 0:
-        return struct.unpack_from(">HH", data, at + 8)
+    if format_ == "avif" and (offset := data.find(b"colrnclx", 0, HEADER_BYTES)) > 0:
+        return struct.unpack_from(">HH", data, offset + 8)
     return None
 
 
@@ -103,11 +104,11 @@ def _from_code_points(primaries: int, transfer: int) -> TaggedSpace | None:
         return TaggedSpace(_HDR.get(transfer, unknown), None)
     name, chromaticities = _PRIMARIES[primaries]
     gamma = _GAMMAS[transfer]
-    return _space(f"{name} with gamma {gamma:g}" if gamma else name, chromaticities, _power(gamma))
+    return _space(f"{name} with gamma {gamma:g}" if gamma else name, chromaticities, _curve(gamma))
 
 
 def _from_bmp(data: bytes) -> TaggedSpace | None:
-    """Programs disagree on the unit of a BMP's primaries, so they are not applied."""
+    """Name a BMP's colour space, but give no profile: programs disagree on its units."""
     has_space = int.from_bytes(data[14:18], "little") >= 108
     kind, primaries = data[70:74], data[74:110]
     if has_space and (kind in (b"DEBM", b"KNIL") or (kind == bytes(4) and any(primaries))):
@@ -115,22 +116,22 @@ def _from_bmp(data: bytes) -> TaggedSpace | None:
     return None
 
 
-def _from_tags(tags: Mapping[int, Any]) -> TaggedSpace | None:
+def _from_exif(tags: Mapping[int, Any]) -> TaggedSpace | None:
     if tags.get(Base.ColorSpace) == 1:
         return None
-    # The standard's mark is R03. Some cameras write the colour space 2 instead.
+    # The standard's tag is R03. Some cameras write the colour space 2 instead.
     if tags.get(INTEROPERABILITY) == "R03" or tags.get(Base.ColorSpace) == 2:
-        return _space("Adobe RGB", _ADOBE_RGB, _power(_ADOBE_GAMMA))
+        return _space("Adobe RGB", _ADOBE_RGB, _curve(_ADOBE_GAMMA))
     white = tags.get(Base.WhitePoint, _D65)
     primaries = tags.get(Base.PrimaryChromaticities, _SRGB[2:])
-    curves = _power(float(tags.get(Base.Gamma, 0)) or None)
+    curves = _curve(float(tags.get(Base.Gamma, 0)) or None)
     if table := tags.get(Base.TransferFunction):
         curves = np.reshape(table, (1 if len(table) % 3 else 3, -1)) / 65535
     return _space(_UNNAMED, [float(v) for v in (*white, *primaries)], curves)
 
 
-def _power(gamma: float | None) -> Floats:
-    """Programs write gamma 2.2 into ordinary sRGB files, so it stands for sRGB's curve."""
+def _curve(gamma: float | None) -> Floats:
+    """Return a gamma curve. 2.2 gives sRGB's curve, as programs write it into sRGB files."""
     if gamma is None or (gamma != _ADOBE_GAMMA and abs(gamma - 2.2) < 0.03):
         return _SRGB_CURVE
     if not 0.1 < gamma < 10:
@@ -144,6 +145,5 @@ def _space(name: str, chromaticities: Sequence[float], curves: Floats) -> Tagged
         return None
     if not ((np.abs(xy) <= 1).all() and xy[1] > 0):
         raise ValueError(chromaticities)
-    return TaggedSpace(
-        name, rgb_profile(chromaticities, np.broadcast_to(curves, (3, curves.shape[-1])))
-    )
+    curves = np.broadcast_to(curves, (3, curves.shape[-1]))
+    return TaggedSpace(name, rgb_profile(chromaticities, curves))

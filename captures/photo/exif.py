@@ -1,7 +1,6 @@
-"""The few EXIF fields that make two cameras comparable. Never the location."""
+"""Reads the EXIF fields that are needed to compare cameras. The location is never read."""
 
 import math
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -24,36 +23,32 @@ _NUMBERS = {
 }
 
 
-def read_exif(image: Image.Image) -> tuple[Exif, int]:
-    """The fields that are present and sane, and the orientation (1 to 8)."""
-    tags = read_tags(image.getexif)
-    orientation = tags.get(Base.Orientation)
-    return _fields(tags), orientation if isinstance(orientation, int) and 0 < orientation < 9 else 1
-
-
 def read_tiff_exif(data: bytes) -> Exif:
-    """The fields of a RAW file that is built like a TIFF, as most are."""
-
-    def load() -> Image.Exif:
-        exif = Image.Exif()
-        exif.load(data)
-        return exif
-
-    return _fields(read_tags(load))
+    """Read the fields of a RAW file with the structure of a TIFF, which most have."""
+    return exif_fields(read_tags(data))
 
 
-def read_tags(load: Callable[[], Image.Exif]) -> dict[int, Any]:
-    """The picture's and the camera's tags, as far as they can be read."""
+def read_tags(source: Image.Image | bytes) -> dict[int, Any]:
+    """Read as many of the picture's and the camera's tags as possible."""
     tags: dict[int, Any] = {}
-    with suppress(Exception):  # Editors damage EXIF in endless ways, and the pixels are still good.
-        exif = load()
+    with suppress(Exception):  # Editors damage EXIF in many ways, and the pixels are still good.
+        if isinstance(source, bytes):
+            (exif := Image.Exif()).load(source)
+        else:
+            exif = source.getexif()
         tags.update(exif)
         tags.update(exif.get_ifd(IFD.Exif))
         tags[INTEROPERABILITY] = _text(exif.get_ifd(IFD.Interop).get(INTEROPERABILITY))
     return tags
 
 
-def _fields(tags: dict[int, Any]) -> Exif:
+def exif_orientation(tags: dict[int, Any]) -> int:
+    orientation = tags.get(Base.Orientation)
+    return orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
+
+
+def exif_fields(tags: dict[int, Any]) -> Exif:
+    """Return the fields that are present and valid."""
     fields: dict[str, str | float | None] = {
         **{key: _text(tags.get(tag)) for key, tag in _TEXTS.items()},
         **{key: _number(tags.get(tag)) for key, tag in _NUMBERS.items()},

@@ -1,21 +1,16 @@
-"""Tells a photo's format from its bytes: extensions lie, and browsers send none."""
+"""Detects a photo's format from its bytes. Extensions can be wrong, and browsers send none."""
 
 import re
 import struct
 
 _SIGNATURES = {
-    b"\xff\xd8\xff": "jpeg",
-    b"\x89PNG\r\n\x1a\n": "png",
-    b"GIF87a": "gif",
-    b"GIF89a": "gif",
-    b"FUJIFILMCCD-RAW": "raw",
-    b"IIRO": "raw",  # Olympus
-    b"IIRS": "raw",
-    b"MMOR": "raw",
-    b"IIU\0": "raw",  # Panasonic
-    b"II\x1a\0\0\0HEAPCCDR": "raw",  # old Canon
-    b"II+\0": "tiff",
-    b"MM\0+": "tiff",
+    "jpeg": rb"\xff\xd8\xff",
+    "png": rb"\x89PNG\r\n\x1a\n",
+    "gif": rb"GIF8[79]a",
+    "webp": rb"(?s)RIFF.{4}WEBP",
+    "tiff": rb"II\+\0|MM\0\+",  # BigTIFF
+    # Fujifilm, Olympus (two), Panasonic and old Canon
+    "raw": rb"FUJIFILMCCD-RAW|IIR[OS]|MMOR|IIU\0|II\x1a\0\0\0HEAPCCDR",
 }
 _BMP_HEADER_SIZES = (12, 40, 52, 56, 64, 108, 124)
 _BRANDS = {
@@ -57,12 +52,7 @@ _SENSOR_DATA = (32803, 34892)
 
 
 def sniff(data: bytes) -> str | None:
-    """One of jpeg, png, webp, tiff, bmp, gif, avif, heic and raw, or None for anything else."""
-    for signature, name in _SIGNATURES.items():
-        if data.startswith(signature):
-            return name
-    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
-        return "webp"
+    """Return jpeg, png, webp, tiff, bmp, gif, avif, heic or raw, or None for anything else."""
     if data[:2] == b"BM" and int.from_bytes(data[14:18], "little") in _BMP_HEADER_SIZES:
         return "bmp"
     if data[4:8] == b"ftyp":
@@ -70,16 +60,20 @@ def sniff(data: bytes) -> str | None:
         return next((name for brand, name in _BRANDS.items() if brand in box), None)
     if data[:4] in _TIFF:
         return "raw" if data[8:10] == b"CR" or _holds_sensor_data(data) else "tiff"
-    return None
+    return _match(_SIGNATURES, data)
 
 
 def other_format(data: bytes) -> str | None:
-    """The name of a format of pictures or videos that cannot be read."""
-    return next((name for name, start in _OTHER_FORMATS.items() if re.match(start, data)), None)
+    """Name the format of a picture or video that this package cannot read."""
+    return _match(_OTHER_FORMATS, data)
+
+
+def _match(signatures: dict[str, bytes], data: bytes) -> str | None:
+    return next((name for name, start in signatures.items() if re.match(start, data)), None)
 
 
 def unsupported_variant(data: bytes, format_: str) -> str | None:
-    """What the header says of a file that a decoder refused, if that explains the refusal."""
+    """Name the feature in a file's header that explains why a decoder refused the file."""
     if format_ == "jpeg":
         return _jpeg_variant(data)
     if format_ == "png":
@@ -93,19 +87,19 @@ def unsupported_variant(data: bytes, format_: str) -> str | None:
 
 
 def _jpeg_variant(data: bytes) -> str | None:
-    at = 2
-    while at + 4 < len(data) and data[at] == 0xFF:
-        marker = data[at + 1]
+    offset = 2
+    while offset + 4 < len(data) and data[offset] == 0xFF:
+        marker = data[offset + 1]
         if marker in _JPEG_CODINGS:
             return f"{_JPEG_CODINGS[marker]} coding"
         if marker in (0xC0, 0xC1, 0xC2):
-            return "12 bits per channel" if data[at + 4] == 12 else None
-        at += 2 + int.from_bytes(data[at + 2 : at + 4], "big")
+            return "12 bits per channel" if data[offset + 4] == 12 else None
+        offset += 2 + int.from_bytes(data[offset + 2 : offset + 4], "big")
     return None
 
 
 def _holds_sensor_data(tiff: bytes) -> bool:
-    """Most RAW files are TIFFs whose first picture is only a thumbnail."""
+    """Look in all directories: most RAW files are TIFFs whose first picture is a thumbnail."""
     return any(
         _DNG_VERSION in tags or tags.get(_PHOTOMETRIC) in _SENSOR_DATA
         for tags in _directories(tiff)
@@ -113,24 +107,24 @@ def _holds_sensor_data(tiff: bytes) -> bool:
 
 
 def _directories(tiff: bytes) -> list[dict[int, int]]:
-    """The first directory and those below it, with the first value of each tag."""
+    """Read the first directory and its children, with the first value of each tag."""
     order = "<" if tiff.startswith(b"II") else ">"
     try:
         first = _directory(tiff, order, struct.unpack_from(order + "I", tiff, 4)[0])
-        below = [_directory(tiff, order, offset) for offset in first.get(_SUB_IFDS, ())]
+        found = [first, *(_directory(tiff, order, offset) for offset in first.get(_SUB_IFDS, ()))]
     except struct.error:
         return []
-    return [{tag: values[0] for tag, values in tags.items() if values} for tags in (first, *below)]
+    return [{tag: values[0] for tag, values in tags.items() if values} for tags in found]
 
 
 def _directory(tiff: bytes, order: str, offset: int) -> dict[int, tuple[int, ...]]:
-    """Up to 16 values of each tag that this module uses."""
+    """Read up to 16 values of each tag that this module uses."""
     tags = {}
     for index in range(struct.unpack_from(order + "H", tiff, offset)[0]):
-        at = offset + 2 + 12 * index
-        tag, kind, count, elsewhere = struct.unpack_from(order + "HHII", tiff, at)
+        entry = offset + 2 + 12 * index
+        tag, kind, count, pointer = struct.unpack_from(order + "HHII", tiff, entry)
         if tag in (_COMPRESSION, _PHOTOMETRIC, _SAMPLES, _SUB_IFDS, _SAMPLE_FORMAT, _DNG_VERSION):
             unit = {1: "B", 3: "H"}.get(kind, "I")
-            start = at + 8 if count * struct.calcsize(order + unit) <= 4 else elsewhere
+            start = entry + 8 if count * struct.calcsize(order + unit) <= 4 else pointer
             tags[tag] = struct.unpack_from(f"{order}{min(count, 16)}{unit}", tiff, start)
     return tags

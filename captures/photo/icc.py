@@ -4,9 +4,8 @@ import struct
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from captures.arrays import Floats
 
 _D50 = np.array([0.9642, 1.0, 0.8249])
 _BRADFORD = np.array(
@@ -16,7 +15,7 @@ _HEADER_BYTES = 128
 
 
 def rgb_profile(chromaticities: Sequence[float], curves: Floats) -> bytes:
-    """Takes x and y of white, red, green and blue, and (3, N) linear light by level, 0 to 1."""
+    """Build it from x and y of white, red, green and blue, and (3, N) curves to linear light."""
     x, y = np.reshape(chromaticities, (4, 2)).T
     xyz = np.array([x, y, 1 - x - y])
     white, primaries = xyz[:, 0] / y[0], xyz[:, 1:]
@@ -24,10 +23,10 @@ def rgb_profile(chromaticities: Sequence[float], curves: Floats) -> bytes:
     # A profile gives its colours as they would look under D50 light.
     gains = np.diag(_BRADFORD @ _D50 / (_BRADFORD @ white))
     colours = (np.linalg.solve(_BRADFORD, gains @ _BRADFORD) @ to_xyz).T
-    tags = {b"wtpt": b"XYZ \0\0\0\0" + _fixed(_D50)}
+    tags = {b"wtpt": b"XYZ \0\0\0\0" + _fixed_point(_D50)}
     for channel, colour, curve in zip((b"r", b"g", b"b"), colours, curves, strict=True):
         levels = np.round(curve * 65535).astype(">u2")
-        tags[channel + b"XYZ"] = b"XYZ \0\0\0\0" + _fixed(colour)
+        tags[channel + b"XYZ"] = b"XYZ \0\0\0\0" + _fixed_point(colour)
         tags[channel + b"TRC"] = struct.pack(">4s4xI", b"curv", len(levels)) + levels.tobytes()
     table, body = struct.pack(">I", len(tags)), b""
     start = _HEADER_BYTES + 4 + 12 * len(tags)
@@ -37,8 +36,8 @@ def rgb_profile(chromaticities: Sequence[float], curves: Floats) -> bytes:
     header = struct.pack(
         ">I4xI12s12x4s28x", start + len(body), 0x0210_0000, b"mntrRGB XYZ ", b"acsp"
     )
-    return (header + _fixed(_D50)).ljust(_HEADER_BYTES, b"\0") + table + body
+    return (header + _fixed_point(_D50)).ljust(_HEADER_BYTES, b"\0") + table + body
 
 
-def _fixed(values: Floats) -> bytes:
+def _fixed_point(values: Floats) -> bytes:
     return struct.pack(">3i", *(round(value * 65536) for value in values))

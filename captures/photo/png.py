@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 
-from captures.photo.colour import Pixels
+from captures.arrays import Pixels
 
 
 def encode_png(pixels: Pixels, options: Sequence[int] = ()) -> bytes:

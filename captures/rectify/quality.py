@@ -1,17 +1,18 @@
-"""How good a photo is, judged without its cover."""
+"""Measures the quality of a photo, without its cover."""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+
+from captures.arrays import Pixels
 
 _DARK, _BRIGHT = 2, 253  # JPEG noise moves a clipped value by a level or two.
 
 
 @dataclass(frozen=True)
 class Quality:
-    """Pixels are those of the 512×512 rectified picture. None where it needs markers."""
+    """Lengths are in pixels of the rectified picture. Without markers, the last two are None."""
 
     clipped_dark: float
     """Share of the picture that is black in every channel."""
@@ -20,7 +21,7 @@ class Quality:
     brightness: float
     """Mean level, from 0 to 255."""
     camera_px_per_cover_px: float
-    """Along a side, not by area."""
+    """The ratio of lengths, not of areas."""
     blur_px: float | None = None
     """Sigma of the markers' edges, in the more blurred direction."""
     reprojection_px: float | None = None
@@ -28,19 +29,16 @@ class Quality:
 
 
 def measure_quality(
-    picture: NDArray[np.uint8],
-    area_px: float,
-    blur_px: float | None = None,
-    reprojection_px: float | None = None,
+    picture: Pixels, area_px: float, blur_px: float | None = None, error_px: float | None = None
 ) -> Quality:
-    """`area_px` is what the picture covers in the full-size photo."""
+    """Measure a rectified picture, whose area in the full-size photo is `area_px`."""
     red, green, blue = cv2.split(picture)
-    top = cv2.max(cv2.max(red, green), blue)
+    brightest = cv2.max(cv2.max(red, green), blue)
     return Quality(
-        clipped_dark=int(np.count_nonzero(top <= _DARK)) / top.size,
-        clipped_bright=int(np.count_nonzero(top >= _BRIGHT)) / top.size,
+        clipped_dark=int(np.count_nonzero(brightest <= _DARK)) / brightest.size,
+        clipped_bright=int(np.count_nonzero(brightest >= _BRIGHT)) / brightest.size,
         brightness=sum(cv2.mean(picture)[:3]) / 3,
-        camera_px_per_cover_px=float(np.sqrt(area_px / top.size)),
+        camera_px_per_cover_px=float(np.sqrt(area_px / brightest.size)),
         blur_px=blur_px,
-        reprojection_px=reprojection_px,
+        reprojection_px=error_px,
     )
