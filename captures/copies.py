@@ -38,15 +38,15 @@ def is_copy(first: Pixels, second: Pixels) -> bool:
     height, width = np.minimum(first.shape[:2], second.shape[:2]).tolist()
     scale = min(1, _MAX_SIDE_PX / max(width, height))
     size_px = max(round(width * scale), 1), max(round(height * scale), 1)
-    return any(_match(_shrunk(one, size_px), _shrunk(other, size_px)) for one, other in pairs)
+    return any(_match(*(resize_by_area(each, size_px) for each in pair)) for pair in pairs)
 
 
 def _resized(pixels: Pixels, like: Pixels, method: int) -> Pixels:
     return np.asarray(cv2.resize(pixels, like.shape[1::-1], interpolation=method), np.uint8)
 
 
-def _match(first: Floats32, second: Floats32) -> bool:
-    one, other = (cv2.cvtColor(levels, cv2.COLOR_RGB2YCrCb) for levels in (first, second))
+def _match(*pair: Pixels) -> bool:
+    one, other = (cv2.cvtColor(each.astype(np.float32), cv2.COLOR_RGB2YCrCb) for each in pair)
     colour = _blurred(one[..., 1:] - other[..., 1:], _COLOUR_BLUR_PX)
     grey, other_grey = (_blurred(levels[..., 0], _GREY_BLUR_PX) for levels in (one, other))
     difference = np.abs(grey - other_grey)
@@ -69,7 +69,8 @@ def find_copies(pictures: Sequence[Callable[[], Pixels]]) -> list[int]:
     for index in range(len(pictures)):
         pixels = load(index)
         areas.append(pixels.size)
-        thumbnails[index] = _shrunk(pixels, (_THUMBNAIL_PX, _THUMBNAIL_PX)).mean(axis=2).ravel()
+        small = resize_by_area(pixels, (_THUMBNAIL_PX, _THUMBNAIL_PX))
+        thumbnails[index] = small.astype(np.float32).mean(axis=2).ravel()
     originals: list[int] = []
     found = list(range(len(pictures)))
     # The largest first: a small copy may match two pictures, and must not make them one.
@@ -80,10 +81,6 @@ def find_copies(pictures: Sequence[Callable[[], Pixels]]) -> list[int]:
         if found[index] == index:
             originals.append(index)
     return found
-
-
-def _shrunk(pixels: Pixels, size_px: tuple[int, int]) -> Floats32:
-    return resize_by_area(pixels, size_px).astype(np.float32)
 
 
 def _blurred(levels: MatLike, sigma_px: float) -> Floats32:

@@ -7,13 +7,13 @@ import functools
 import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from captures.arrays import Bools, Floats, Points
 from captures.frame import strip
 from captures.frame.layout import Layout, marker_origins
-from captures.locate.blur import marker_blur_cells
 from captures.locate.mapping import ScreenMap
 from captures.photo import ScaledPhoto
 from captures.rectify import PICTURE_PX
@@ -27,7 +27,12 @@ _MIN_SHARE_SEEN = 0.6
 _CONVERGED_CELLS = 0.03
 _MAX_ERROR_CELLS = 0.2
 _MAX_ROUNDS = 8
+# With more blur than this, neighbouring edges overlap, and each seems sharper than it is.
 _HEAVY_BLUR_CELLS = 0.14
+_CELL_SAMPLES = 5
+_SIGMAS_CELLS = np.geomspace(0.08, 0.9, 24)
+_STEPS = (np.arange((strip.MARKER_CELLS + 1) * _CELL_SAMPLES) + 0.5) / _CELL_SAMPLES - 0.5
+_GRID_CELLS = np.stack(np.meshgrid(_STEPS, _STEPS), axis=-1).reshape(-1, 2)
 
 
 class EdgeFit(NamedTuple):
@@ -35,7 +40,7 @@ class EdgeFit(NamedTuple):
     edges: Points
     """The screen points that were measured."""
     blur_px: float
-    reprojection_px: float
+    error_px: float
     error_cells: float
 
 
@@ -72,7 +77,7 @@ def refine(photo: ScaledPhoto, layout: Layout, mapping: ScreenMap) -> EdgeFit | 
     vertical = normals[used, 0] != 0
     blur_px = max(np.median(sigmas[which]) for which in (vertical, ~vertical) if which.any())
     if blur_px > _HEAVY_BLUR_CELLS * to_picture.mean():
-        blur_px = max(blur_px, marker_blur_cells(photo, layout, mapping) * to_picture.mean())
+        blur_px = max(blur_px, _blur_cells(photo, layout, mapping) * to_picture.mean())
     error_px = np.sqrt(np.mean((errors * to_picture) ** 2))
     return EdgeFit(mapping, centres[used], float(blur_px), float(error_px), float(np.std(errors)))
 
@@ -99,3 +104,27 @@ def _edges(layout: Layout) -> tuple[Points, Points, NDArray[np.int_]]:
             normals.append(steps[steps != 0][:, None] * normal)
             sides.append(np.full(len(index), marker_id // 3 % 2))
     return np.concatenate(centres), np.concatenate(normals), np.concatenate(sides)
+
+
+def _blur_cells(photo: ScaledPhoto, layout: Layout, mapping: ScreenMap) -> float:
+    """Find the sigma of the Gaussian blur that best matches the markers in the photo."""
+    sigmas = []
+    for marker_id, origin in marker_origins(layout).items():
+        points = mapping(origin + _GRID_CELLS * layout.cell_px)
+        if photo.contains(points).all():
+            correlations = _templates(marker_id) @ photo.sample(points[None])[0]
+            sigmas.append(_SIGMAS_CELLS[np.argmax(correlations)])
+    return float(np.median(sigmas)) if sigmas else 0.0
+
+
+@functools.cache
+def _templates(marker_id: int) -> Floats:
+    """Blur the marker with each sigma. Normalise the results, so that exposure has no effect."""
+    cells = np.pad(strip.marker_cells(marker_id), 2, constant_values=True)
+    fine = np.kron(cells, np.ones((2 * _CELL_SAMPLES,) * 2))
+    inner = slice(3 * _CELL_SAMPLES, -3 * _CELL_SAMPLES)
+    blurred = (cv2.GaussianBlur(fine, (0, 0), 2 * _CELL_SAMPLES * sigma) for sigma in _SIGMAS_CELLS)
+    size = len(_STEPS), len(_STEPS)
+    versions = np.array([cv2.resize(each[inner, inner], size).ravel() for each in blurred])
+    versions -= versions.mean(axis=1, keepdims=True)
+    return np.asarray(versions / np.linalg.norm(versions, axis=1, keepdims=True))

@@ -17,7 +17,7 @@ from captures.locate.search import FoundFrame, decode, find_frame
 from captures.photo import PhotoReader
 from captures.reasons import Reason
 from captures.rectify.quality import measure_quality
-from captures.rectify.warp import RECTIFIER_VERSION, Located, reduction_for, warp
+from captures.rectify.warp import RECTIFIER_VERSION, Located, MeasuredPose, reduction_for, warp
 
 _BORDER = np.concatenate(
     [np.linspace(a, b, 8) for a, b in zip(UNIT_SQUARE, np.roll(UNIT_SQUARE, 1, 0), strict=True)]
@@ -56,14 +56,14 @@ def locate(
     reduce = min(reduction_for(found.to_photo(UNIT_SQUARE), reader.size_px), max_reduce)
     if reduce < found.photo.reduce:
         photo = decode(reader, reduce)
-        fit = refine(photo, found.layout, found.fit.mapping) or found.fit
-        found = FoundFrame(photo, found.layout, fit, found.code)
+        fit = refine(photo, found.layout, found.fit.mapping)
+        found = found._replace(photo=photo, fit=fit or found.fit)
     pose = None
     if intrinsics and found.layout.screen_width_mm:  # An inferred layout has no true size.
         found, pose = _measure_pose(found, lenses)
-    outline, fit = found.to_photo(UNIT_SQUARE), found.fit
+    outline = found.to_photo(UNIT_SQUARE)
     picture = warp(found.photo, found.to_photo)
-    quality = measure_quality(picture, area_px(outline), fit.blur_px, fit.reprojection_px)
+    quality = measure_quality(picture, area_px(outline), found.fit.blur_px, found.fit.error_px)
     corners = as_corners(outline)
     return Located(corners, found.code, picture, quality, pose, reader.size_px, reader.exif)
 
@@ -84,9 +84,7 @@ def _check_in_view(found: FoundFrame, layouts: list[Layout], name: str) -> None:
         raise cut_off(name, "part of the picture", found.code)
 
 
-def _measure_pose(
-    found: FoundFrame, lenses: list[Intrinsics]
-) -> tuple[FoundFrame, tuple[float, float, float]]:
+def _measure_pose(found: FoundFrame, lenses: list[Intrinsics]) -> tuple[FoundFrame, MeasuredPose]:
     """Try each rotation of the camera that the photo's size allows, and keep the best fit."""
     layout, edges = found.layout, found.fit.edges
     pose, error = found.fit.mapping.pose(layout, edges)
@@ -95,6 +93,5 @@ def _measure_pose(
         if mapping and (fit := refine(found.photo, layout, mapping)):
             other_pose, other_error = fit.mapping.pose(layout, fit.edges)
             if other_error < 0.7 * error:  # Only if clearly better: cameras are seldom turned.
-                found = FoundFrame(found.photo, layout, fit, found.code)
-                pose, error = other_pose, other_error
+                found, pose, error = found._replace(fit=fit), other_pose, other_error
     return found, pose

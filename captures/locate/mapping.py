@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from captures.arrays import Floats, Points, transform
 from captures.calibration import Intrinsics
 from captures.frame import Layout
+from captures.rectify.warp import MeasuredPose
 
 # An uncalibrated lens's k1 (at the photo's corner) is rarely larger; this keeps it near zero
 # if the markers are too near the centre to determine it.
@@ -27,7 +29,7 @@ class ScreenMap:
     """Fitted from the markers, for a lens that has not been calibrated."""
 
     @classmethod
-    def from_points(cls, screen: Points, photo: Points, lens: Intrinsics) -> "ScreenMap | None":
+    def from_points(cls, screen: Points, photo: Points, lens: Intrinsics) -> Self | None:
         rays = cv2.undistortPoints(
             (photo - 0.5).reshape(-1, 1, 2), np.array(lens.matrix), np.array(lens.distortion)
         )
@@ -50,9 +52,7 @@ class ScreenMap:
             out_y += 2 * p2 * x * y + p1 * (r2 + 2 * y * y)
         return np.stack([out_x * fx + (cx + 0.5), out_y * fy + (cy + 0.5)], axis=-1)
 
-    def fit_edges(
-        self, screen: Points, photo: Points, normals: Points
-    ) -> tuple["ScreenMap", Floats]:
+    def fit_edges(self, screen: Points, photo: Points, normals: Points) -> tuple[Self, Floats]:
         """Fit edge points (N, 2) on the screen to their measured positions, along their normals.
 
         Return the new mapping and the residuals. Normals point from dark to light. Bloom and
@@ -73,9 +73,9 @@ class ScreenMap:
         jacobian = np.column_stack([*by_homography, dk1, np.ones(len(x))])
         step, residuals = _robust_solve(jacobian, ((photo - current) * normals).sum(1), self.k1)
         correction = np.eye(3) + np.append(step[:8], 0).reshape(3, 3)
-        return ScreenMap(correction @ self.homography, self.lens, self.k1 + step[8]), residuals
+        return type(self)(correction @ self.homography, self.lens, self.k1 + step[8]), residuals
 
-    def pose(self, layout: Layout, screen: Points) -> tuple[tuple[float, float, float], float]:
+    def pose(self, layout: Layout, screen: Points) -> tuple[MeasuredPose, float]:
         """Estimate pan, tilt and distance from points on the screen. Also return the RMS error."""
         centre = np.add(layout.origin_px, np.divide(layout.shown_px, 2))
         flat_cm = (screen - centre) * (layout.screen_width_mm / layout.screen_px[0] / 10)

@@ -62,8 +62,7 @@ def find_wrong_poses(
         for start in range(0, len(photos), _BATCH_SIZE):
             batch = photos[start : start + _BATCH_SIZE]
             # One typical lens passes nearly all correct photos, at a hundredth of the cost.
-            suspects = np.flatnonzero(_Batch(batch).quick_check(tolerance)).tolist()
-            if suspects:
+            if suspects := np.flatnonzero(_Batch(batch).quick_check(tolerance)).tolist():
                 poses = _Batch([batch[n] for n in suspects]).full_check(tolerance)
                 for n, pose in zip(suspects, poses, strict=True):
                     found[start + n] = pose
@@ -169,7 +168,7 @@ class _Batch:
         straight = seen * (1 - distortion[:, None] * abs(seen) ** 2)
         flat = straight * (FILM_DIAGONAL_MM / 2 / focal_35mm[..., None])
         a, b, c, d = np.moveaxis(np.stack([flat.real, flat.imag, np.ones(flat.shape)], -1), -2, 0)
-        # The rays' lengths that make a parallelogram of the corners: its diagonals share a centre.
+        # Scale the rays so that the corners form a parallelogram, whose diagonals share a centre.
         ac, bd = np.cross(a, c), np.cross(b, d)
         a, c = a * -_dot(c, bd), c * _dot(a, bd)
         b, d = b * _dot(d, ac), d * -_dot(b, ac)
@@ -218,7 +217,7 @@ def _clamp(direction: Directions, plan: Floats, tolerance: PoseTolerance) -> Dir
     planned_pan, planned_tilt = np.radians(plan[:, :2].T[..., None])
     limit = math.radians(tolerance.deg)
     tilt = np.fmin(np.fmax(tilt, planned_tilt - limit), planned_tilt + limit)
-    # From far above or below, a degree of pan is a shorter way.
+    # From far above or below, a degree of pan moves the lens less.
     pan_limit = limit / np.cos(tilt)
     pan = np.fmin(np.fmax(pan, planned_pan - pan_limit), planned_pan + pan_limit)
     return _direction(pan, tilt)

@@ -49,8 +49,5 @@ def mirrored(name: str) -> Rejected:
 
 
 def cut_off(name: str, what: str, code: int | None) -> Rejected:
-    return Rejected(
-        Reason.CUT_OFF,
-        f"{name} lacks {what}. Aim at the picture's centre, step back, or show it smaller.",
-        code,
-    )
+    hint = "Aim at the picture's centre, step back, or show it smaller."
+    return Rejected(Reason.CUT_OFF, f"{name} lacks {what}. {hint}", code)

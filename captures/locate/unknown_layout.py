@@ -6,7 +6,7 @@ import numpy as np
 
 from captures.calibration import Intrinsics
 from captures.frame import strip
-from captures.frame.layout import DEFAULT_SURROUND, Layout, Strips
+from captures.frame.layout import DEFAULT_SURROUND, Layout, Size, Strips
 from captures.locate.edges import refine
 from captures.locate.known_layout import locate
 from captures.locate.mapping import ScreenMap
@@ -23,7 +23,7 @@ _STRIPS: tuple[Strips, ...] = ("left-right", "top-bottom")
 
 
 def locate_unknown_layout(
-    data: bytes, picture_px: tuple[int, int], *, name: str = ""
+    data: bytes, picture_px: Size, *, name: str = ""
 ) -> tuple[Located, Layout]:
     """Infer the layout from the gap between the strips and the cover's shape, and locate it.
 
@@ -45,16 +45,14 @@ def locate_unknown_layout(
     return locate(data, [found.layout], name=name), found.layout
 
 
-def _layout(strips: Strips, gap: float, picture_px: tuple[int, int]) -> Layout:
+def _layout(strips: Strips, gap: float, picture_px: Size) -> Layout:
     scale = gap * _CELL_PX / picture_px[strips == "top-bottom"]
     width, height = (max(2, 2 * round(side * scale / 2)) for side in picture_px)
     side_px = max(width, height) + strip.LENGTH_CELLS * _CELL_PX
     return Layout((side_px, side_px), 0.0, (width, height), DEFAULT_SURROUND, strips, _CELL_PX)
 
 
-def _neighbours(
-    found: FoundFrame, step: float, picture_px: tuple[int, int]
-) -> Iterator[FoundFrame]:
+def _neighbours(found: FoundFrame, step: float, picture_px: Size) -> Iterator[FoundFrame]:
     """Yield the frame, and its fits with a gap that is narrower and wider by the share `step`."""
     yield found
     old = found.layout
@@ -71,4 +69,4 @@ def _neighbours(
         rough = found.fit.mapping
         start = ScreenMap(rough.homography @ to_old, rough.lens, rough.k1)
         if fit := refine(found.photo, new, start):
-            yield FoundFrame(found.photo, new, fit, found.code)
+            yield found._replace(layout=new, fit=fit)

@@ -1,8 +1,8 @@
 """Reads a colour space that is given without an ICC profile: in EXIF, TIFF, PNG or nclx tags."""
 
 import struct
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -10,7 +10,7 @@ from PIL.ExifTags import Base
 
 from captures.arrays import Floats
 from captures.photo.end_markers import png_chunks
-from captures.photo.exif import INTEROPERABILITY
+from captures.photo.exif import INTEROPERABILITY, Tags
 from captures.photo.icc import rgb_profile
 
 HEADER_BYTES = 65_536
@@ -55,9 +55,7 @@ class TaggedSpace(NamedTuple):
     """None if the space cannot be converted to sRGB."""
 
 
-def tagged_space(
-    image: Image.Image, tags: Mapping[int, Any], data: bytes, format_: str
-) -> TaggedSpace | None:
+def tagged_space(image: Image.Image, tags: Tags, data: bytes, format_: str) -> TaggedSpace | None:
     """Return None for sRGB, for no tag, and if there is an ICC profile, which has priority."""
     if image.info.get("icc_profile") or image.mode in ("CMYK", "LAB"):
         return None
@@ -116,7 +114,7 @@ def _from_bmp(data: bytes) -> TaggedSpace | None:
     return None
 
 
-def _from_exif(tags: Mapping[int, Any]) -> TaggedSpace | None:
+def _from_exif(tags: Tags) -> TaggedSpace | None:
     if tags.get(Base.ColorSpace) == 1:
         return None
     # The standard's tag is R03. Some cameras write the colour space 2 instead.

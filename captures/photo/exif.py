@@ -9,6 +9,7 @@ from PIL import Image
 from PIL.ExifTags import IFD, Base
 
 Exif = dict[str, str | float]
+Tags = dict[int, Any]
 
 INTEROPERABILITY = 1
 
@@ -28,9 +29,9 @@ def read_tiff_exif(data: bytes) -> Exif:
     return exif_fields(read_tags(data))
 
 
-def read_tags(source: Image.Image | bytes) -> dict[int, Any]:
+def read_tags(source: Image.Image | bytes) -> Tags:
     """Read as many of the picture's and the camera's tags as possible."""
-    tags: dict[int, Any] = {}
+    tags: Tags = {}
     with suppress(Exception):  # Editors damage EXIF in many ways, and the pixels are still good.
         if isinstance(source, bytes):
             (exif := Image.Exif()).load(source)
@@ -42,12 +43,12 @@ def read_tags(source: Image.Image | bytes) -> dict[int, Any]:
     return tags
 
 
-def exif_orientation(tags: dict[int, Any]) -> int:
+def exif_orientation(tags: Tags) -> int:
     orientation = tags.get(Base.Orientation)
     return orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
 
 
-def exif_fields(tags: dict[int, Any]) -> Exif:
+def exif_fields(tags: Tags) -> Exif:
     """Return the fields that are present and valid."""
     fields: dict[str, str | float | None] = {
         **{key: _text(tags.get(tag)) for key, tag in _TEXTS.items()},

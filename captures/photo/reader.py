@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,13 +26,15 @@ from captures.photo.formats import sniff
 
 _log = logging.getLogger(__name__)
 
+Source = str | Path | bytes
+
 MAX_PIXELS = 250_000_000
 MAX_BYTES = 1_000_000_000
 
 # Pillow's own limit would refuse a 200-megapixel phone photo.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-# Pillow warns of odd metadata, which we skip, and of sizes, which we refuse in our own words.
+# Pillow warns of odd metadata, which we skip, and of sizes, which we refuse with our own message.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.\w+ImagePlugin")
 
@@ -64,12 +67,12 @@ class StoredPixels(NamedTuple):
     profile: bytes | None
 
 
-def read_photo(source: Path | bytes, *, name: str = "", reduce: int = 1) -> Photo:
+def read_photo(source: Source, *, name: str = "", reduce: int = 1) -> Photo:
     """Read a file or its bytes. `reduce` (2, 4 or 8) allows a faster, smaller decode."""
     return PhotoReader(source, name).read(reduce)
 
 
-def read_cover(source: Path | bytes, name: str = "") -> Pixels:
+def read_cover(source: Source, name: str = "") -> Pixels:
     """Read a cover that a lab shows and keeps keys for.
 
     A colour space without an ICC profile is named in a warning and not applied: stored keys and
@@ -94,9 +97,9 @@ def upright(pixels: Pixels, orientation: int) -> Pixels:
 class PhotoReader:
     """A photo whose header has been read and checked, and which can be decoded at any scale."""
 
-    def __init__(self, source: Path | bytes, name: str = "", *, colour_tags: bool = True) -> None:
+    def __init__(self, source: Source, name: str = "", *, colour_tags: bool = True) -> None:
         """Read the header. Without `colour_tags`, only an ICC profile converts the colours."""
-        if not isinstance(source, bytes):
+        if isinstance(source, str | PathLike):
             name = name or str(source)
             source = read_file(Path(source), name)
         self.name = name or "The photo"
@@ -119,10 +122,8 @@ class PhotoReader:
         self._tagged_profile = space.profile if space and colour_tags else None
         if space and name and not self._tagged_profile:
             _log.warning(
-                "%s is marked as %s without an ICC profile, and is read as sRGB. If its colours "
-                "matter, save it as sRGB or with its profile.",
-                name,
-                space.name,
+                f"{name} is marked as {space.name} without an ICC profile, and is read as sRGB. "
+                "If its colours matter, save it as sRGB or with its profile."
             )
 
     def decode(self, reduce: int = 1) -> StoredPixels:
@@ -133,7 +134,7 @@ class PhotoReader:
                 scalable = self.format == "jpeg" and self._image.mode == "RGB"
                 self._largest = self._decode_jpeg(reduce) if scalable else self._decode_full()
             pixels = _shrink(self._largest.pixels, reduce // self._largest.reduce)
-        return StoredPixels(pixels, reduce, self._largest.profile)
+        return StoredPixels(pixels, reduce, self._largest.profile or self._tagged_profile)
 
     def read(self, reduce: int = 1) -> Photo:
         decoded = self.decode(reduce)
@@ -156,8 +157,8 @@ class PhotoReader:
     def _read_header(self) -> tuple[int, int]:
         self._image = self._open_image(self._data)
         self._header_px = self._image.size
-        if self._image.width * self._image.height <= MAX_PIXELS:  # A PNG is decoded for its EXIF.
-            if self.format == "png":
+        if self._image.width * self._image.height <= MAX_PIXELS:
+            if self.format == "png":  # Its EXIF may follow the pixels.
                 self._image.load()
             tags = read_tags(self._image)
             self.exif = exif_fields(tags)
@@ -168,10 +169,9 @@ class PhotoReader:
 
     def _read_raw(self) -> tuple[int, int]:
         with self._import_extra("rawpy", "rawpy").imread(io.BytesIO(self._data)) as raw:
-            sizes = raw.sizes
-            if sizes.width * sizes.height > MAX_PIXELS:
-                return int(sizes.width), int(sizes.height)
-            self._header_px = int(sizes.width), int(sizes.height)
+            self._header_px = width, height = int(raw.sizes.width), int(raw.sizes.height)
+            if width * height > MAX_PIXELS:
+                return width, height
             # Only developing gives the final size. Auto brightness would undo the exposure.
             pixels = raw.postprocess(use_camera_wb=True, no_auto_bright=True, gamma=(2.4, 12.92))
         self._largest = StoredPixels(pixels, 1, None)
@@ -184,14 +184,13 @@ class PhotoReader:
         pixels = cv2.imdecode(np.frombuffer(self._complete_jpeg(), np.uint8), flags)
         if pixels is None:
             raise OSError("its data is corrupt")
-        profile = self._image.info.get("icc_profile")
-        return StoredPixels(np.asarray(pixels), reduce, profile or self._tagged_profile)
+        return StoredPixels(np.asarray(pixels), reduce, self._image.info.get("icc_profile"))
 
     def _decode_full(self) -> StoredPixels:
         image = self._open_image(self._complete_jpeg()) if self.format == "jpeg" else self._image
         image.load()
         pixels, profile = to_rgb(image)
-        return StoredPixels(pixels, 1, profile or self._tagged_profile)
+        return StoredPixels(pixels, 1, profile)
 
     def _complete_jpeg(self) -> bytes:
         if complete := complete_jpeg(self._data):

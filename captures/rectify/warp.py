@@ -30,6 +30,8 @@ _MAX_STRETCH = 1.25
 _MAX_OUTSIDE_SHARE = 0.1
 _GRID = np.stack(np.meshgrid(*[np.linspace(0, 1, 65)] * 2), axis=-1)
 
+MeasuredPose = tuple[float, float, float]  # pan_deg, tilt_deg and distance_cm
+
 
 @dataclass(frozen=True, eq=False)
 class Located:
@@ -40,8 +42,7 @@ class Located:
     picture: Pixels
     """(512, 512, 3) sRGB: the cover as photographed, stretched to a square."""
     quality: Quality
-    pose: tuple[float, float, float] | None
-    """The measured pan_deg, tilt_deg and distance_cm."""
+    pose: MeasuredPose | None
     size_px: tuple[int, int]
     exif: Exif
 
