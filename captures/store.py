@@ -14,7 +14,7 @@ from typing import BinaryIO
 
 import tenacity
 
-SHELVES = ("photos", "covers")
+SUBFOLDERS = ("photos", "covers")
 _STORED_PATH = re.compile(r"(?:photos|covers)/([0-9a-f]{2})/(\1[0-9a-f]{62})(?:\.[a-z0-9]{1,5})?")
 
 # Windows refuses to rename or delete a file that a scanner or a viewer has open. About 10 s in all.
@@ -35,13 +35,13 @@ class StoredFile:
     size_bytes: int
 
 
-def address(data: bytes, shelf: str, name: str) -> StoredFile:
+def address(data: bytes, subfolder: str, name: str) -> StoredFile:
     """Compute where these bytes belong. Only the extension of `name` is kept, for file browsers."""
     digest = hashlib.sha256(data).hexdigest()
     suffix = PurePosixPath(name).suffix.lower()
     if not (suffix[1:].isascii() and suffix[1:].isalnum() and len(suffix) <= 6):
         suffix = ""
-    return StoredFile(digest, f"{shelf}/{digest[:2]}/{digest}{suffix}", len(data))
+    return StoredFile(digest, f"{subfolder}/{digest[:2]}/{digest}{suffix}", len(data))
 
 
 def hash_in(path: str) -> str | None:

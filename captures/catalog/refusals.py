@@ -21,7 +21,7 @@ def has_database(folder: Path) -> bool:
 
 def was_a_lab(folder: Path) -> bool:
     """Return whether the folder holds files that a new, empty catalog would hide."""
-    stored = (path for subfolder in store.SHELVES for path in (folder / subfolder).glob("??/*"))
+    stored = (path for subfolder in store.SUBFOLDERS for path in (folder / subfolder).glob("??/*"))
     return (folder / UNFINISHED_BACKUP).exists() or any(
         store.hash_in(path.relative_to(folder).as_posix()) for path in stored
     )

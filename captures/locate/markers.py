@@ -4,7 +4,7 @@ import copy
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
@@ -37,6 +37,10 @@ class Marker(NamedTuple):
     def side(self) -> int:
         return self.id // 3 % 2
 
+    def same_as(self, other: Self) -> bool:
+        limit_px = np.ptp(self.corners, axis=0).max() / 2
+        return self.id == other.id and np.abs(self.corners - other.corners).max() < limit_px
+
 
 def search_markers(photo: ScaledPhoto) -> Iterator[list[Marker]]:
     """Try ever slower detector settings, and yield all markers found so far after each."""
@@ -49,7 +53,7 @@ def search_markers(photo: ScaledPhoto) -> Iterator[list[Marker]]:
     found: list[Marker] = []
     for zoom, sigma_px, windows_px in tries:
         detected = _detect(photo, zoom, sigma_px, windows_px)
-        new = [marker for marker in detected if not any(_same(marker, old) for old in found)]
+        new = [marker for marker in detected if not any(map(marker.same_as, found))]
         found = (found + new)[:_MAX_MARKERS]
         yield found
 
@@ -105,10 +109,6 @@ def _outer_corners(corners: Points) -> Points:
     away = corners - np.array([np.roll(corners, step, axis=0) for step in (1, -1)])
     outward = (away / np.linalg.norm(away, axis=-1, keepdims=True)).sum(axis=0)
     return np.asarray(corners + outward / 2)
-
-
-def _same(a: Marker, b: Marker) -> bool:
-    return a.id == b.id and np.abs(a.corners - b.corners).max() < np.ptp(a.corners, 0).max() / 2
 
 
 def initial_fits(

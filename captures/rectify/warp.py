@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from captures import arrays
-from captures.arrays import UNIT_SQUARE, Pixels, Points, area_px
+from captures.arrays import UNIT_SQUARE, Floats32, Pixels, Points, area_px
 from captures.corners import Corners, as_corners, check_corners
 from captures.errors import CapturesError
 from captures.photo import Exif, PhotoReader, ScaledPhoto, to_srgb
@@ -101,28 +101,24 @@ def reduction_for(outline: Points, size_px: tuple[int, int]) -> int:
 
 
 def warp(photo: ScaledPhoto, to_photo: Callable[[Points], Points]) -> Pixels:
-    """Resample the picture, averaging where it shrinks. `to_photo` maps the unit square to it."""
+    """Resample the picture without aliasing. `to_photo` maps the unit square to the photo."""
     grid = photo.to_index(to_photo(_GRID))
     # OpenCV cannot sample a source that is over 32,767 pixels wide, as a panorama may be.
     last = np.array(photo.pixels.shape[1::-1]) - 1
     left, top = np.clip(grid.min(axis=(0, 1)) - 3, 0, last).astype(int)
     right, bottom = np.clip(grid.max(axis=(0, 1)) + 4, 0, last).astype(int) + 1
     grid -= (left, top)
-    height, width = (_sample_count(grid, axis) for axis in (0, 1))
-    down, across = _grid_weights(height), _grid_weights(width)
+    down, across = (_grid_weights(grid, axis) for axis in (0, 1))
     xs, ys = (down @ grid[..., axis].astype(np.float32) @ across.T for axis in (0, 1))
     fine = arrays.sample(photo.pixels[top:bottom, left:right], xs, ys)
     picture = cv2.resize(fine, (PICTURE_PX, PICTURE_PX), interpolation=cv2.INTER_AREA)
     return to_srgb(np.asarray(picture), photo.profile)
 
 
-def _sample_count(grid: Points, axis: int) -> int:
+def _grid_weights(grid: Points, axis: int) -> Floats32:
+    """Return the weights that interpolate the grid along an axis, finely enough not to alias."""
+    steps = len(grid) - 1
     step_px = float(np.linalg.norm(np.diff(grid, axis=axis), axis=-1).max())
-    stretch = step_px * (len(grid) - 1) / PICTURE_PX
-    return PICTURE_PX * min(math.ceil(stretch / _MAX_STRETCH), 8)
-
-
-def _grid_weights(samples: int) -> np.ndarray:
-    """Return the weights that interpolate the coarse grid at the centres of that many pixels."""
-    centres = (np.arange(samples, dtype=np.float32) + 0.5) * ((len(_GRID) - 1) / samples)
-    return arrays.linear_weights(centres, len(_GRID))
+    samples = PICTURE_PX * min(math.ceil(step_px * steps / PICTURE_PX / _MAX_STRETCH), 8)
+    centres = (np.arange(samples, dtype=np.float32) + 0.5) * (steps / samples)
+    return arrays.linear_weights(centres, len(grid))

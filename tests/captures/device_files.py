@@ -22,7 +22,7 @@ def levels(share):
 
 
 def adobe_rgb(pixels, kind="JPEG", **options):
-    """An sRGB picture converted to Adobe RGB, which only its EXIF says."""
+    """Convert an sRGB picture to Adobe RGB, and state that only in its EXIF."""
     exif = Image.Exif()
     exif[IFD.Exif] = {Base.ColorSpace: 0xFFFF, IFD.Interop: {1: "R03"}}
     converted = levels((linear(pixels) @ np.transpose(SRGB_TO_ADOBE)) ** (1 / 2.2))
@@ -43,14 +43,14 @@ def shrunk(data, side_px, *, keep_exif=False):
 
 
 def with_tag(tiff, tag, old, new):
-    """Changes a tag with one short value, which Pillow would not write."""
+    """Change a tag with one short value, which Pillow would not write."""
     entry = struct.pack("<HHIH", tag, 3, 1, old)
     assert entry in tiff
     return tiff.replace(entry, entry[:-2] + struct.pack("<H", new))
 
 
 def dng(pixels, second=None):
-    """The picture as an RGGB sensor would record it."""
+    """Make a DNG of the picture as an RGGB sensor would record it."""
     rows, columns = np.indices(pixels.shape[:2])
     sensor = linear(pixels)[rows, columns, rows % 2 + columns % 2]
     tags = {Base.DNGVersion: b"\1\4\0\0", Base.Make: "Maker", Base.Model: "Camera 1"}

@@ -1,4 +1,4 @@
-"""A plain camera with known geometry, free to roll and to aim off, for any screen and size."""
+"""A simple camera with known geometry, for any screen, photo size, roll and aim."""
 
 import io
 import math
@@ -86,7 +86,7 @@ class Pinhole:
 
 
 def error_px(corners, truth):
-    """The mean distance between two outlines' corners, in pixels of a 512 px cover."""
+    """Return the mean distance between two outlines' corners, in pixels of a 512 px cover."""
     square = np.float32([(0, 0), (512, 0), (512, 512), (0, 512)])
     to_cover = cv2.getPerspectiveTransform(np.float32(truth), square)
     found = cv2.perspectiveTransform(np.float32([corners]), to_cover)[0]

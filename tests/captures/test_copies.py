@@ -40,24 +40,24 @@ def copied(pixels, scale=1.0, way=cv2.INTER_AREA, quality=70):
     st.sampled_from([cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST]),
     st.integers(40, 95),
 )
-def test_a_copy_fits_its_original_and_no_picture_with_another_line(draw, scale, way, quality):
+def test_a_copy_matches_its_original_but_not_an_edited_picture(draw, scale, way, quality):
     copy = copied(draw("Due in March"), scale, way, quality)
     assert is_copy(draw("Due in March"), copy)
     assert not is_copy(copy, draw("Paid in full"))
 
 
 @pytest.mark.parametrize("draw", [slide, page])
-def test_one_digit_makes_another_picture(draw):
+def test_a_picture_with_one_changed_digit_is_not_a_copy(draw):
     assert not is_copy(draw("Total: 120"), copied(draw("Total: 170")))
 
 
-def test_another_colour_makes_another_picture():
+def test_a_picture_with_another_colour_is_not_a_copy():
     red, green = (np.full((1, 40, 3), rgb, np.uint8) for rgb in ((200, 0, 0), (0, 102, 0)))
     assert not is_copy(red, green)
     assert is_copy(red, red[:, :3])
 
 
-def test_copies_are_found_among_many_look_alikes():
+def test_copies_are_found_among_many_similar_pictures():
     pictures = [slide(f"Slide {number}") for number in range(12)]
     pictures = [copied(pictures[7], 0.6), *pictures, copied(pictures[2], 0.8)]
     found = find_copies([lambda picture=picture: picture for picture in pictures])

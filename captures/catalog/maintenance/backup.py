@@ -128,7 +128,7 @@ def _marked_unfinished(folder: Path) -> Iterator[None]:
 
 def _remove_leftovers(folder: Path) -> None:
     """Delete what an interrupted backup was writing, in the lab's own folders only."""
-    own = (*store.SHELVES, *files.MODEL_FOLDERS, *files.REPORT_FOLDERS)
+    own = (*store.SUBFOLDERS, *files.MODEL_FOLDERS, *files.REPORT_FOLDERS)
     name = f".{'[0-9a-f]' * 32}.part*"  # with SQLite's -wal and -journal files
     for pattern in (name, *(f"{top}/**/{name}" for top in (*own, files.OTHER_VERSIONS))):
         for path in folder.glob(pattern):

@@ -58,7 +58,7 @@ def test_pose_is_measured_whichever_way_up_the_photo_is(intrinsics, pose, quarte
         assert error_px(found.corners, camera.corners(LAYOUT)) < 0.3
 
 
-def test_another_resolution_is_no_fault_of_the_shot(intrinsics):
+def test_another_resolution_is_an_error_but_not_a_rejection(intrinsics):
     with pytest.raises(CapturesError, match=r"1280×800.*calibrated at 1200×900") as caught:
         locate(encode(FRAME), [LAYOUT], intrinsics=intrinsics)
     assert not isinstance(caught.value, Rejected)
@@ -87,7 +87,7 @@ def test_the_board_fits_any_screen(screen_px):
     assert spans_mm == pytest.approx(spans_px * 100 / screen_px[0], rel=0.003)
 
 
-def test_json_round_trip_and_damage(intrinsics):
+def test_intrinsics_round_trip_through_json_and_damaged_ones_are_refused(intrinsics):
     stored = json.loads(json.dumps(intrinsics.to_json()))
     assert Intrinsics.from_json(stored) == intrinsics
     for damage in ({"version": 2}, {"matrix": [1]}, {"size_px": None}, {"distortion": [None] * 5}):

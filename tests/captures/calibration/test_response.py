@@ -37,7 +37,7 @@ def error(one, other):
 
 @settings(max_examples=5)
 @given(st.floats(0.9, 1.4), st.floats(0.1, 0.4), st.integers(0, 4))
-def test_it_undoes_tone_colour_and_shading_in_a_picture_that_it_never_saw(gamma, shading, seed):
+def test_tone_colour_and_shading_are_corrected_in_a_new_picture(gamma, shading, seed):
     response, before, after = fitted(gamma=gamma, shading=shading)
     cover = builtin_cover(seed, SIDE_PX)
     photo = photograph(cover, gamma, shading)
@@ -45,7 +45,7 @@ def test_it_undoes_tone_colour_and_shading_in_a_picture_that_it_never_saw(gamma,
     assert error(response.correct(photo), cover) < error(photo, cover) / 3
 
 
-def test_automatic_exposure_and_white_balance_between_charts_do_not_bend_the_fit():
+def test_changes_of_exposure_and_white_balance_between_charts_do_not_bias_the_fit():
     steady = fitted()[0]
     drifting = fitted([1, 1.05, 0.8, np.array([1.1, 1, 0.85]), 1.6, 0.7])[0]
     photo = photograph(builtin_cover(1, SIDE_PX))
@@ -58,7 +58,7 @@ def test_a_smaller_picture_gets_the_shading_of_the_screens_middle():
     assert response.correct(photo, (100, 75)).std() < 1.5 < response.correct(photo).std()
 
 
-def test_it_survives_json():
+def test_a_response_round_trips_through_json():
     response, photo = fitted()[0], photograph(builtin_cover(2, SIDE_PX))
     again = PhotometricResponse.from_json(json.loads(json.dumps(response.to_json())))
     assert error(again.correct(photo), response.correct(photo)) < 0.1
@@ -72,6 +72,6 @@ def test_a_damaged_record_is_refused(change):
         PhotometricResponse.from_json(fitted()[0].to_json() | change)
 
 
-def test_washed_out_photos_are_refused():
+def test_photos_with_low_contrast_are_refused():
     with pytest.raises(CapturesError, match="too little contrast"):
         fitted([0.1] * 6)

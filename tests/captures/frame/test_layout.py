@@ -21,7 +21,9 @@ codes = st.integers(0, 2**CODE_BITS - 1)
     width_mm=st.floats(50, 1500),
     code=codes,
 )
-def test_frame_fits_and_leaves_the_picture_alone(screen_px, picture_px, width_mm, code):
+def test_frame_fits_the_screen_and_keeps_the_picture_unchanged(
+    screen_px, picture_px, width_mm, code
+):
     layout = lay_out(screen_px, width_mm, picture_px, surround=7)
     (left, top), (width, height) = layout.origin_px, layout.shown_px
     picture = blotches(0, layout.shown_px).clip(20)
@@ -33,7 +35,7 @@ def test_frame_fits_and_leaves_the_picture_alone(screen_px, picture_px, width_mm
     assert {Layout.from_json(json.loads(json.dumps(layout.to_json())))} == {layout}
 
 
-def test_sizes():
+def test_native_physical_and_markerless_sizes():
     def shown(**options):
         return lay_out((2560, 1600), 345, (600, 400), **options)
 
@@ -70,7 +72,7 @@ def test_tiny_screens_large_codes_and_newer_layouts_are_refused():
         Layout.from_json(layout.to_json() | {"version": 2})
 
 
-def test_stored_layouts_keep_their_look():
+def test_stored_layouts_render_the_same_pixels():
     """Photos of version 1 frames exist, so its pixels must never change."""
     layout = Layout((400, 240), 100.0, (210, 210), 118, "left-right", 6)
     screen = render_frame(np.zeros((210, 210, 3), np.uint8), layout, 123456)
@@ -82,7 +84,7 @@ def test_codes_round_trip(code):
     assert bits_to_code(code_to_bits(code)) == code
 
 
-def test_no_five_misread_cells_make_another_code():
+def test_the_checksum_detects_up_to_five_wrong_cells():
     """The checksum is linear, so it is enough that codes up to five bits from 0 are far from it."""
     zero = code_to_bits(0)
     singles = [
@@ -94,5 +96,5 @@ def test_no_five_misread_cells_make_another_code():
 
 
 @pytest.mark.parametrize("level", [False, True])
-def test_a_blank_strip_is_no_code(level):
+def test_a_blank_strip_has_no_valid_code(level):
     assert bits_to_code(np.full(48, level)) is None

@@ -8,7 +8,7 @@ import pytest
 from captures.calibration import Intrinsics
 from captures.errors import CapturesError
 from captures.frame import lay_out, render_frame
-from captures.locate import Rejected, locate, locate_unknown_layout
+from captures.locate import Reason, Rejected, locate, locate_unknown_layout
 from rigs.pose import Pose
 from rigs.virtual.models import DISPLAYS
 from rigs.virtual.optics import photograph, project
@@ -138,14 +138,14 @@ def test_no_layout_is_inferred_without_markers():
         locate_unknown_layout(encode(COVER), (512, 512))
 
 
-def test_a_cover_that_depicts_a_frame_does_not_fool_it():
+def test_a_frame_drawn_in_the_cover_is_ignored():
     inner = render_frame(COVER, LAYOUT, 1)[:, 30:-30]
     found = locate(FRONT.shoot(render_frame(inner.copy(), LAYOUT, CODE)), [LAYOUT])
     assert found.code == CODE
     assert error_px(found.corners, FRONT.corners(LAYOUT)) < 1
 
 
-def test_glare_may_take_half_of_each_strip():
+def test_a_frame_is_found_when_glare_hides_half_of_each_strip():
     frame = FRAME.copy()
     frame[:330, :240] = frame[470:, 1040:] = 255
     found = locate(FRONT.shoot(frame), [LAYOUT])
@@ -157,29 +157,27 @@ def test_glare_may_take_half_of_each_strip():
 def test_a_photo_of_two_frames_gives_neither_code(torn):
     frame = FRAME.copy()
     frame[torn] = render_frame(COVER, LAYOUT, CODE + 1)[torn]
-    assert rejection(FRONT.shoot(frame)).reason == "code unreadable"
+    assert rejection(FRONT.shoot(frame)).reason == Reason.CODE_UNREADABLE
 
 
 def test_rejections_give_their_reason():
     whole = FRONT.shoot(FRAME)
-    assert rejection(whole[: len(whole) // 2]).reason == "broken file"
-    assert rejection(b"").reason == "broken file"
-    assert rejection(encode(COVER)).reason == "nothing found"
-    assert rejection(encode(COVER[:1, :1])).reason == "nothing found"
-    assert rejection(encode(FRONT.pixels(FRAME)[:, ::-1].copy())).reason == "mirrored"
-    assert (
-        rejection(Pinhole(Pose(0, 0, 35), aim_cm=(17, 0)).shoot(FRAME)).reason == "picture cut off"
-    )
+    assert rejection(whole[: len(whole) // 2]).reason == Reason.BROKEN_FILE
+    assert rejection(b"").reason == Reason.BROKEN_FILE
+    assert rejection(encode(COVER)).reason == Reason.NOTHING_FOUND
+    assert rejection(encode(COVER[:1, :1])).reason == Reason.NOTHING_FOUND
+    assert rejection(encode(FRONT.pixels(FRAME)[:, ::-1].copy())).reason == Reason.MIRRORED
+    assert rejection(Pinhole(Pose(0, 0, 35), aim_cm=(17, 0)).shoot(FRAME)).reason == Reason.CUT_OFF
 
 
-def test_a_cut_off_picture_still_names_its_frame():
+def test_the_rejection_of_a_cut_off_picture_has_the_frames_code():
     error = rejection(Pinhole(Pose(0, 0, 35), aim_cm=(0, 9)).shoot(FRAME))
-    assert (error.reason, error.code) == ("picture cut off", CODE)
+    assert (error.reason, error.code) == (Reason.CUT_OFF, CODE)
     copied = pickle.loads(pickle.dumps(error))
     assert (copied.reason, str(copied)) == (error.reason, str(error))
 
 
-def test_a_photo_too_near_to_show_any_marker_says_so():
+def test_a_photo_too_near_to_show_markers_gets_advice_to_step_back():
     assert "step back" in str(rejection(Pinhole(Pose(0, 0, 15)).shoot(FRAME)))
 
 
@@ -196,7 +194,7 @@ def test_quality_follows_blur_clipping_and_distance():
     assert sharp.reprojection_px < 0.2
 
 
-def test_heavy_blur_is_not_understated():
+def test_heavy_blur_is_not_underestimated():
     quality = locate(FRONT.shoot(FRAME, blur_px=5), [LAYOUT]).quality
     assert quality.blur_px == pytest.approx(5 / quality.camera_px_per_cover_px, rel=0.15)
 
@@ -209,7 +207,7 @@ def test_a_guessed_lens_gives_a_rough_pose():
     )
 
 
-def test_a_layout_without_markers_is_the_callers_mistake():
+def test_a_layout_without_markers_is_refused():
     with pytest.raises(CapturesError, match="without markers"):
         locate(encode(FRAME), [lay_out(SCREEN, 345, (512, 512), markers=False)])
 

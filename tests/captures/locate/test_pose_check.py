@@ -20,7 +20,7 @@ class Zoom(Pinhole):
         return super().focal_px * self.focal_35mm / 26
 
 
-def sighting(camera, planned, width_px=500, aspect=1.0, focal_35mm=26):
+def observe(camera, planned, width_px=500, aspect=1.0, focal_35mm=26):
     corners = camera.project(SQUARE * (width_px / 2, width_px / 2 / aspect) + (640, 400))
     width_cm = width_px * camera.screen_width_mm / camera.screen_px[0] / 10
     return PoseObservation(planned, corners, camera.size_px, aspect, width_cm, focal_35mm)
@@ -48,9 +48,9 @@ def photos():
             focal_35mm=stated * random.uniform(0.96, 1.08),
         )
         shape = random.uniform(250, 700), random.choice([1, 1.5, 0.67, 2.5]), stated
-        straight = sighting(camera, None, *shape).corners
+        straight = observe(camera, None, *shape).corners
         camera.k1 = random.uniform(-0.1, 0.06) * (2 * camera.focal_px / math.hypot(*size_px)) ** 2
-        photo = sighting(camera, astuple(pose), *shape)
+        photo = observe(camera, astuple(pose), *shape)
         side_px = np.linalg.norm(straight - np.roll(straight, 1, 0), axis=1).min()
         if side_px > 80 and (straight > 0).all() and (straight < size_px).all():
             noise = random.normal(0, 0.15 + side_px / 1250, (4, 2))
@@ -75,7 +75,7 @@ def replanned(photos, exif, change):
         lambda pan, tilt, distance: (None, tilt, None),
     ],
 )
-def test_no_right_photo_is_flagged(photos, exif, change):
+def test_no_correct_photo_is_flagged(photos, exif, change):
     assert not any(replanned(photos, exif, change))
 
 
@@ -105,31 +105,31 @@ def test_a_wrong_distance_shows_only_with_a_focal_length(photos, factor):
 
 @pytest.mark.parametrize(("focal_35mm", "distance_cm"), [(26, 30), (None, None)])
 @pytest.mark.parametrize("planned_deg", [30, 50, 0])
-def test_left_is_told_from_right(planned_deg, focal_35mm, distance_cm):
-    photo = sighting(Pinhole(Pose(-50, 0, 30)), (planned_deg, 0, 30), focal_35mm=focal_35mm)
+def test_left_and_right_are_distinguished(planned_deg, focal_35mm, distance_cm):
+    photo = observe(Pinhole(Pose(-50, 0, 30)), (planned_deg, 0, 30), focal_35mm=focal_35mm)
     assert check(photo) == (-50, 0, distance_cm)
 
 
-def test_a_zoom_is_no_wrong_distance_if_exif_or_the_perspective_shows_it():
-    frontal = sighting(Zoom(Pose(0, 0, 60), focal_35mm=52), (0, 0, 60))
+def test_a_zoom_is_not_flagged_if_exif_or_the_perspective_shows_it():
+    frontal = observe(Zoom(Pose(0, 0, 60), focal_35mm=52), (0, 0, 60))
     assert check(frontal) == (0, 0, 30)
     assert check(frontal._replace(digital_zoom=2)) is None
-    assert check(sighting(Zoom(Pose(45, 0, 60), focal_35mm=52), (45, 0, 60))) is None
+    assert check(observe(Zoom(Pose(45, 0, 60), focal_35mm=52), (45, 0, 60))) is None
 
 
-def test_a_wider_tolerance_is_kept():
-    photo = sighting(Pinhole(Pose(25, 0, 45)), (0, 0, 30))
+def test_a_wider_tolerance_accepts_a_larger_error():
+    photo = observe(Pinhole(Pose(25, 0, 45)), (0, 0, 30))
     assert check(photo, PoseTolerance(30, 20))
     assert check(photo, PoseTolerance(10, 60))
     assert not check(photo, PoseTolerance(30, 60))
 
 
 @pytest.mark.parametrize("corners", [np.zeros((4, 2)), [(0, 0), (1, 1), (2, 2), (3, 3)]])
-def test_corners_of_no_picture_prove_nothing(corners):
+def test_degenerate_corners_are_not_flagged(corners):
     assert check(PoseObservation((30, 0, 30), corners, (100, 100), 1.0, 10, 26)) is None
 
 
-def test_measured_poses_meet_the_same_limits():
+def test_measured_poses_have_the_same_tolerance():
     planned = [(39, -9, 35), (41, 0, 30), (30, 11, 30), (30, 0, 37), (30, None, None)]
     assert outside_tolerance([(30, 0, 30)] * 5, planned, PoseTolerance()) == [
         False,

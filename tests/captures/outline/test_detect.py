@@ -27,11 +27,11 @@ def test_candidates_are_valid_outlines_best_first():
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 3), (300, 400, 3), (5, 3000, 3)])
-def test_nothing_in_a_blank_photo(shape):
+def test_a_blank_photo_has_no_outline(shape):
     assert detect_outline(np.full(shape, 90, np.uint8)) is None
 
 
-def test_real_handheld_photos(data):
+def test_outlines_are_found_in_most_real_handheld_photos(data):
     errors_px = []
     for row in read_manifest(data / "handheld" / "pairs.csv").rows[::3]:
         found = detect_outline(read_photo(row.photo).pixels)

@@ -1,4 +1,4 @@
-"""Colour spaces that a file marks without an ICC profile."""
+"""Colour spaces that a file gives in tags, without an ICC profile."""
 
 import struct
 
@@ -61,7 +61,7 @@ MARKED = {
 
 
 @pytest.mark.parametrize("kind", MARKED)
-def test_a_marked_space_is_converted(kind, caplog):
+def test_a_tagged_colour_space_is_converted(kind, caplog):
     photo = read_photo(MARKED[kind], name="a")
     assert error(photo.pixels) <= 6
     assert not caplog.text
@@ -76,7 +76,7 @@ def test_version_1_of_the_rectifier_keeps_its_pixels():
     assert old[0] > 110
 
 
-def test_marks_that_mean_srgb_and_marks_beside_a_profile_change_no_pixel(caplog):
+def test_tags_change_no_pixel_if_they_mean_srgb_or_there_is_a_profile(caplog):
     exif = Image.Exif()
     exif[IFD.Exif] = {Base.ColorSpace: 0xFFFF, IFD.Interop: {1: "R98"}}
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
@@ -110,5 +110,5 @@ def test_a_space_that_cannot_be_converted_is_named(data, said, caplog):
 
 
 @given(st.lists(st.floats(0, 2), min_size=8, max_size=8), st.floats(0, 20))
-def test_any_marks_give_pixels(xy, gamma):
+def test_a_photo_is_read_whatever_its_tags_say(xy, gamma):
     assert read_photo(png(PIXELS, cHRM=xy, gAMA=[gamma])).pixels.shape == PIXELS.shape

@@ -1,4 +1,4 @@
-"""A photo with all its pixels opens, and one that does not open is told the true cause."""
+"""A photo with all its pixels opens. For any other, the error names the true cause."""
 
 import subprocess
 import sys
@@ -93,7 +93,7 @@ for path in paths:
 
 
 @pytest.mark.linux("a limit on the address space")
-def test_lack_of_memory_is_named_and_is_no_verdict(tmp_path):
+def test_lack_of_memory_is_reported_and_does_not_reject_the_photo(tmp_path):
     image = Image.new("RGB", (4000, 4000), "teal")
     options = {"a.jpg": {}, "b.jpg": {"progressive": True}, "c.png": {"compress_level": 1}}
     options["d.webp"] = {"method": 0}

@@ -45,7 +45,7 @@ def test_every_orientation_comes_out_upright(kind, orientation):
     assert close(photo.pixels, np.asarray(expected))
 
 
-def test_grey_deep_palette_and_cmyk():
+def test_grey_16_bit_palette_and_cmyk_pictures_become_rgb():
     image = Image.fromarray(PIXELS)
     grey = np.asarray(image.convert("L"))
     as_rgb = np.dstack([grey] * 3)
@@ -59,7 +59,7 @@ def test_grey_deep_palette_and_cmyk():
     assert close(read_photo(encode(image.convert("CMYK"))).pixels, PIXELS)
 
 
-def test_clear_pixels_are_white():
+def test_transparent_pixels_become_white():
     clear = np.dstack([PIXELS, np.full((64, 96), 255, np.uint8)])
     clear[:10, :, 3] = 0
     pixels = read_photo(encode(clear, "PNG")).pixels
@@ -97,7 +97,7 @@ def test_half_a_jpeg_padded_to_full_length_is_refused(mode):
         read_photo(data[: len(data) // 2].ljust(2 * len(data), b"\0"))
 
 
-def test_empty_missing_and_foreign_files(tmp_path):
+def test_empty_missing_and_non_image_files_are_refused(tmp_path):
     (tmp_path / "empty.jpg").touch()
     (tmp_path / "page.jpg").write_text("<html>")
     for name, text in [

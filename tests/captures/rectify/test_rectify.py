@@ -8,7 +8,7 @@ from rigs.pose import Pose
 from tests.captures.pinhole import Pinhole, blotches, encode
 
 
-def test_given_corners_give_back_the_cover():
+def test_given_corners_recover_the_cover():
     camera = Pinhole(Pose(35, -20, 45), roll_deg=120)
     layout = lay_out(camera.screen_px, 345, (512, 512), markers=False)
     data = camera.shoot(render_frame(blotches(), layout, 0))
@@ -17,7 +17,7 @@ def test_given_corners_give_back_the_cover():
     assert (found.code, found.pose, found.quality.blur_px) == (None, None, None)
 
 
-def test_whole_is_what_a_cover_gets():
+def test_whole_stretches_the_photo_like_a_cover():
     pixels = blotches(1, (1700, 300))
     found = rectify(encode(pixels, "PNG"), "whole")
     assert np.array_equal(found.picture, square(pixels))
@@ -36,7 +36,7 @@ def test_fine_stripes_do_not_alias(corners):
     assert rectify(encode(stripes, "PNG"), corners).picture[:, 2:-2].std() < 25
 
 
-def test_clipped_shares():
+def test_quality_reports_the_shares_of_clipped_pixels():
     pixels = np.full((512, 512, 3), 100, np.uint8)
     pixels[:128], pixels[256:, :, 1] = 0, 255
     quality = rectify(encode(pixels, "PNG"), "whole").quality
