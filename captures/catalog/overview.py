@@ -124,21 +124,23 @@ def latest_captures(catalog: Catalog, run: Run, count: int) -> list[CaptureDetai
     return _list_details(catalog, f"SELECT captures.id {_CAPTURES} {where}", [run.id, count])
 
 
-def sample_rejected(catalog: Catalog, runs: Sequence[Run], count: int) -> list[CaptureDetails]:
+def sample_rejected_captures(
+    catalog: Catalog, runs: Sequence[Run], count: int
+) -> list[CaptureDetails]:
     """Return the first capture of each reason, then the second, so that rare reasons are shown."""
     return _list_details(catalog, _REJECTED, [_ids(runs), count])
 
 
-def count_unused(catalog: Catalog, runs: Sequence[Run]) -> list[UnusedCaptures]:
+def count_unused_captures(catalog: Catalog, runs: Sequence[Run]) -> list[UnusedCaptures]:
     """Count the captures that were rejected, excluded or replaced."""
     return [UnusedCaptures(*row) for row in catalog.tuples(_UNUSED, [_ids(runs)])]
 
 
-def count_accepted(catalog: Catalog, runs: Sequence[Run]) -> list[AcceptedCaptures]:
+def count_accepted_captures(catalog: Catalog, runs: Sequence[Run]) -> list[AcceptedCaptures]:
     return [AcceptedCaptures(*row) for row in catalog.tuples(_ACCEPTED, [_ids(runs)])]
 
 
-def count_excluded(catalog: Catalog, run: Run) -> int:
+def count_excluded_captures(catalog: Catalog, run: Run) -> int:
     sql = (
         "SELECT count(*) FROM shots CROSS JOIN captures ON captures.id = capture_id "
         "WHERE run_id = ? AND excluded IS NOT NULL"

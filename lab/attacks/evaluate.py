@@ -38,7 +38,7 @@ class Evaluation:
     method: Method
     psnr_db: float | None
     ssim: float
-    summaries: dict[Attack, Rates]
+    rates: dict[Attack, Rates]
     left_out: int
     cover_copies: int
 
@@ -134,16 +134,16 @@ class _Scorer:
         keys = np.asarray(method.register(np.stack([c.square for c in covers]), messages))
         self._messages.append(messages)
         self._keys.append(keys)
-        shown = [self._shown(*pair) for pair in zip(covers, messages, strict=True)]
+        pictures = [self._marked_square(*pair) for pair in zip(covers, messages, strict=True)]
         # Noise is seeded by the cover, so every method gets the same noise.
         seeds = [int(cover.message_seed, 16) for cover in covers]
         for attack, features in self._features.items():
-            attacked: Pictures = np.stack(list(map(attack, shown, seeds)))
+            attacked: Pictures = np.stack(list(map(attack, pictures, seeds)))
             features.append(np.asarray(method.features(attacked)))
             bits = read_bits(method, keys, features[-1])
             self._errors[attack] += (bits != messages).sum(axis=1).tolist()
 
-    def _shown(self, cover: _Cover, message: NDArray[np.uint8]) -> Pixels:
+    def _marked_square(self, cover: _Cover, message: NDArray[np.uint8]) -> Pixels:
         if not isinstance(self._method, EmbeddingMethod):
             return cover.square
         marked = embed(self._method, cover.pixels, message)
@@ -159,12 +159,13 @@ class _Scorer:
             )
         keys, messages = np.concatenate(self._keys), np.concatenate(self._messages)
         counted, own = originals[~np.array(self._left_out)], np.arange(len(keys))
-        summaries = {}
+        rates = {}
         for attack, parts in self._features.items():
             features = np.concatenate(parts)
             wrong = measure_wrong_pairs(method.read, keys, messages, features, own, counted)
-            summaries[attack] = compute_rates(method, self._errors[attack], wrong, len(keys))
+            rates[attack] = compute_rates(method, self._errors[attack], wrong, len(keys))
         finite = [psnr for psnr, _ in self._fidelity if psnr is not None]
         similarity = float(np.mean([value for _, value in self._fidelity] or [1.0]))
-        psnr, copies = float(np.mean(finite)) if finite else None, len(counted) - len(set(counted))
-        return Evaluation(method, psnr, similarity, summaries, sum(self._left_out), copies)
+        psnr = float(np.mean(finite)) if finite else None
+        copies = len(counted) - len(set(counted))
+        return Evaluation(method, psnr, similarity, rates, sum(self._left_out), copies)

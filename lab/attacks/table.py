@@ -21,12 +21,12 @@ _RATES = {
 def attack_table(evaluations: Sequence[Evaluation]) -> Table:
     """Make one row for each attack and method, with the other rates beside the BER."""
     rows: list[list[Cell]] = []
-    for attack in evaluations[0].summaries:
+    for attack in evaluations[0].rates:
         for evaluation in evaluations:
-            method, summary = evaluation.method, evaluation.summaries[attack]
+            method, rates = evaluation.method, evaluation.rates[attack]
             name = f"{method.name} (simulated)" if method.simulated else method.name
-            rates = [getattr(summary, key) for key in _RATES.values()]
-            rows.append([str(attack), name, summary.n, *rates])
+            values = [getattr(rates, key) for key in _RATES.values()]
+            rows.append([str(attack), name, rates.n, *values])
     each = len(evaluations)
     return Table(
         "Digital attacks on 512×512 pictures, none undone before decoding (%)",
@@ -52,24 +52,24 @@ def attack_json(evaluations: Sequence[Evaluation]) -> list[dict[str, Any]]:
             "ssim": evaluation.ssim,
             "simulated": evaluation.method.simulated,
             "left_out": evaluation.left_out,
-            **asdict(summary),
+            **asdict(rates),
             "cover_copies": evaluation.cover_copies,
         }
         for evaluation in evaluations
-        for attack, summary in evaluation.summaries.items()
+        for attack, rates in evaluation.rates.items()
     ]
 
 
 def _note(evaluation: Evaluation) -> str:
-    summary = next(iter(evaluation.summaries.values()))
+    rates = next(iter(evaluation.rates.values()))
     parts = [f"{evaluation.method.message_bits:,} bits"]
     if evaluation.psnr_db is not None:
         parts.append(f"PSNR {evaluation.psnr_db:.2f} dB, SSIM {evaluation.ssim:.3f}")
-    limit = summary.threshold
+    limit = rates.threshold
     parts.append("no threshold" if limit is None else f"threshold {format_number(limit)}%")
-    parts.append(f"{summary.wrong_pairs:,} wrong pairs for each attack")
-    if (summary.u_ber_k or K) < K:
-        parts.append(f"U-BER over only {summary.u_ber_k} wrong pictures")
+    parts.append(f"{rates.wrong_pairs:,} wrong pairs for each attack")
+    if (rates.u_ber_k or K) < K:
+        parts.append(f"U-BER over only {rates.u_ber_k} wrong pictures")
     if evaluation.left_out:
         parts.append(f"covers left out as they trained or selected it: {evaluation.left_out}")
     if evaluation.cover_copies:

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 
 from captures.catalog import Catalog
 from captures.catalog.covers import Cover, get_cover
-from captures.catalog.overview import CaptureDetails, capture_details, sample_rejected
+from captures.catalog.overview import CaptureDetails, capture_details, sample_rejected_captures
 from captures.catalog.rectifications import rectified_picture
 from captures.catalog.runs import Run
 from captures.errors import CapturesError
@@ -54,7 +54,7 @@ def worst_captures(catalog: Catalog, part: PooledResults, count: int) -> list[Ga
 
 
 def rejected_captures(catalog: Catalog, runs: Sequence[Run], method: Method) -> list[GalleryItem]:
-    captures = sample_rejected(catalog, runs, MAX_REJECTED)
+    captures = sample_rejected_captures(catalog, runs, MAX_REJECTED)
     return [_item(catalog, one, f"Rejected: {one.reason}", method) for one in captures]
 
 

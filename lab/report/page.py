@@ -86,6 +86,6 @@ def _render(**values: Any) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"shown": format_cell, "data_url": data_url}
+    environment.filters |= {"formatted": format_cell, "data_url": data_url}
     template = environment.from_string(here.joinpath("page.html").read_text("utf-8"))
     return template.render(css=here.joinpath("page.css").read_text("utf-8"), **values)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from captures.catalog import Catalog
-from captures.catalog.overview import count_accepted, count_unused
+from captures.catalog.overview import count_accepted_captures, count_unused_captures
 from captures.catalog.runs import Run
 from lab.tables import Table
 from lab.tables.data import TableData
@@ -17,7 +17,7 @@ _DEVICE_FACTS = ("driver", "model", "width_cm", "mount")
 
 def unused_table(catalog: Catalog, runs: Sequence[Run]) -> Table:
     heads = ["run", "camera", "verdict", "reason", "captures"]
-    rows = count_unused(catalog, runs)
+    rows = count_unused_captures(catalog, runs)
     return Table("Captures that are kept, but are in no BER.", heads, rows, label_columns=4)
 
 
@@ -40,7 +40,7 @@ def provenance_tables(catalog: Catalog, data: TableData) -> list[Table]:
         Table(
             "Accepted captures.",
             [*camera_heads, ("stored (UTC)", "first"), ("stored (UTC)", "last")],
-            count_accepted(catalog, data.runs),
+            count_accepted_captures(catalog, data.runs),
             label_columns=4,
         ),
     ]

@@ -118,9 +118,8 @@ def _draw_heat_map(results: ResultGrid, keys: list[list[CellKey]], top: float, a
             continue
         flags = f" ({results.flags[keys[y][x]]})" if results.flags[keys[y][x]] else ""
         details = f"U-BER {format_cell(cell.summary.u_ber)}\nn = {cell.summary.n:,}"
-        axes.text(
-            x + 0.5, y + 0.4, format_cell(float(ber)) + flags, ha="center", color=colour, size=10
-        )
+        rate = format_cell(float(ber)) + flags
+        axes.text(x + 0.5, y + 0.4, rate, ha="center", color=colour, size=10)
         axes.text(x + 0.5, y + 0.5, details, ha="center", va="top", color=colour, size=7)
     *_, row_factor, column_factor = results.grid.factors
     x_labels = [plot_text(results.label(column_factor, key[-1]), 14) for key in keys[0]]

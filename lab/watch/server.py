@@ -22,6 +22,7 @@ from captures.errors import CapturesError
 from captures.photo import read_photo
 from lab.data.curation import give_corners
 from lab.errors import LabError
+from lab.methods import Method
 from lab.scoring.decode import decode_shots
 from lab.scoring.update import methods_for
 from lab.watch.state import Watcher
@@ -48,7 +49,7 @@ class WatchServer(ThreadingHTTPServer):
 def watch_server(
     catalog: Catalog,
     name: str | None = None,
-    methods: Sequence[str] | None = None,
+    methods: Sequence[str | Path | Method] | None = None,
     device: str = "auto",
     port: int = 0,
 ) -> WatchServer:

@@ -11,7 +11,7 @@ from captures.catalog.curation import unlocated_captures
 from captures.catalog.events import Event, list_events
 from captures.catalog.overview import (
     CaptureDetails,
-    count_excluded,
+    count_excluded_captures,
     has_simulated_shots,
     last_accepted_at,
     latest_captures,
@@ -43,14 +43,15 @@ class Watcher:
         catalog, run = self.catalog, self.run
         with catalog.snapshot():
             counts, retakes = shot_counts(catalog, run), len(requested_retakes(catalog, run))
-            earlier = [one.rectification_id for one in automatic_outcomes(catalog, run).values()]
             # A shot that failed still counts as failed after its corners were given.
-            counts["captured"] -= (by_hand := earlier.count(None))
+            automatic = automatic_outcomes(catalog, run).values()
+            by_hand = sum(outcome.rectification_id is None for outcome in automatic)
+            counts["captured"] -= by_hand
             counts["failed"] += by_hand
             remarks = {
                 "failed shots have corners given by hand": by_hand,
                 "shots await a retake": retakes,
-                "captures are excluded from the BER": count_excluded(catalog, run),
+                "captures are excluded from the BER": count_excluded_captures(catalog, run),
             }
             recent = latest_captures(catalog, run, _RECENT_COUNT)
             by_shot = groupby(unlocated_captures(catalog, run), lambda capture: capture.shot_id)
@@ -95,9 +96,8 @@ class Watcher:
             for source, simulated, n, ber in running.of_run(self.run):
                 label = CORNERS_LABELS[source]
                 label += ", simulated" if simulated or method.simulated else ""
-                lines.append(
-                    {"method": method.name, "label": label, "ber": format_number(ber), "n": n}
-                )
+                percent = format_number(ber)
+                lines.append({"method": method.name, "label": label, "ber": percent, "n": n})
         return lines
 
     def _device(self, name: str, all_events: Sequence[Event]) -> dict[str, Any]:

@@ -60,6 +60,20 @@ def test_the_page_follows_a_run(tmp_path, browser):
     expect(page.locator("#offline")).to_be_visible()
 
 
+def test_the_newest_run_is_watched_and_other_runs_captures_are_not_served(tmp_path):
+    lab, bench = tmp_path / "lab", write_bench(tmp_path)
+    for name in ("older", "newer"):
+        cli("run", write_plan(tmp_path, name=name), "--bench", bench, "--lab", lab)
+    ids = {row["run"]: row["capture"] for row in query(lab, "SELECT * FROM capture_list")}
+    decoded = cli("decode", "newer", "--method", "pdq", "--json", "--lab", lab).json
+    with watching(lab) as url:
+        state = json.load(urllib.request.urlopen(url + "state"))
+        assert (state["run"], state["last"]["id"]) == ("newer", ids["newer"])
+        assert float(state["ber"][0]["ber"]) == pytest.approx(decoded["ber"], abs=0.005)
+        assert urllib.request.urlopen(f"{url}photo/{ids['newer']}").status == 200
+        assert refusal(f"{url}photo/{ids['older']}") == 400
+
+
 def test_clicked_corners_rescue_a_photo_and_are_labelled_as_given(tmp_path, browser):
     lab, manifest = tmp_path / "lab", write_pairs(tmp_path, 1, row="{photo},{cover},")
     # So faint that no outline is found, though a person sees it.
