@@ -1,6 +1,7 @@
 """Covers in the catalog. Each is kept as its original bytes."""
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -73,3 +74,9 @@ def _picture_id_of_look_alike(catalog: Catalog, fingerprint_text: str) -> int | 
 def cover_pixels(catalog: Catalog, cover_id: int) -> NDArray[np.uint8]:
     cover = get_cover(catalog, cover_id)
     return read_cover(catalog.read(cover.sha256), cover.name)
+
+
+def similar_pictures(catalog: Catalog, fingerprints: Sequence[str]) -> set[int]:
+    """Return the `picture_id` of each cover that looks like one of the fingerprints."""
+    covers = list_covers(catalog) if fingerprints else []
+    return {c.picture_id for c in covers if same_picture(c.fingerprint, fingerprints).any()}

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from captures.catalog import Catalog
-from captures.catalog.covers import list_covers
+from captures.catalog.covers import similar_pictures
 from captures.catalog.outcomes import Condition, Outcome, read_outcomes
 from captures.catalog.results import cached, read_features, read_keys
 from captures.catalog.runs import Run
-from captures.fingerprint import same_picture
 from lab.methods import Method
 from lab.methods.protocol import marked_by
 from lab.scoring.wrong_pairs import WrongPairs, measure_wrong_pairs
@@ -61,9 +60,7 @@ def score(
 
 def seen_pictures(catalog: Catalog, method: Method) -> set[int]:
     """Return the `picture_id` of each cover that trained or selected the method, at any size."""
-    seen = list(method.seen_covers)
-    covers = list_covers(catalog) if seen else []
-    return {cover.picture_id for cover in covers if same_picture(cover.fingerprint, seen).any()}
+    return similar_pictures(catalog, list(method.seen_covers))
 
 
 def _mark_duplicates(outcomes: Sequence[Outcome]) -> list[Outcome]:

@@ -1,13 +1,13 @@
-"""The covers that a training learns from, and those that fix its threshold."""
+"""Reading the training covers, and the validation covers that set a model's threshold."""
 
+import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import cv2
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from captures.errors import CapturesError
@@ -16,65 +16,74 @@ from captures.photo import read_photo
 from lab.data.covers import list_pictures
 from lab.errors import LabError
 from lab.progress import progress_bar
+from nimark.pictures import as_float
 from nimark.recipe import Recipe
+from rigs.protocols import Pixels
 from rigs.virtual.covers import builtin_cover
 
-MAX_COVER_BYTES = 8_000_000_000
+_MAX_COVER_BYTES = 8_000_000_000
 _MIN_TO_SPLIT = 100
 _MAX_HELD_OUT = 500
 _GENERATED_VALIDATION = 50
-# Validation covers are held larger, so that they are reduced much as a user's cover is.
+# Validation covers are kept larger, so that the model reduces them as it does a user's cover.
 _VALIDATION_PX = 256
+_log = logging.getLogger(__name__)
 
-Warn = Callable[[str], None]
+Source = TypeVar("Source")
 
 
-@dataclass(frozen=True)
-class Covers:
+class _Covers(NamedTuple):
     pixels: Tensor
-    """uint8 (N, 3, S, S)."""
-    fingerprints: Sequence[str]
+    fingerprints: list[str]
 
-    def only(self, keep: Sequence[bool] | NDArray[np.bool_]) -> "Covers":
-        marks = [mark for mark, kept in zip(self.fingerprints, keep, strict=True) if kept]
-        return Covers(self.pixels[torch.as_tensor(keep, dtype=torch.bool)], marks)
+    def only(self, keep: Sequence[bool]) -> "_Covers":
+        return _Covers(self.pixels[torch.tensor(keep)], list(compress(self.fingerprints, keep)))
 
 
-@dataclass(frozen=True)
-class TrainingCovers:
+class TrainingCovers(NamedTuple):
+    """Covers as uint8 (N, 3, S, S), and the fingerprints of those that came from files."""
+
     train: Tensor
     validation: Tensor
     seen: tuple[str, ...]
-    """Fingerprints of those that came from files."""
 
 
-def gather_covers(recipe: Recipe, folder: Path, val: Path | None, warn: Warn) -> TrainingCovers:
-    """Without `val`, a fifth of a large folder is held out. A small one gets generated covers."""
-    paths = picture_paths(folder)
-    val_paths = picture_paths(val) if val else []
+def as_batch(pixels: Pixels) -> Tensor:
+    """Turn one picture (H, W, 3) into floats (1, 3, H, W)."""
+    return as_float(torch.tensor(pixels).permute(2, 0, 1)[None].contiguous())
+
+
+def gather_covers(recipe: Recipe, folder: Path, val: Path | None) -> TrainingCovers:
+    """Read the covers. Without `val`, validate on a fifth of `folder`, or on generated covers."""
+    paths = _picture_paths(folder)
+    val_paths = _picture_paths(val) if val else []
     _check_memory(len(paths) + recipe.generated_covers, recipe.cover_px)
     validation_px = max(_VALIDATION_PX, recipe.cover_px)
     _check_memory(len(val_paths), validation_px)
-    train = read_covers(paths, recipe.cover_px, warn)
+    train = _read(paths, recipe.cover_px)
     seen = list(train.fingerprints)
     if val:
-        validation = read_covers(val_paths, validation_px, warn)
+        validation = _read(val_paths, validation_px)
         seen += validation.fingerprints
     elif len(seen) >= _MIN_TO_SPLIT:
         every = max(5, -(-len(seen) // _MAX_HELD_OUT))
-        held_out = np.arange(len(seen)) % every == 0
-        train, validation = train.only(~held_out), train.only(held_out)
+        held_out = [index % every == 0 for index in range(len(seen))]
+        train, validation = train.only([not held for held in held_out]), train.only(held_out)
     else:
-        warn("Too few covers to hold some out, so generated ones fix the threshold. See --val.")
+        _log.warning("Too few covers to split, so generated ones set the threshold. See --val.")
         first = recipe.generated_seeds.stop
         validation = _generate(range(first, first + _GENERATED_VALIDATION), validation_px)
-    validation = _distinct(validation, train, warn)
+    validation = _distinct(validation, train)
     generated = _generate(recipe.generated_seeds, recipe.cover_px)
     pixels = torch.cat([train.pixels, generated.pixels])
     return TrainingCovers(pixels, validation.pixels, tuple(seen))
 
 
-def picture_paths(folder: Path) -> list[Path]:
+def folder_fingerprints(folder: Path) -> list[str]:
+    return _read(_picture_paths(folder), 1).fingerprints
+
+
+def _picture_paths(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise LabError(f"{folder}: not a folder. Name a folder of pictures.")
     paths = list_pictures(folder)
@@ -83,55 +92,54 @@ def picture_paths(folder: Path) -> list[Path]:
     return paths
 
 
-def read_covers(paths: Sequence[Path], side_px: int, warn: Warn) -> Covers:
-    """One broken file among thousands is skipped by name, and does not stop a training."""
-    pixels = torch.empty(len(paths), 3, side_px, side_px, dtype=torch.uint8)
-    marks: list[str] = []
-    with progress_bar("Reading covers") as bar:
-        for done, path in enumerate(paths):
-            bar(done, len(paths))
-            try:
-                cover = read_photo(path).pixels
-            except CapturesError as error:
-                warn(f"Skipped {error}")
-                continue
-            pixels[len(marks)] = _square(cover, side_px)
-            marks.append(fingerprint(cover))
-    if not marks:
+def _read(paths: Sequence[Path], side_px: int) -> _Covers:
+    covers = _load("Reading covers", paths, lambda path: read_photo(path).pixels, side_px)
+    if not covers.fingerprints:
         raise LabError(f"{paths[0].parent}: none of its pictures can be read. Replace them.")
-    return Covers(pixels[: len(marks)], marks)
+    return covers
 
 
-def _generate(seeds: range, side_px: int) -> Covers:
-    pixels = torch.empty(len(seeds), 3, side_px, side_px, dtype=torch.uint8)
-    marks = []
-    with progress_bar("Generating covers") as bar:
-        for done, seed in enumerate(seeds):
-            bar(done, len(seeds))
-            cover = builtin_cover(seed)
-            pixels[done] = _square(cover, side_px)
-            marks.append(fingerprint(cover))
-    return Covers(pixels, marks)
+def _generate(seeds: range, side_px: int) -> _Covers:
+    return _load("Generating covers", seeds, builtin_cover, side_px)
 
 
-def _square(cover: NDArray[np.uint8], side_px: int) -> Tensor:
+def _load(
+    title: str, sources: Sequence[Source], load: Callable[[Source], Pixels], side_px: int
+) -> _Covers:
+    pixels = torch.empty(len(sources), 3, side_px, side_px, dtype=torch.uint8)
+    fingerprints: list[str] = []
+    with progress_bar(title) as progress:
+        for done, source in enumerate(sources, 1):
+            try:
+                cover = load(source)
+            except CapturesError as error:
+                # One broken file among thousands must not stop a training.
+                _log.warning(f"Skipped {error}")
+                continue
+            pixels[len(fingerprints)] = _square(cover, side_px)
+            fingerprints.append(fingerprint(cover))
+            progress(done, len(sources))
+    return _Covers(pixels[: len(fingerprints)], fingerprints)
+
+
+def _square(cover: Pixels, side_px: int) -> Tensor:
     # One axis at a time: OpenCV averages areas only if no axis grows.
     columns = cv2.resize(cover, (side_px, cover.shape[0]), interpolation=cv2.INTER_AREA)
     square = cv2.resize(columns, (side_px, side_px), interpolation=cv2.INTER_AREA)
     return torch.from_numpy(square).permute(2, 0, 1)
 
 
-def _distinct(validation: Covers, train: Covers, warn: Warn) -> Covers:
-    """A copy is not a wrong image, and a cover that trained the model would flatter it."""
-    marks, trained = list(validation.fingerprints), list(train.fingerprints)
-    keep = [not same_picture(mark, trained + marks[:at]).any() for at, mark in enumerate(marks)]
+def _distinct(validation: _Covers, train: _Covers) -> _Covers:
+    """Drop copies, which form no wrong pair, and covers that also train the model."""
+    own, trained = validation.fingerprints, train.fingerprints
+    keep = [not same_picture(one, trained + own[:index]).any() for index, one in enumerate(own)]
     if sum(keep) < 2:
         raise LabError(
             "The threshold needs two or more validation covers that differ from each other and "
             "from the training covers. Give --val a folder of other pictures."
         )
     if not all(keep):
-        warn(
+        _log.warning(
             f"Left out {keep.count(False)} validation covers that repeat other covers or look like "
             "them. The threshold does not tell such covers apart."
         )
@@ -139,7 +147,7 @@ def _distinct(validation: Covers, train: Covers, warn: Warn) -> Covers:
 
 
 def _check_memory(count: int, side_px: int) -> None:
-    limit = MAX_COVER_BYTES // (3 * side_px**2)
+    limit = _MAX_COVER_BYTES // (3 * side_px**2)
     if count > limit:
         raise LabError(
             f"{count} covers of {side_px} px exceed the 8 GB that training holds. "

@@ -1,65 +1,66 @@
-"""Training from files: a recipe and folders of pictures in, a weights file out."""
+"""Training from a recipe and folders of pictures to a weights file."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import logging
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import InitVar, dataclass
 from pathlib import Path
-from typing import Any
 
 import nimark
-from captures.store import remove_leftover
 from lab.errors import LabError
-from lab.progress import Bar, progress_bar
-from lab.training.covers import Warn, gather_covers, picture_paths, read_covers
-from lab.training.lock import weights_lock
-from nimark.noise import LAYERS, noise_layer
-from nimark.recipe import SHIPPED_RECIPES, Recipe, shipped_recipe
+from lab.formatting import format_duration
+from lab.progress import Bar, note, progress_bar
+from lab.training.covers import folder_fingerprints, gather_covers
+from lab.training.output import add_seen_covers, save_weights, training_processes, weights_lock
+from nimark.recipe import Recipe
 from nimark.training import stages
-from nimark.training.processes import join_process_group
-from rigs.settings import did_you_mean, read_toml, validate
+
+_log = logging.getLogger(__name__)
 
 
-def read_recipe(name: str, seed: int | None = None) -> Recipe:
-    """A shipped recipe, or a TOML file. With `base = "paper"`, a file holds only its changes."""
-    path = Path(name)
-    if name in SHIPPED_RECIPES:
-        values: dict[str, Any] = {"base": name}
-    elif path.is_file():
-        values = read_toml(path)
-    else:
-        raise LabError(f"there is no recipe {name!r}. {did_you_mean(name, SHIPPED_RECIPES)}")
-    base = values.pop("base", None)
-    if base is not None:
-        if base not in SHIPPED_RECIPES:
-            raise LabError(f"{name}: base = {base!r}. {did_you_mean(str(base), SHIPPED_RECIPES)}")
-        values = _merge(shipped_recipe(base).model_dump(), values)
-    recipe = validate(Recipe, values if seed is None else values | {"seed": seed}, name)
-    return recipe.model_copy(update={"noise": tuple(_layer(n, path) for n in recipe.noise)})
+@dataclass
+class TrainingEstimate:
+    stages_s: dict[str, float]
+    total_s: float
+
+    def __str__(self) -> str:
+        times_s = self.stages_s | {"In all": self.total_s}
+        return "\n".join(f"{name}: about {format_duration(s)}" for name, s in times_s.items())
 
 
-def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    tables = {
-        key: base[key] | value
-        for key, value in changes.items()
-        if isinstance(value, dict) and isinstance(base.get(key), dict)
-    }
-    return base | changes | tables
+@dataclass
+class TrainingReport:
+    """The keys of `train --json`. Rates are in percent, on the validation covers."""
+
+    path: str
+    hash: str
+    key_hash: str
+    threshold: float
+    closest_wrong: float
+    mean_wrong: float
+    clean_ber: float
+    wrong_pairs: int
+    false_accepts: InitVar[int]
+
+    def __post_init__(self, false_accepts: int) -> None:
+        self._false_accepts = false_accepts
+
+    def __str__(self) -> str:
+        return (
+            f"Wrote {self.path}. Give that path to --method.\n"
+            f"BER on clean validation covers: {self.clean_ber:.2f}%\n"
+            f"Wrong pairs: {self.wrong_pairs:,}, mean {self.mean_wrong:.2f}%, "
+            f"closest {self.closest_wrong:.2f}%\n"
+            f"Threshold: {self.threshold:.2f}%, which accepts {self._false_accepts:,} of them"
+        )
 
 
-def _layer(name: str, recipe_path: Path) -> str:
-    if name in LAYERS:
-        return name
-    if not name.endswith(".safetensors"):
-        raise LabError(f"{recipe_path}: unknown noise layer {name!r}. {did_you_mean(name, LAYERS)}")
-    path = str((recipe_path.parent / name.replace("\\", "/")).resolve())
-    noise_layer(path)
-    return path
-
-
-def estimate_training_s(
-    recipe: Recipe, folder: Path, val: Path | None, device: str, warn: Warn
-) -> dict[str, float]:
-    place = nimark.pick_device(device)
-    return stages.estimate_s(recipe, gather_covers(recipe, folder, val, warn).train, place)
+def estimate_training(
+    recipe: Recipe, folder: Path, val: Path | None, device: str
+) -> TrainingEstimate:
+    picked = nimark.pick_device(device)
+    stages_s = stages.estimate_s(recipe, gather_covers(recipe, folder, val).train, picked)
+    return TrainingEstimate(stages_s, sum(stages_s.values()))
 
 
 def train_to_file(
@@ -70,65 +71,61 @@ def train_to_file(
     val: Path | None = None,
     chosen_on: Sequence[Path] = (),
     device: str = "auto",
-    warn: Warn,
-) -> nimark.Model | None:
-    """Train, or finish an interrupted training. Under `torchrun`, the others return None."""
+) -> TrainingReport | None:
+    """Train, or resume an interrupted call. The extra processes of `torchrun` get None."""
     state_path = out.with_name(f"{out.name}.resume")
-    with join_process_group(device) as team, ExitStack() as stack:
-        warn = warn if team.is_main else lambda message: None
-        if team.is_main:
-            stack.enter_context(_claim(out))
-        chosen = [read_covers(picture_paths(path), 1, warn) for path in chosen_on]
-        covers = gather_covers(recipe, folder, val, warn)
-        if state_path.exists():
-            warn(f"Resuming from {state_path}.")
-        bars = _StageBars(stack, warn)
+    with training_processes(device) as group, ExitStack() as stack:
+        if group.is_main:
+            busy = f"{out}: another process is training it. Wait, or stop that one."
+            stack.enter_context(weights_lock(out, busy))
+            if out.exists():
+                raise LabError(f"{out}: exists, and keys may depend on it. Choose another --out.")
+        also_seen = [each for path in chosen_on for each in folder_fingerprints(path)]
+        covers = gather_covers(recipe, folder, val)
+        if group.is_main and state_path.exists():
+            note(f"Resuming from {state_path}.")
         model = stages.train(
             recipe,
             covers.train,
             covers.validation,
-            team=team,
+            group=group,
             state_path=state_path,
-            report=bars.show if team.is_main else lambda progress: None,
+            report=_StageBars(stack).show if group.is_main else lambda step: None,
         )
-        if not team.is_main:
+        if not group.is_main:
             return None
-        seen = {*covers.seen, *(mark for each in chosen for mark in each.fingerprints)}
-        seen.update(model.info.seen_covers)
+        add_seen_covers(model, [*covers.seen, *also_seen])
         provenance = model.info.provenance | {
             "training_covers": len(covers.train),
             "validation_covers": len(covers.validation),
             "generated_seeds": [recipe.generated_seeds.start, recipe.generated_seeds.stop],
         }
-        record = {"seen_covers": tuple(sorted(seen)), "provenance": provenance}
-        model.info = model.info.model_copy(update=record)
-        nimark.save(model, out)
-        remove_leftover(state_path)
-    return model
-
-
-@contextmanager
-def _claim(out: Path) -> Iterator[None]:
-    with weights_lock(out, f"{out}: another process is training it. Wait, or stop that one."):
-        if out.exists():
-            raise LabError(f"{out}: exists, and keys may depend on it. Choose another --out.")
-        yield
+        info = model.info = model.info.model_copy(update={"provenance": provenance})
+        save_weights(model, out, state_path)
+    if info.clean_ber or info.false_accepts:
+        _log.warning("this model misreads clean covers or accepts wrong ones. Do not rely on it.")
+    rates = info.model_dump(include={"threshold", "closest_wrong", "mean_wrong", "clean_ber"})
+    percent = {name: 100 * rate for name, rate in rates.items()}
+    counts = info.model_dump(include={"wrong_pairs", "false_accepts"})
+    return TrainingReport(str(out), model.hash, model.key_hash, **percent, **counts)
 
 
 class _StageBars:
-    def __init__(self, stack: ExitStack, say: Warn) -> None:
-        self._stack, self._say = stack, say
+    """A progress bar for each stage, with a moving average of its loss."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
         self._bars: dict[str, Bar] = {}
         self._loss = 0.0
 
-    def show(self, progress: stages.Progress) -> None:
-        loss = progress.loss or 0.0
-        if progress.stage not in self._bars:
-            self._bars[progress.stage] = self._stack.enter_context(progress_bar(progress.stage))
+    def show(self, step: stages.Step) -> None:
+        loss = step.loss or 0.0
+        if step.stage not in self._bars:
+            self._bars[step.stage] = self._stack.enter_context(progress_bar(step.stage))
             self._loss = loss
         self._loss += 0.1 * (loss - self._loss)
-        remark = "" if progress.loss is None else f"loss {self._loss:.4f}"
-        self._bars[progress.stage](progress.done, progress.steps, remark)
-        if progress.done == progress.steps:
-            self._bars[progress.stage].close()
-            self._say(f"{progress.stage}: {progress.steps} steps done.  {remark}".rstrip())
+        remark = "" if step.loss is None else f"loss {self._loss:.4f}"
+        self._bars[step.stage](step.done, step.steps, remark)
+        if step.done == step.steps:
+            self._bars[step.stage].close()
+            note(f"{step.stage}: {step.steps} steps done.  {remark}".rstrip())

@@ -1,18 +1,18 @@
-"""Noise layers: what training does to a cover in place of a screen and a camera."""
+"""Noise layers: differentiable simulations of a screen and a camera, for training."""
 
-import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from nimark.errors import NimarkError
+from nimark.noise.fitted import FittedNoise, load_fitted
 from nimark.noise.published import paper, pimog, ssds_style, stegastamp
 from nimark.noise.screen import screen
 
 NoiseLayer = Callable[[Tensor, torch.Generator], Tensor]
-"""Square RGB (N, 3, S, S) in [0, 1] to the same. All chance comes from the CPU generator."""
+"""Square RGB (N, 3, S, S) in [0, 1] to the same. The CPU generator is the only source of chance."""
 
 LAYERS: dict[str, NoiseLayer] = {
     "paper": paper,
@@ -26,7 +26,7 @@ __all__ = ["LAYERS", "NoiseLayer", "noise_layer"]
 
 
 def noise_layer(name: str) -> NoiseLayer:
-    """A layer by its name, or a fitted one by the path of its file."""
+    """Return a layer by its name, or a fitted layer by the path of its file."""
     if name in LAYERS:
         return LAYERS[name]
     if not name.endswith(".safetensors"):
@@ -36,5 +36,9 @@ def noise_layer(name: str) -> NoiseLayer:
         )
     if not Path(name).is_file():
         raise NimarkError(f"{name}: no such noise layer file. Check the path.")
-    layer: NoiseLayer = importlib.import_module("nimark.noise.fitted").load_fitted(Path(name))
-    return layer
+    return load_fitted(Path(name))
+
+
+def fitted_layers(noise: Iterable[str]) -> dict[str, FittedNoise]:
+    """Load those of a recipe's noise layers that are files. The keys are their paths."""
+    return {name: load_fitted(Path(name)) for name in dict.fromkeys(noise) if name not in LAYERS}

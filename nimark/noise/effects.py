@@ -21,11 +21,11 @@ class Draws:
         self._generator = generator
 
     def once(self, low: float = 0, high: float = 1) -> float:
-        """One uniform number for the whole batch."""
+        """Draw one uniform number for the whole batch."""
         return low + (high - low) * float(torch.rand((), generator=self._generator))
 
     def each(self, low: float = 0, high: float = 1, channels: int = 1) -> Tensor:
-        """Uniform numbers (N, channels, 1, 1)."""
+        """Draw uniform numbers (N, channels, 1, 1)."""
         unit = torch.rand(self._count, channels, 1, 1, generator=self._generator)
         return (low + (high - low) * unit).to(self._device)
 
@@ -34,22 +34,27 @@ class Draws:
         return torch.randn(shape, generator=self._generator).to(self._device)
 
     def field(self, cells: int, channels: int = 1) -> Tensor:
-        """A smooth random map of about unit spread, with `cells` independent values on a side."""
-        unit = torch.eye(cells, device=self._device)[None, None]
-        size = (self._side_px, cells)
-        spread = functional.interpolate(unit, size, mode="bicubic", align_corners=True)[0, 0]
-        return spread @ self.normal(channels, cells) @ spread.T
+        """Draw a smooth map of about unit variance, with `cells` independent values on a side."""
+        return upsample(self.normal(channels, cells), self._side_px)
+
+
+def upsample(maps: Tensor, side_px: int) -> Tensor:
+    """Enlarge small square maps by bicubic interpolation."""
+    cells = maps.shape[-1]
+    unit = torch.eye(cells, device=maps.device)[None, None]
+    matrix = functional.interpolate(unit, (side_px, cells), mode="bicubic", align_corners=True)
+    return matrix[0, 0] @ maps @ matrix[0, 0].T
 
 
 def coordinates(pictures: Tensor) -> tuple[Tensor, Tensor]:
-    """Pixel centres from -1 to 1, as x (1, S) and y (S, 1)."""
+    """Return the pixel centres from -1 to 1, as x (1, S) and y (S, 1)."""
     side_px = pictures.shape[-1]
     axis = (2 * torch.arange(side_px, device=pictures.device) + 1) / side_px - 1
     return axis[None], axis[:, None]
 
 
 def perspective_grid(pictures: Tensor, shifts: Tensor) -> Tensor:
-    """Where to sample, (N, 2, S, S), when four corners move by `shifts`, 8 shares of the side."""
+    """Return the grid (N, 2, S, S) for corners moved by `shifts`: 8 shares of the side."""
     corners = torch.tensor([[-1.0, -1], [1, -1], [1, 1], [-1, 1]]).expand(len(pictures), 4, 2)
     moved = corners + 2 * shifts.cpu().reshape(-1, 4, 2)
     points = functional.pad(corners, (0, 1), value=1.0)
@@ -64,7 +69,7 @@ def perspective_grid(pictures: Tensor, shifts: Tensor) -> Tensor:
 
 
 def resample(pictures: Tensor, grid: Tensor, outside: Tensor | float | None = None) -> Tensor:
-    """Beyond the edge lies the level `outside`, or else the edge's own colour."""
+    """Sample at `grid`. Points beyond the edge get the level `outside`, or the edge's colour."""
     grid = grid.permute(0, 2, 3, 1)
     if outside is None:
         return functional.grid_sample(pictures, grid, padding_mode="border", align_corners=False)
@@ -72,7 +77,7 @@ def resample(pictures: Tensor, grid: Tensor, outside: Tensor | float | None = No
 
 
 def warp(pictures: Tensor, draws: Draws, share: float, outside: float | None = None) -> Tensor:
-    """A four-point warp that moves each corner by up to `share` of the side."""
+    """Apply a four-point warp that moves each corner by up to `share` of the side."""
     return resample(pictures, perspective_grid(pictures, draws.each(-share, share, 8)), outside)
 
 
@@ -82,14 +87,14 @@ def blur(pictures: Tensor, sigma_px: float) -> Tensor:
 
 
 def waves(pictures: Tensor, draws: Draws, cycles: tuple[float, float], channels: int) -> Tensor:
-    """A cosine of random direction and phase, with so many cycles across the picture."""
+    """Draw a cosine of random direction and phase, with `cycles` across the picture."""
     x, y = coordinates(pictures)
     angle, phase = draws.each(0, math.pi), draws.each(0, 2 * math.pi, channels)
     return torch.cos(math.pi * draws.each(*cycles) * (x * angle.cos() + y * angle.sin()) + phase)
 
 
 def jpeg(pictures: Tensor, quality: float) -> Tensor:
-    """Real JPEG with subsampled chroma. The gradient passes straight through."""
+    """Apply real JPEG with subsampled chroma. The gradient passes straight through."""
     pixels = (pictures.detach().clamp(0, 1) * 255).round().byte().permute(0, 2, 3, 1).cpu()
     # One tall picture saves a call for each. Sides are multiples of 16, so no block is shared.
     file = io.BytesIO()

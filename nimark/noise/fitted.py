@@ -1,4 +1,4 @@
-"""A noise layer fitted to captures: it replays on new covers what they did to theirs.
+"""A noise layer fitted to captures: it applies their measured distortions to new covers.
 
 It is our stand-in for S2R, with which it shares only the idea of learning noise from photos.
 """
@@ -15,7 +15,6 @@ from torch import Tensor
 
 from nimark.errors import NimarkError
 from nimark.info import Info
-from nimark.noise import LAYERS
 from nimark.noise.distortion import SHAPES, apply_tone, distort, draw_residue, measure_residue
 from nimark.noise.effects import Draws
 from nimark.pictures import as_float, check_pictures
@@ -26,13 +25,13 @@ _KIND = "noise layer"
 _STEPS = 100
 _PIXELS_AT_ONCE = 16 * 64 * 64
 _LEARNING_RATE = 0.1
-# How large each kind of number tends to be. It scales both the steps and the pull towards zero.
+# The typical size of each parameter. It scales both the steps and the L2 penalty.
 _SCALES = {"shift": 0.01, "gain": 0.05, "glare": 0.03, "colour": 0.2, "tone": 0.1, "detail": 0.3}
-# A page of text has two levels and no colour. The pull leaves alone what a cover cannot show.
-_PULL = 2e-3
+# A page of text has two levels and no colour. The penalty keeps what a cover cannot show at zero.
+_L2_WEIGHT = 2e-3
 # Even so, a curve fitted to pale covers could crush the shadows of others, so it must keep rising
 # and stay above black.
-_LEAST_SLOPE = 0.3
+_MIN_SLOPE = 0.3
 # Each group is drawn from a capture of its own, so that N captures give N³ distortions.
 _GROUPS = (("shift",), ("gain", "glare"), ("colour", "tone", "detail", "residue"))
 
@@ -50,23 +49,23 @@ class Origin(Frozen):
 
 @dataclass(frozen=True, eq=False)
 class FittedNoise:
-    """A `NoiseLayer`. `numbers` has a row for each capture."""
+    """A `NoiseLayer`. `parameters` has a row for each capture."""
 
-    numbers: Mapping[str, Tensor]
+    parameters: Mapping[str, Tensor]
     origin: Origin
 
     @property
     def hash(self) -> str:
         digest = hashlib.sha256(json.dumps(self.origin.model_dump(), sort_keys=True).encode())
-        for name in sorted(self.numbers):
-            digest.update(self.numbers[name].contiguous().numpy().astype("<f4", copy=False).data)
+        for name in sorted(self.parameters):
+            digest.update(self.parameters[name].contiguous().numpy().astype("<f4", copy=False).data)
         return digest.hexdigest()
 
     def __call__(self, covers: Tensor, generator: torch.Generator) -> Tensor:
         drawn: dict[str, Tensor] = {}
         for group in _GROUPS:
-            rows = torch.randint(len(self.numbers["shift"]), (len(covers),), generator=generator)
-            drawn |= {name: self.numbers[name][rows].to(covers.device) for name in group}
+            rows = torch.randint(len(self.parameters["shift"]), (len(covers),), generator=generator)
+            drawn |= {name: self.parameters[name][rows].to(covers.device) for name in group}
         residue = draw_residue(Draws(covers, generator).normal(), drawn["residue"])
         return (distort(covers, drawn) + residue).clamp(0, 1)
 
@@ -77,7 +76,7 @@ def fit_noise(
     origin: Origin,
     *,
     device: str | torch.device = "cpu",
-    advance: Callable[[int], None] = lambda done: None,
+    progress: Callable[[int], None] = lambda done: None,
 ) -> FittedNoise:
     """Fit to aligned square pairs (N, 3, S, S). Nothing finer than their size is learnt."""
     check_pictures(covers, "covers")
@@ -89,7 +88,7 @@ def fit_noise(
     for start in range(0, len(covers), size):
         pair = (as_float(each[start : start + size].to(device)) for each in (covers, photos))
         parts.append(_fit(*pair))
-        advance(min(start + size, len(covers)))
+        progress(min(start + size, len(covers)))
     return FittedNoise({name: torch.cat([p[name] for p in parts]).cpu() for name in SHAPES}, origin)
 
 
@@ -99,49 +98,46 @@ def _fit(covers: Tensor, photos: Tensor) -> dict[str, Tensor]:
     optimiser = torch.optim.Adam(units.values(), _LEARNING_RATE, betas=(0.8, 0.95))
     decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, _STEPS)
     for _ in range(_STEPS):
-        numbers = {name: unit * _SCALES[name] for name, unit in units.items()}
-        # The logarithm makes the pull weigh as much on a clean photo as on a noisy one.
-        misfit = ((distort(covers, numbers) - photos).square().mean((1, 2, 3)) + 1e-4).log().sum()
-        misfit = misfit + _flatness(numbers["tone"])
+        parameters = {name: unit * _SCALES[name] for name, unit in units.items()}
+        # The logarithm makes the penalty weigh as much on a clean photo as on a noisy one.
+        loss = ((distort(covers, parameters) - photos).square().mean((1, 2, 3)) + 1e-4).log().sum()
+        loss = loss + _tone_penalty(parameters["tone"])
         optimiser.zero_grad()
-        (misfit + _PULL * sum(unit.square().sum() for unit in units.values())).backward()
+        (loss + _L2_WEIGHT * sum(unit.square().sum() for unit in units.values())).backward()
         optimiser.step()
         decay.step()
-    numbers = {name: unit.detach() * _SCALES[name] for name, unit in units.items()}
-    return numbers | {"residue": measure_residue(photos - distort(covers, numbers).clamp(0, 1))}
+    parameters = {name: unit.detach() * _SCALES[name] for name, unit in units.items()}
+    return parameters | {
+        "residue": measure_residue(photos - distort(covers, parameters).clamp(0, 1))
+    }
 
 
-def _flatness(tone: Tensor) -> Tensor:
+def _tone_penalty(tone: Tensor) -> Tensor:
     ramp = torch.linspace(0, 1, 9, device=tone.device)
     levels = apply_tone(ramp.view(1, 1, 1, -1), tone)
     slopes = 8 * levels.diff()
-    return (_LEAST_SLOPE - slopes).relu().square().sum() + 10 * (-levels).relu().square().sum()
+    return (_MIN_SLOPE - slopes).relu().square().sum() + 10 * (-levels).relu().square().sum()
 
 
 def save_fitted(layer: FittedNoise, path: Path) -> None:
-    write_tensors(path, _KIND, layer.numbers, {"hash": layer.hash, **layer.origin.model_dump()})
+    write_tensors(path, _KIND, layer.parameters, {"hash": layer.hash, **layer.origin.model_dump()})
 
 
 def load_fitted(path: Path) -> FittedNoise:
-    numbers, header = read_tensors(path, _KIND)
+    parameters, header = read_tensors(path, _KIND)
     try:
-        layer = FittedNoise({name: numbers[name].float() for name in SHAPES}, Origin(**header))
-        count = len(layer.numbers["shift"])
-        shapes = (layer.numbers[name].shape == (count, *shape) for name, shape in SHAPES.items())
+        layer = FittedNoise({name: parameters[name].float() for name in SHAPES}, Origin(**header))
+        count = len(layer.parameters["shift"])
+        shapes = (layer.parameters[name].shape == (count, *shape) for name, shape in SHAPES.items())
         if not count or not all(shapes) or layer.hash != header["hash"]:
-            raise ValueError("the numbers differ from their shapes or their hash")
+            raise ValueError("the parameters differ from their shapes or their hash")
     except (KeyError, TypeError, ValueError) as error:
         raise NimarkError(f"{path}: the noise layer is damaged. Copy or fit it again.") from error
     return layer
 
 
-def fitted_layers(noise: Iterable[str]) -> dict[str, FittedNoise]:
-    """Those of a recipe's noise layers that are files, by path."""
-    return {name: load_fitted(Path(name)) for name in dict.fromkeys(noise) if name not in LAYERS}
-
-
-def inherit(info: Info, layers: Iterable[FittedNoise]) -> Info:
-    """A model has seen all that its noise layers saw, and is simulated if one of them is."""
+def inherit_origins(info: Info, layers: Iterable[FittedNoise]) -> Info:
+    """Add the layers' seen covers to a model's, and fingerprint it as simulated if a layer is."""
     listed = list(layers)
     if not listed:
         return info
@@ -149,7 +145,10 @@ def inherit(info: Info, layers: Iterable[FittedNoise]) -> Info:
         {"hash": layer.hash, **layer.origin.model_dump(mode="json", exclude={"seen_covers"})}
         for layer in listed
     ]
-    seen = {*info.seen_covers, *(mark for layer in listed for mark in layer.origin.seen_covers)}
+    seen = {
+        *info.seen_covers,
+        *(fingerprint for layer in listed for fingerprint in layer.origin.seen_covers),
+    }
     inherited = {
         "simulated": info.simulated or any(layer.origin.simulated for layer in listed),
         "seen_covers": tuple(sorted(seen)),

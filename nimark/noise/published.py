@@ -17,7 +17,7 @@ _PAPER_PX = 512
 
 
 def paper(covers: Tensor, generator: torch.Generator) -> Tensor:
-    """NiMark's own: a four-point warp, a brightness shift, moiré and Gaussian noise."""
+    """Apply NiMark's layer: a four-point warp, a brightness shift, moiré and Gaussian noise."""
     draws = Draws(covers, generator)
     # The paper's U(0.5, 0.7) is read as meant for [-1, 1]; on [0, 1] it would whiten half a cover.
     photos = warp(covers, draws, 0.01) + draws.each(0.5, 0.7) / 2
@@ -27,7 +27,7 @@ def paper(covers: Tensor, generator: torch.Generator) -> Tensor:
 
 
 def stegastamp(covers: Tensor, generator: torch.Generator) -> Tensor:
-    """Tancik, Mildenhall and Ng (2020), at full strength from the first step."""
+    """Apply the layer of Tancik, Mildenhall and Ng (2020), at full strength from the first step."""
     draws = Draws(covers, generator)
     photos = warp(covers, draws, draws.once(0, 0.1), outside=1.0)
     photos = _stegastamp_blur(photos, draws)
@@ -55,7 +55,7 @@ def _stegastamp_blur(photos: Tensor, draws: Draws) -> Tensor:
 
 
 def pimog(covers: Tensor, generator: torch.Generator) -> Tensor:
-    """Fang and others (2022): a warp, uneven light, moiré and noise, on pictures in [-1, 1]."""
+    """Apply the layer of Fang et al. (2022): a warp, uneven light, moiré and noise in [-1, 1]."""
     draws = Draws(covers, generator)
     signed = warp(2 * covers - 1, draws, 2 / _PIMOG_PX, outside=0.0)
     moire = torch.stack([_pimog_moire(covers, draws) for _ in range(3)])
@@ -87,7 +87,7 @@ def _pimog_moire(covers: Tensor, draws: Draws) -> Tensor:
 
 
 def ssds_style(covers: Tensor, generator: torch.Generator) -> Tensor:
-    """Grey levels that drift with the viewing angle, then a camera's blur, noise and JPEG.
+    """Shift grey levels with the viewing angle, then add a camera's blur, noise and JPEG.
 
     This is not SSDS (Li, Liao and Wu, 2024). It follows that paper's abstract, with our numbers.
     """

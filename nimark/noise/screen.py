@@ -1,7 +1,7 @@
 """Our own noise layer: the errors that remain in a rectified photo of a screen once it is small.
 
 Pixel noise and fine moiré average away at the model's size. Tone, colour, shading, glare and
-alignment do not, so this layer spends its variety on them.
+alignment do not, so this layer varies those.
 """
 
 import torch
@@ -16,9 +16,8 @@ def screen(covers: Tensor, generator: torch.Generator) -> Tensor:
     photos = _misalign(covers, draws)
     photos = _light(_colour(photos, draws), draws)
     photos = _process(_tone(photos, draws), draws)
-    return (photos + _moire(photos, draws) + _often_small(draws, 0.006) * draws.normal(1)).clamp(
-        0, 1
-    )
+    photos = photos + _moire(photos, draws) + _often_small(draws, 0.006) * draws.normal(1)
+    return photos.clamp(0, 1)
 
 
 def _often_small(draws: Draws, largest: float) -> Tensor:
@@ -45,10 +44,9 @@ def _light(photos: Tensor, draws: Draws) -> Tensor:
     from_centre = (x - draws.each(-0.5, 0.5)) ** 2 + (y - draws.each(-0.5, 0.5)) ** 2
     shading = draws.each(0, 0.1) * draws.field(3) - _often_small(draws, 0.3) * from_centre
     shading = shading + _often_small(draws, 0.02) * draws.field(7)
-    # A camera's meter greys a white page and lifts a night scene.
-    metered = (0.5 / to_grey(photos).mean((2, 3), keepdim=True).clamp(min=0.25)) ** draws.each(
-        0, 0.7
-    )
+    # Automatic exposure darkens a white page and brightens a night scene.
+    mean_level = to_grey(photos).mean((2, 3), keepdim=True).clamp(min=0.25)
+    metered = (0.5 / mean_level) ** draws.each(0, 0.7)
     photos = photos * shading.exp() * metered * draws.each(0.85, 1.15) * draws.each(0.94, 1.06, 3)
     # Reflections add light, so they show in the shadows and hardly in the highlights.
     reflection = (draws.field(5) + 0.4 * draws.field(11)).clamp(min=0)
@@ -64,7 +62,7 @@ def _tone(photos: Tensor, draws: Draws) -> Tensor:
 
 
 def _process(photos: Tensor, draws: Draws) -> Tensor:
-    """Defocus or sharpening, and the local tone mapping of a phone."""
+    """Apply defocus or sharpening, and the local tone mapping of a phone."""
     side_px = photos.shape[-1]
     photos = photos.lerp(blur(photos, side_px / 80), draws.each(-0.5, 0.4))
     return photos - draws.each(-0.1, 0.15) * (blur(to_grey(photos), side_px / 10) - 0.5)
@@ -73,6 +71,5 @@ def _process(photos: Tensor, draws: Draws) -> Tensor:
 def _moire(photos: Tensor, draws: Draws) -> Tensor:
     bands = waves(photos, draws, (2, 24), 3) * draws.field(4)
     blotches = draws.field(20)
-    return (photos + 0.1) * (
-        _often_small(draws, 0.05) * bands + _often_small(draws, 0.012) * blotches
-    )
+    pattern = _often_small(draws, 0.05) * bands + _often_small(draws, 0.012) * blotches
+    return (photos + 0.1) * pattern

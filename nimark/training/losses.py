@@ -9,27 +9,27 @@ from torch import Tensor, nn
 from nimark.model import Model
 from nimark.recipe import Stage2
 
-# Without this pull towards the plain cover's features, the restorer could lower the feature
-# loss by making all pictures alike.
+# This term keeps the features close to those of the plain cover. Without it, the restorer could
+# lower the feature loss by making all pictures alike.
 _BINDING_WEIGHT = 0.2
 
 
 def similarity(pictures: Tensor, covers: Tensor) -> Tensor:
-    """MS-SSIM over five scales. The usual window of 11 needs over 160 px, so it shrinks to fit."""
+    """Compute MS-SSIM over five scales. The usual window of 11 is reduced at 160 px or less."""
     window = min(11, min(covers.shape[2:]) // 32 * 2 - 1)
     value: Tensor = ms_ssim(pictures, covers, data_range=1, size_average=False, win_size=window)
     return value
 
 
 def picture_loss(restored: Tensor, covers: Tensor, weights: Stage2) -> Tensor:
-    """The paper's 10·MSE + (1 - MS-SSIM), at the default weights."""
+    """Weigh MSE and 1 - MS-SSIM. The default weights, 10 and 1, are the paper's."""
     squared = (restored - covers).square().mean((1, 2, 3))
-    unlike = 1 - similarity(restored, covers)
-    return weights.pixel_weight * squared + weights.structure_weight * unlike
+    dissimilarity = 1 - similarity(restored, covers)
+    return weights.pixel_weight * squared + weights.structure_weight * dissimilarity
 
 
 def flip_rate(first: Tensor, second: Tensor) -> Tensor:
-    """The expected share of feature bits that differ between two of `Extractor.embed`'s results."""
+    """Return the expected share of feature bits that differ between two `Extractor.embed`s."""
     chord = ((first - second).square().sum(1) + 1e-6).sqrt()
     return 2 / math.pi * torch.asin((chord / 2).clamp(max=0.999))
 
@@ -56,17 +56,17 @@ def restoration_loss(model: Model, covers: Tensor, restored: Tensor) -> Tensor:
 
 
 class Objective(nn.Module):
-    """The loss of Stage 1 (`logic`), of Stage 2 (`restoration`), or of both at once."""
+    """The loss of Stage 1 (`coding`), of Stage 2 (`restoration`), or of both at once."""
 
-    def __init__(self, model: Model, *, logic: bool, restoration: bool) -> None:
+    def __init__(self, model: Model, *, coding: bool, restoration: bool) -> None:
         super().__init__()
-        self.model, self.logic, self.restoration = model, logic, restoration
+        self.model, self.coding, self.restoration = model, coding, restoration
         model.requires_grad_(False)
         model.restorer.network.requires_grad_(restoration)
-        model.encoder.requires_grad_(logic)
-        model.decoder.requires_grad_(logic)
-        # A clean cover decodes whatever the directions are, so Stage 1 could only spoil a fit.
-        model.encoder.extractor.requires_grad_(logic and model.recipe.stage1.start == "random")
+        model.encoder.requires_grad_(coding)
+        model.decoder.requires_grad_(coding)
+        # A clean cover decodes with any directions, so Stage 1 could only make fitted ones worse.
+        model.encoder.extractor.requires_grad_(coding and model.recipe.stage1.start == "random")
 
     def forward(self, covers: Tensor, photos: Tensor, messages: Tensor) -> Tensor:
         if not self.restoration:
@@ -74,6 +74,6 @@ class Objective(nn.Module):
         network = self.model.restorer.network
         restored = network(photos)
         loss = restoration_loss(self.model, covers, restored)
-        if self.logic:
+        if self.coding:
             loss = loss + message_loss(self.model, network(covers), restored, messages)
         return loss

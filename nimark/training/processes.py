@@ -14,7 +14,7 @@ from nimark.errors import NimarkError
 
 @dataclass(frozen=True)
 class ProcessGroup:
-    """This process's place among those that train together. Only the leader writes files."""
+    """The processes that train together, and this one's rank. Only the main one writes files."""
 
     device: torch.device
     rank: int = 0
@@ -24,38 +24,42 @@ class ProcessGroup:
     def is_main(self) -> bool:
         return self.rank == 0
 
-    def share(self, tensor: Tensor) -> Tensor:
-        """The leader's values. Every process must call it, with the same shape."""
+    def broadcast(self, tensor: Tensor) -> Tensor:
+        """Return the main process's values. Every process must call it, with the same shape."""
         if self.size == 1:
             return tensor
         shared = tensor.detach().to(self.device, copy=True).contiguous()
         distributed.broadcast(shared, 0)
         return shared.to(tensor.device)
 
-    def total(self, value: float) -> float:
-        """The sum over all processes. Every process must call it."""
+    def sum(self, value: float) -> float:
+        """Sum a number over all processes. Every process must call it."""
         if self.size == 1:
             return value
         summed = torch.tensor(value, device=self.device)
         distributed.all_reduce(summed)
         return float(summed)
 
+    def barrier(self) -> None:
+        """Wait until every process has called this."""
+        self.sum(0)
+
 
 @contextmanager
 def join_process_group(device: str | torch.device = "auto") -> Iterator[ProcessGroup]:
-    """Join the processes that `torchrun` names in the environment, or else work alone."""
-    place = pick_device(device)
+    """Join the processes that `torchrun` names in the environment, or else run alone."""
+    picked = pick_device(device)
     if os.environ.get("WORLD_SIZE", "1") == "1" or "RANK" not in os.environ:
-        yield ProcessGroup(place)
+        yield ProcessGroup(picked)
         return
-    if place.type == "mps":
+    if picked.type == "mps":
         raise NimarkError("Several processes cannot train on MPS. Use one, or --device cpu.")
-    if place.type == "cuda":
-        place = pick_device(f"cuda:{os.environ.get('LOCAL_RANK', '0')}")
-        torch.cuda.set_device(place.index or 0)
-    use_nccl = place.type == "cuda" and distributed.is_nccl_available()
+    if picked.type == "cuda":
+        picked = pick_device(f"cuda:{os.environ.get('LOCAL_RANK', '0')}")
+        torch.cuda.set_device(picked.index or 0)
+    use_nccl = picked.type == "cuda" and distributed.is_nccl_available()
     distributed.init_process_group("nccl" if use_nccl else "gloo")
     try:
-        yield ProcessGroup(place, distributed.get_rank(), distributed.get_world_size())
+        yield ProcessGroup(picked, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()

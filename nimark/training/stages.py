@@ -3,21 +3,21 @@
 import hashlib
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from nimark.errors import NimarkError
 from nimark.model import Model
-from nimark.noise.fitted import fitted_layers, inherit
+from nimark.noise import fitted_layers
+from nimark.noise.fitted import inherit_origins
 from nimark.pictures import check_pictures
 from nimark.recipe import Recipe, Schedule
-from nimark.tensor_files import read_tensors
 from nimark.training.batches import Batches
 from nimark.training.closed_form import fit_directions
-from nimark.training.loop import Trainer
+from nimark.training.loop import Trainer, saved_header
 from nimark.training.losses import Objective
 from nimark.training.processes import ProcessGroup
 from nimark.training.validation import validate
@@ -28,19 +28,17 @@ _SAVE_EVERY_S = 20.0
 _TIMED_STEPS = 3
 
 
-@dataclass(frozen=True)
-class Progress:
+class Step(NamedTuple):
     stage: str
     done: int
     steps: int
     loss: float | None = None
 
 
-@dataclass(frozen=True)
-class _Stage:
+class _Stage(NamedTuple):
     name: str
     schedule: Schedule
-    logic: bool
+    coding: bool
     restoration: bool
 
 
@@ -60,55 +58,56 @@ def train(
     covers: Tensor,
     validation_covers: Tensor,
     *,
-    team: ProcessGroup | None = None,
+    group: ProcessGroup | None = None,
     state_path: Path | None = None,
     stage1_from: Model | None = None,
-    report: Callable[[Progress], None] = lambda progress: None,
+    report: Callable[[Step], None] = lambda progress: None,
 ) -> Model:
-    """Train on uint8 covers (N, 3, S, S), and fix the threshold on the validation covers.
+    """Train on uint8 covers (N, 3, S, S), and set the threshold on the validation covers.
 
     With `state_path`, the same call after a kill continues from that file and ends with the same
     weights. The caller deletes the file once the model is saved. A two-stage recipe may take its
     encoder and decoder from `stage1_from`, and then trains only Stage 2.
     """
-    team = team or ProcessGroup(torch.device("cpu"))
-    model, batches = _prepare(recipe, covers, team.device)
+    group = group or ProcessGroup(torch.device("cpu"))
+    model, batches = _prepare(recipe, covers, group.device)
     fitted = fitted_layers(recipe.noise).values()
     identity = _identity(recipe, covers) + "".join(layer.hash for layer in fitted)
     stages = _stages(recipe)
-    first = _saved_stage(state_path, identity) if team.is_main else -1
-    first = int(team.share(torch.tensor(first)))
+    mismatch = "training with another recipe or other covers"
+    saved = saved_header(state_path, identity, mismatch) if group.is_main else None
+    first = int(group.broadcast(torch.tensor(saved["stage"] if saved else -1)))
     if stage1_from is not None:
         model.encoder.load_state_dict(stage1_from.encoder.state_dict())
         model.decoder.load_state_dict(stage1_from.decoder.state_dict())
     elif first < 0 and recipe.stage1.start == "fit":
         steps = min(batches.steps_in(_FIT_EPOCHS), _MAX_FIT_STEPS)
         extractor = model.encoder.extractor
-        fit_directions(extractor, batches, steps, lambda n: report(Progress("Fit", n, steps)))
+        fit_directions(extractor, batches, steps, lambda n: report(Step("Fit", n, steps)))
     for tensor in model.state_dict().values():
-        tensor.copy_(team.share(tensor))
+        tensor.copy_(group.broadcast(tensor))
     for index, stage in enumerate(stages):
-        if index < first or (stage.logic and stage1_from is not None):
+        if index < first or (stage.coding and stage1_from is not None):
             continue
-        trainer = _trainer(model, stage, batches, team)
-        trainer.resume(state_path if index == first and team.is_main else None)
-        saved_at = -_SAVE_EVERY_S + time.monotonic()
+        trainer = _trainer(model, stage, batches, group)
+        trainer.resume(state_path if index == first and group.is_main else None)
+        saved_at = time.monotonic() - _SAVE_EVERY_S
         while trainer.done < trainer.steps:
             loss = trainer.step(batches.at(stage.name, trainer.done, noisy=stage.restoration))
             due = time.monotonic() - saved_at >= _SAVE_EVERY_S or trainer.done == trainer.steps
             if state_path and due:
                 trainer.save(state_path, {"identity": identity, "stage": index})
                 saved_at = time.monotonic()
-            report(Progress(stage.name, trainer.done, trainer.steps, loss))
+            report(Step(stage.name, trainer.done, trainer.steps, loss))
     model.cover_restorer.load_state_dict(model.restorer.network.state_dict())
     model.zero_grad()
     model.requires_grad_(False).eval()
-    model.info = inherit(validate(model, validation_covers), fitted)
+    model.info = inherit_origins(validate(model, validation_covers), fitted)
     return model
 
 
 def estimate_s(recipe: Recipe, covers: Tensor, device: torch.device) -> dict[str, float]:
-    """Seconds for each stage in one process on this device, from a few real steps."""
+    """Estimate the seconds of each stage in one process, by timing a few real steps."""
     model, batches = _prepare(recipe, covers, device)
     seconds = {}
     for stage in _stages(recipe):
@@ -133,13 +132,13 @@ def _prepare(recipe: Recipe, covers: Tensor, device: torch.device) -> tuple[Mode
     return model.to(device), Batches(recipe, covers, device)
 
 
-def _trainer(model: Model, stage: _Stage, batches: Batches, team: ProcessGroup) -> Trainer:
-    objective = Objective(model, logic=stage.logic, restoration=stage.restoration)
+def _trainer(model: Model, stage: _Stage, batches: Batches, group: ProcessGroup) -> Trainer:
+    objective = Objective(model, coding=stage.coding, restoration=stage.restoration)
     steps = batches.steps_in(stage.schedule.epochs)
-    # Trained jointly, the logic keeps the learning rate that it would have had in Stage 1.
-    faster = model.recipe.stage1.learning_rate / stage.schedule.learning_rate
-    rates = dict.fromkeys((model.encoder, model.decoder), faster)
-    return Trainer(objective, stage.schedule, steps, team, model.recipe.accumulate, rates)
+    # In joint training, the encoder and the decoder keep the learning rate of Stage 1.
+    factor = model.recipe.stage1.learning_rate / stage.schedule.learning_rate
+    rates = dict.fromkeys((model.encoder, model.decoder), factor)
+    return Trainer(objective, stage.schedule, steps, group, model.recipe.accumulate, rates)
 
 
 def _identity(recipe: Recipe, covers: Tensor) -> str:
@@ -147,15 +146,3 @@ def _identity(recipe: Recipe, covers: Tensor) -> str:
     digest = hashlib.sha256(recipe.model_dump_json(exclude={"accumulate"}).encode())
     digest.update(covers.contiguous().numpy().data)
     return digest.hexdigest()
-
-
-def _saved_stage(path: Path | None, identity: str) -> int:
-    if path is None or not path.exists():
-        return -1
-    _, header = read_tensors(path, "training state")
-    if header.get("identity") != identity:
-        raise NimarkError(
-            f"{path}: an unfinished training with another recipe or other covers. "
-            "Repeat its command to finish it, or delete this file to start afresh."
-        )
-    return int(header["stage"])

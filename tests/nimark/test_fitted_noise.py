@@ -5,7 +5,7 @@ from nimark import NimarkError
 from nimark.info import Info
 from nimark.noise import noise_layer
 from nimark.noise.distortion import draw_residue, measure_residue
-from nimark.noise.fitted import Origin, fit_noise, inherit, load_fitted, save_fitted
+from nimark.noise.fitted import Origin, fit_noise, inherit_origins, load_fitted, save_fitted
 from nimark.tensor_files import read_tensors, write_tensors
 
 ORIGIN = Origin(simulated=False, captures=("a", "b"), seen_covers=("01", "02"))
@@ -86,7 +86,9 @@ def test_a_changed_file_is_refused(layer, tmp_path, tensors, header, words):
 
 
 def test_a_model_keeps_what_it_had_when_it_inherits(layer):
-    info = inherit(Info(simulated=True, seen_covers=("00",), provenance={"own": 1}), [layer])
+    info = inherit_origins(
+        Info(simulated=True, seen_covers=("00",), provenance={"own": 1}), [layer]
+    )
     assert (info.simulated, info.seen_covers) == (True, ("00", "01", "02"))
     assert info.provenance["own"] == 1
     assert info.provenance["noise_layers"][0]["captures"] == ["a", "b"]

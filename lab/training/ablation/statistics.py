@@ -1,4 +1,4 @@
-"""A variant's figures over its seeds, and how sure its difference from the reference is."""
+"""A variant's statistics over its seeds, and the interval of its difference from the reference."""
 
 import math
 from collections.abc import Sequence
@@ -11,13 +11,13 @@ from lab.scoring.summary import Summary
 from lab.tables import Interval, interval
 
 BOUND_U_BER = (40, 60)
-# Student's two-sided 95% quantiles by degrees of freedom. Between two, the wider one holds.
+# Student's two-sided 95% quantiles by degrees of freedom. Between two entries, the wider applies.
 _STUDENT = {1: 12.71, 2: 4.31, 3: 3.19, 4: 2.78, 5: 2.58, 7: 2.37, 9: 2.27, 14: 2.15, 29: 2.05}
 
 
 @dataclass(frozen=True)
-class Figures:
-    """Rates in percent: means over seeds, but for `closest_wrong`, which is the lowest."""
+class VariantStatistics:
+    """Rates in percent: means over seeds, except that `closest_wrong` is the lowest."""
 
     ber: float | None
     ber_sd: float | None
@@ -33,10 +33,9 @@ class Figures:
 
 
 def difference_over_seeds(differences: ArrayLike, covers: ArrayLike) -> Interval:
-    """The mean of paired differences (seeds, photos), with 95% bounds for both kinds of luck.
+    """Return the mean of paired differences (seeds, photos), with a 95% interval.
 
-    Other seeds would move it, by Student's t, and so would other covers, by the bootstrap.
-    The two half-widths add as independent errors do.
+    The half-widths over seeds (Student's t) and over covers (bootstrap) add in quadrature.
     """
     table = np.asarray(differences, np.float64)
     mean, low, high = interval(table.mean(0), covers)
@@ -49,8 +48,8 @@ def difference_over_seeds(differences: ArrayLike, covers: ArrayLike) -> Interval
     )
 
 
-def combine(summaries: Sequence[Summary], difference: Interval | None) -> Figures:
-    """`summaries` has one for each seed. A reference has no `difference`."""
+def combine(summaries: Sequence[Summary], difference: Interval | None) -> VariantStatistics:
+    """Combine the summaries of a variant's seeds. A reference has no `difference`."""
 
     def values(name: str) -> list[float]:
         return [value for each in summaries if (value := getattr(each, name)) is not None]
@@ -62,7 +61,7 @@ def combine(summaries: Sequence[Summary], difference: Interval | None) -> Figure
         return float(np.std(values(name), ddof=1)) if len(values(name)) > 1 else None
 
     change, low, high = difference or (None, None, None)
-    return Figures(
+    return VariantStatistics(
         mean("ber"),
         deviation("ber"),
         mean("u_ber"),
@@ -78,7 +77,7 @@ def combine(summaries: Sequence[Summary], difference: Interval | None) -> Figure
 
 
 def _verdict(u_bers: Sequence[float], difference: Interval | None) -> str:
-    # A key that ignores its picture has the lowest BER of all, which must not read as a gain.
+    # A key that ignores its picture has the lowest BER, which must not be reported as a gain.
     if any(not BOUND_U_BER[0] <= u_ber <= BOUND_U_BER[1] for u_ber in u_bers):
         return "not bound"
     if difference is None:

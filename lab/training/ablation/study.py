@@ -1,98 +1,104 @@
 """Training every variant with every seed, and scoring all on the same captures."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import nimark
 from captures.catalog import Catalog
+from captures.catalog.covers import similar_pictures
 from captures.catalog.runs import Run
-from captures.fingerprint import same_picture
 from lab.data.pairs import list_pairs
 from lab.errors import LabError
+from lab.formatting import format_duration
 from lab.methods.torch_adapter import load_nimark
-from lab.scoring.scores import Scores
 from lab.scoring.update import score_runs
-from lab.training.ablation.models import Models
+from lab.tables import Format
+from lab.training.ablation.models import ModelStore
+from lab.training.ablation.tables import Trial, render_ablation
 from lab.training.ablation.variants import Variant
 from lab.training.covers import gather_covers
-from nimark.noise.fitted import fitted_layers
-from nimark.recipe import Recipe
+from nimark.noise import fitted_layers
 
 
-@dataclass(frozen=True)
-class Trial:
-    """One variant with one seed."""
+@dataclass
+class AblationEstimate:
+    variants: list[str]
+    seeds: list[int]
+    missing: int
+    total_s: float
 
-    variant: Variant
-    seed: int
-    path: Path
-    clean_ber: float
-    """In percent, on the validation covers."""
-    scores: Scores
+    def __str__(self) -> str:
+        total = len(self.variants) * len(self.seeds)
+        return (
+            f"Variants: {', '.join(self.variants)}\n"
+            f"{self.missing} of {total} models to train: about {format_duration(self.total_s)}"
+        )
 
 
-class Study:
-    """Building one checks all its inputs, so that a mistake shows before the first training."""
+class Ablation:
+    """The constructor checks all inputs, so that a mistake shows before the first training."""
 
     def __init__(
         self,
         catalog: Catalog,
         runs: Sequence[Run],
         variants: Sequence[Variant],
-        seeds: Sequence[int],
-        *,
+        seeds: int,
         folder: Path,
         val: Path | None,
         device: str,
-        say: Callable[[str], None],
     ) -> None:
-        self._catalog, self._runs, self._device, self._say = catalog, runs, device, say
-        self._plan = [(variant, seed) for seed in seeds for variant in variants]
-        place = nimark.pick_device(device)
+        self._catalog, self._runs, self._device = catalog, runs, device
+        # The variants have the same first seed and the same covers.
+        self._variants, recipe = variants, variants[0].recipe
+        self._seeds = [(recipe.seed + offset) % 2**32 for offset in range(seeds)]
+        self._plan = [
+            (variant, variant.recipe.model_copy(update={"seed": seed}))
+            for seed in self._seeds
+            for variant in variants
+        ]
+        picked = nimark.pick_device(device)
         fitted = fitted_layers(name for variant in variants for name in variant.recipe.noise)
-        # What one variant has seen is left out for all, or their rows would rest on other covers.
-        seen = [mark for layer in fitted.values() for mark in layer.origin.seen_covers]
-        self._require_unseen(seen)
-        covers = gather_covers(variants[0].recipe, folder, val, say)
-        self._seen = (*seen, *covers.seen)
-        self._require_unseen(self._seen)
-        self._models = Models(catalog.folder / "ablations", covers, place, say)
-        self.training_covers = len(covers.train)
+        # What one variant has seen is left out for all, so that all rows use the same covers.
+        self._seen = [each for layer in fitted.values() for each in layer.origin.seen_covers]
+        self._require_unseen_covers()  # Early, since reading the covers takes long.
+        self._covers = gather_covers(recipe, folder, val)
+        self._seen += self._covers.seen
+        self._require_unseen_covers()
+        self._models = ModelStore(catalog.folder / "ablations", self._covers, picked)
 
-    def missing(self) -> tuple[int, float]:
-        """How many models are not trained yet, and the seconds that their steps will take."""
-        recipes = [_seeded(variant, seed) for variant, seed in self._plan]
-        count = sum(not self._models.path(recipe).exists() for recipe in recipes)
-        return count, self._models.estimate_s(recipes)
+    def estimate(self) -> AblationEstimate:
+        """Count the models that are not trained yet, and estimate the time of their steps."""
+        names = [variant.name for variant in self._variants]
+        recipes = [recipe for _, recipe in self._plan]
+        missing = sum(not self._models.path(recipe).exists() for recipe in recipes)
+        return AblationEstimate(names, self._seeds, missing, self._models.estimate_s(recipes))
 
-    def run(self) -> list[Trial]:
+    def run(self, format: Format) -> str:
+        """Train and score what is missing, and return the tables."""
+        self._catalog.require_writable()
         trials = []
-        for number, (variant, seed) in enumerate(self._plan, 1):
-            name = f"{variant.name}, seed {seed}"
-            path = self._models.get(_seeded(variant, seed), f"[{number}/{len(self._plan)}] {name}")
-            method = replace(load_nimark(name, str(path), self._device), seen_covers=self._seen)
-            scores = score_runs(self._catalog, self._runs, method)
+        for number, (variant, recipe) in enumerate(self._plan, 1):
+            name = f"{variant.name}, seed {recipe.seed}"
+            path = self._models.get(recipe, f"[{number}/{len(self._plan)}] {name}")
+            method = load_nimark(name, str(path), self._device)
+            leave_out = similar_pictures(self._catalog, self._seen)
+            scores = score_runs(self._catalog, self._runs, method, leave_out=leave_out)
             # The tables need no weights, and dozens of full-size models would not fit a GPU.
-            weightless = load_nimark(name, str(path), "cpu", deferred=True)
-            scores = replace(scores, method=replace(weightless, seen_covers=self._seen))
-            trials.append(Trial(variant, seed, path, 100 * method.model.info.clean_ber, scores))
-        return trials
+            scores = replace(scores, method=load_nimark(name, str(path), "cpu", deferred=True))
+            clean_ber = 100 * method.model.info.clean_ber
+            trials.append(Trial(variant, recipe.seed, path, clean_ber, scores))
+        return render_ablation(trials, len(self._covers.train), format)
 
-    def _require_unseen(self, seen: Sequence[str]) -> None:
+    def _require_unseen_covers(self) -> None:
         names = ", ".join(run.name for run in self._runs)
         pairs = list_pairs(self._catalog, self._runs, {})
-        covers = {pair.cover_id: pair.picture_id for pair in pairs if pair.marked_by is None}
-        if len(set(covers.values())) < 2:
+        pictures = {pair.picture_id for pair in pairs if pair.marked_by is None}
+        if len(pictures) < 2:
             raise LabError(f"{names}: U-BER needs photos of two or more covers. Name another run.")
-        marks = dict(map(tuple, self._catalog.rows("SELECT id, fingerprint FROM covers")))
-        known = {covers[id_] for id_ in covers if same_picture(marks[id_], seen).any()}
-        if len(set(covers.values()) - known) < 2:
+        if len(pictures - similar_pictures(self._catalog, self._seen)) < 2:
             raise LabError(
                 f"{names}: fewer than two of its covers are new, as the others train a model or a "
                 "noise layer here. Score on a run of other covers."
             )
-
-
-def _seeded(variant: Variant, seed: int) -> Recipe:
-    return variant.recipe.model_copy(update={"seed": seed})

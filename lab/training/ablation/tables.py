@@ -3,22 +3,27 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from captures.catalog.outcomes import Outcome
 from lab.formatting import format_number
 from lab.scoring.disclosures import disclosures
+from lab.scoring.scores import Scores
 from lab.scoring.summary import CORNERS_LABELS, Summary, summarise
 from lab.scoring.wrong_pairs import K
 from lab.tables import Format, Table
 from lab.tables.output.formats import render_tables, tables_to_json
 from lab.tables.output.table import Cell
-from lab.training.ablation.statistics import BOUND_U_BER, Figures, combine, difference_over_seeds
-from lab.training.ablation.study import Trial
+from lab.training.ablation.statistics import (
+    BOUND_U_BER,
+    VariantStatistics,
+    combine,
+    difference_over_seeds,
+)
 from lab.training.ablation.variants import REFERENCE, Variant
 from nimark.noise import LAYERS
 
@@ -29,28 +34,37 @@ Part = tuple[str, bool]
 """Where the corners came from, and whether the photos are simulated. Parts are never pooled."""
 
 
-@dataclass(frozen=True)
-class _Row:
+class Trial(NamedTuple):
+    """One variant with one seed."""
+
+    variant: Variant
+    seed: int
+    path: Path
+    clean_ber: float
+    """In percent, on the validation covers."""
+    scores: Scores
+
+
+class _Row(NamedTuple):
     variant: Variant
     trials: Sequence[Trial]
     summaries: Sequence[Summary]
-    figures: Figures
+    stats: VariantStatistics
 
 
 def render_ablation(trials: Sequence[Trial], training_covers: int, format: Format) -> str:
-    """CSV has a line for each variant. JSON has those, the tables, and each seed's own figures."""
+    """Render the tables. CSV has a line for each variant, and JSON also each seed's results."""
     tables: list[Table] = []
     cells: list[dict[str, Any]] = []
     models: list[dict[str, Any]] = []
     for part in dict.fromkeys(map(_part_of, trials[0].scores.outcomes)):
         rows = _rows(trials, part)
         tables += _tables(rows, part, training_covers)
-        cells += [_cell(row, part) for row in rows]
-        models += [record for row in rows for record in _models(row, part)]
+        cells += [_variant_record(row, part) for row in rows]
+        models += [record for row in rows for record in _seed_records(row, part)]
     if format == "json":
-        return json.dumps(
-            tables_to_json(tables, cells) | {"models": models}, indent=2, allow_nan=False
-        )
+        data = tables_to_json(tables, cells) | {"models": models}
+        return json.dumps(data, indent=2, allow_nan=False)
     return render_tables(tables, cells, format)
 
 
@@ -66,7 +80,7 @@ def _rows(trials: Sequence[Trial], part: Part) -> list[_Row]:
     by_name = defaultdict(list)
     for trial in trials:
         by_name[trial.variant.name].append(trial)
-    # A run may grow while the models train, so pairs are the captures that all have decoded.
+    # A run may grow while the models train, so only captures that all decoded are paired.
     errors = {
         trial.path: {
             (o.capture_id, o.picture_id): 100 * o.errors / trial.scores.method.message_bits
@@ -91,7 +105,7 @@ def _rows(trials: Sequence[Trial], part: Part) -> list[_Row]:
     return rows
 
 
-def _cell(row: _Row, part: Part) -> dict[str, Any]:
+def _variant_record(row: _Row, part: Part) -> dict[str, Any]:
     first = row.summaries[0]
     return {
         "variant": row.variant.name,
@@ -99,12 +113,12 @@ def _cell(row: _Row, part: Part) -> dict[str, Any]:
         "corners_from": part[0],
         "simulated": first.simulated,
         "seeds": len(row.trials),
-        **asdict(row.figures),
+        **asdict(row.stats),
         **{name: getattr(first, name) for name in _COUNTS},
     }
 
 
-def _models(row: _Row, part: Part) -> Iterator[dict[str, Any]]:
+def _seed_records(row: _Row, part: Part) -> Iterator[dict[str, Any]]:
     for trial, summary in zip(row.trials, row.summaries, strict=True):
         yield {
             "variant": row.variant.name,
@@ -134,7 +148,7 @@ def _tables(rows: Sequence[_Row], part: Part, training_covers: int) -> Iterator[
         yield Table(
             f"Ablation of {topic}: {setting}.",
             ["module", "variant", *_HEADS],
-            [_line(row) for row in shown],
+            [_table_row(row) for row in shown],
             [*_method_notes(shown, training_covers), *_photo_notes(shown, part)],
             label_columns=2,
             rules=[at for at in range(1, len(shown)) if modules[at] != modules[at - 1]],
@@ -142,24 +156,24 @@ def _tables(rows: Sequence[_Row], part: Part, training_covers: int) -> Iterator[
         )
 
 
-def _line(row: _Row) -> list[Cell]:
-    def spread(mean: float | None, deviation: float | None) -> Cell:
+def _table_row(row: _Row) -> list[Cell]:
+    def with_deviation(mean: float | None, deviation: float | None) -> Cell:
         return mean if deviation is None else f"{format_number(mean)} ± {deviation:.2f}"
 
-    figures = row.figures
-    difference = None if figures.difference is None else f"{figures.difference:+.2f}"
-    if figures.difference_low is not None:
-        difference = f"{difference} [{figures.difference_low:+.2f}, {figures.difference_high:+.2f}]"
+    stats = row.stats
+    difference = None if stats.difference is None else f"{stats.difference:+.2f}"
+    if stats.difference_low is not None:
+        difference = f"{difference} [{stats.difference_low:+.2f}, {stats.difference_high:+.2f}]"
     return [
         row.variant.module,
         row.variant.label + (" (simulated)" if row.trials[0].scores.method.simulated else ""),
-        spread(figures.ber, figures.ber_sd),
-        spread(figures.u_ber, figures.u_ber_sd),
-        figures.closest_wrong,
-        figures.false_accepts,
-        figures.false_rejects,
+        with_deviation(stats.ber, stats.ber_sd),
+        with_deviation(stats.u_ber, stats.u_ber_sd),
+        stats.closest_wrong,
+        stats.false_accepts,
+        stats.false_rejects,
         difference,
-        figures.verdict,
+        stats.verdict,
     ]
 
 

@@ -1,9 +1,8 @@
 """The recipes that an ablation compares. Each differs from its reference in one thing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lab.errors import LabError
 from nimark.noise import LAYERS
@@ -20,8 +19,7 @@ _NOISE_LABELS = {
 }
 
 
-@dataclass(frozen=True)
-class Variant:
+class Variant(NamedTuple):
     name: str
     module: str
     label: str
@@ -32,19 +30,19 @@ class Variant:
 def list_variants(
     recipe: Recipe, fitted: Sequence[Path] = (), only: Sequence[str] = ()
 ) -> list[Variant]:
-    """All variants in the order of the paper's tables, or `only` some with their references."""
+    """List the variants in the order of the paper's tables, or `only` some and their references."""
     _check(recipe)
-    # A fitted start would hand the model what the estimator and the fusion are meant to learn.
+    # A closed-form start would give the model what the estimator and the fusion should learn.
     random = _change(recipe, "stage1", start="random")
-    against = REFERENCE if random == recipe else _RANDOM_REFERENCE
+    baseline = REFERENCE if random == recipe else _RANDOM_REFERENCE
     cat_conv = _change(random, "key", fusion="cat-conv")
     ste = _change(random, "stage1", estimator="ste")
     variants = [
-        Variant("cat-conv", "Architecture", "Cat + Conv fusion", cat_conv, against),
-        Variant("ste", "Gradient", "STE", ste, against),
+        Variant("cat-conv", "Architecture", "Cat + Conv fusion", cat_conv, baseline),
+        Variant("ste", "Gradient", "STE", ste, baseline),
     ]
     if random != recipe:
-        variants.append(Variant(against, "Reference", "random start", random, None))
+        variants.append(Variant(baseline, "Reference", "random start", random, None))
     joint = recipe.model_copy(update={"strategy": "joint"})
     variants += [
         *_noise_variants(recipe, fitted),
@@ -56,7 +54,7 @@ def list_variants(
 
 
 def first_stage(recipe: Recipe) -> Recipe:
-    """Stage 1 alone. From random weights it meets no noise, so all layers share one recipe."""
+    """Return the recipe of Stage 1 alone. A random start uses no noise, so layers share it."""
     noise = recipe.noise if recipe.stage1.start == "fit" else Recipe().noise
     return recipe.model_copy(update={"strategy": "stage-1-only", "noise": noise})
 

@@ -1,1 +1,1 @@
-"""Fine-tuning a model's restorer on captures, and showing honestly what it gained."""
+"""Fine-tuning a model's restorer on captures, and measuring the gain on test covers."""

@@ -4,36 +4,35 @@ import hashlib
 import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
+from captures.factors import Levels
 from lab.data.pairs import Pair
 from lab.errors import LabError
 from rigs.settings import did_you_mean
 
-_SHARE = 0.15
+_PART_SHARE = 0.15
 # Wrong pairs need two covers.
-_LEAST = 2
+_MIN_COVERS = 2
 
 
-@dataclass(frozen=True)
-class HoldOut:
+class HoldOut(NamedTuple):
     """Devices whose captures neither train nor select the model."""
 
     display: Sequence[str] = ()
     camera: Sequence[str] = ()
 
-    def holds(self, display: str | None, camera: str | None) -> bool:
-        return display in self.display or camera in self.camera
+    def holds(self, levels: Levels) -> bool:
+        return levels.display in self.display or levels.camera in self.camera
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(NamedTuple):
     training: Sequence[Pair]
     validation: Sequence[Pair]
     test: Sequence[Pair]
-    """With the held-out devices' photos of the test covers."""
+    """It includes the held-out devices' photos of the test covers."""
     test_seen: bool
-    """The base model has seen test covers, as too few others were there."""
+    """The base model has seen test covers, because there were too few unseen ones."""
 
 
 def pictures_of(pairs: Iterable[Pair]) -> set[int]:
@@ -47,26 +46,26 @@ def split_pairs(
     hold_out: HoldOut,
     seed: int,
 ) -> Split:
-    """`fingerprints` and `seen` go by `picture_id`. Any lab's numbering gives the same split."""
-    for kind, names in vars(hold_out).items():
-        there = {getattr(pair.levels, kind) for pair in pairs} - {None}
-        for name in set(names) - there:
-            hint = did_you_mean(name, there) if there else f"These captures name no {kind}."
+    """Split by fingerprint, so that ids do not matter. `seen` has the base's `picture_id`s."""
+    for kind, names in hold_out._asdict().items():
+        known = {getattr(pair.levels, kind) for pair in pairs} - {None}
+        for name in set(names) - known:
+            hint = did_you_mean(name, known) if known else f"These captures name no {kind}."
             raise LabError(f"no chosen capture has the {kind} {name!r} to hold out. {hint}")
-    usable = [pair for pair in pairs if not hold_out.holds(pair.levels.display, pair.levels.camera)]
+    usable = [pair for pair in pairs if not hold_out.holds(pair.levels)]
     order = sorted(
         pictures_of(usable),
         key=lambda p: hashlib.sha256(f"{seed} {fingerprints[p]}".encode()).digest(),
     )
-    if len(order) < 3 * _LEAST:
+    if len(order) < 3 * _MIN_COVERS:
         rest = " on the devices that are not held out" if len(usable) < len(pairs) else ""
         raise LabError(
-            f"fine-tuning needs photos of at least {3 * _LEAST} different covers, and there are "
-            f"{len(order)}{rest}. Add runs with more covers; 40 or more work well."
+            f"fine-tuning needs photos of at least {3 * _MIN_COVERS} different covers, and there "
+            f"are {len(order)}{rest}. Add runs with more covers; 40 or more work well."
         )
-    count = max(_LEAST, round(_SHARE * len(order)))
+    count = max(_MIN_COVERS, round(_PART_SHARE * len(order)))
     unseen = [picture for picture in order if picture not in seen]
-    test_seen = len(unseen) < _LEAST
+    test_seen = len(unseen) < _MIN_COVERS
     test = set((order if test_seen else unseen)[:count])
     validation = set([picture for picture in order if picture not in test][:count])
     training = set(order) - test - validation
@@ -80,8 +79,8 @@ def split_pairs(
     )
 
 
-def at_most(count: int, pairs: Sequence[Pair]) -> list[Pair]:
-    """A fixed choice that takes from all pictures in turn, and at random within one."""
+def sample_pairs(pairs: Sequence[Pair], count: int) -> list[Pair]:
+    """Choose at most `count` pairs, from all pictures in turn, in a fixed pseudo-random order."""
     by_picture = defaultdict(list)
     for pair in sorted(pairs, key=lambda pair: pair.rectification_hash):
         by_picture[pair.picture_id].append(pair)

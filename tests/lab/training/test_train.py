@@ -9,7 +9,7 @@ import nimark
 from captures.fingerprint import fingerprint
 from captures.photo import read_photo
 from lab.methods import load_method
-from lab.training.train import read_recipe
+from lab.training.recipes import read_recipe
 from nimark.recipe import shipped_recipe
 from rigs.virtual.covers import builtin_cover
 from tests.lab.cli_runner import cli, spawn, wait_until

@@ -37,8 +37,8 @@ def test_the_interval_is_never_narrower_than_that_over_covers(differences):
 
 
 def test_seeds_combine_to_a_mean_a_deviation_and_the_worst_wrong_image():
-    figures = combine([summary(4.0, closest_wrong=20.0), summary(6.0), summary(8.0)], None)
-    assert (figures.ber, figures.ber_sd, figures.closest_wrong) == (6, 2, 20)
+    stats = combine([summary(4.0, closest_wrong=20.0), summary(6.0), summary(8.0)], None)
+    assert (stats.ber, stats.ber_sd, stats.closest_wrong) == (6, 2, 20)
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from captures.factors import Levels
 from lab.data.pairs import Pair
 from lab.errors import LabError
-from lab.training.finetune.split import HoldOut, at_most, pictures_of, split_pairs
+from lab.training.finetune.split import HoldOut, pictures_of, sample_pairs, split_pairs
 
-PRINTS = {picture: f"{picture:066x}" for picture in range(200)}
+FINGERPRINTS = {picture: f"{picture:066x}" for picture in range(200)}
 
 
 def pair(picture, camera="a", number=0):
@@ -20,7 +20,7 @@ def pair(picture, camera="a", number=0):
 @given(st.integers(6, 60), st.sets(st.integers(0, 70)), st.integers(), st.booleans())
 def test_no_picture_is_in_two_parts_and_a_held_out_camera_is_only_tested(count, seen, seed, hold):
     pairs = [pair(picture, camera) for picture in range(count) for camera in "ab"]
-    split = split_pairs(pairs, PRINTS, seen, HoldOut(camera=["b"] * hold), seed)
+    split = split_pairs(pairs, FINGERPRINTS, seen, HoldOut(camera=["b"] * hold), seed)
     parts = [pictures_of(part) for part in (split.training, split.validation, split.test)]
     assert sorted(picture for part in parts for picture in part) == list(range(count))
     assert min(map(len, parts)) >= 2
@@ -33,15 +33,15 @@ def test_no_picture_is_in_two_parts_and_a_held_out_camera_is_only_tested(count, 
 
 def test_covers_that_only_a_held_out_device_shot_are_all_tested():
     pairs = [pair(n, "a" if n < 10 else "b") for n in range(20)]
-    split = split_pairs(pairs, PRINTS, {19}, HoldOut(camera=["b"]), 0)
+    split = split_pairs(pairs, FINGERPRINTS, {19}, HoldOut(camera=["b"]), 0)
     assert pictures_of(p for p in split.test if p.levels.camera == "b") == set(range(10, 19))
 
 
 def test_the_split_goes_by_the_pictures_and_not_by_their_numbers():
     def test_part(ids):
-        prints = {picture: PRINTS[n] for n, picture in enumerate(ids)}
-        split = split_pairs([pair(picture) for picture in ids], prints, (), HoldOut(), 0)
-        return {prints[picture] for picture in pictures_of(split.test)}
+        fingerprints = {picture: FINGERPRINTS[n] for n, picture in enumerate(ids)}
+        split = split_pairs([pair(picture) for picture in ids], fingerprints, (), HoldOut(), 0)
+        return {fingerprints[picture] for picture in pictures_of(split.test)}
 
     assert test_part(range(30)) == test_part(range(90, 60, -1))
 
@@ -49,11 +49,11 @@ def test_the_split_goes_by_the_pictures_and_not_by_their_numbers():
 def test_too_few_covers_remain_beside_the_held_out_device():
     pairs = [pair(n, "a" if n < 3 else "b") for n in range(20)]
     with pytest.raises(LabError, match="there are 3 on the devices that are not held out"):
-        split_pairs(pairs, PRINTS, (), HoldOut(camera=["b"]), 0)
+        split_pairs(pairs, FINGERPRINTS, (), HoldOut(camera=["b"]), 0)
 
 
 def test_a_limit_keeps_every_picture_before_it_keeps_second_photos():
     pairs = [pair(0, number=n) for n in range(50)] + [pair(n) for n in range(1, 9)]
-    chosen = at_most(10, pairs)
+    chosen = sample_pairs(pairs, 10)
     assert (len(chosen), pictures_of(chosen)) == (10, set(range(9)))
-    assert at_most(10, pairs[::-1]) == chosen
+    assert sample_pairs(pairs[::-1], 10) == chosen

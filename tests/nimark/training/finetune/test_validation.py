@@ -6,9 +6,9 @@ import torch
 
 import nimark
 from nimark.texture import with_texture
-from nimark.training.finetune.check import Checker
 from nimark.training.finetune.loop import finetune
-from nimark.training.finetune.pairs import Pairs
+from nimark.training.finetune.pairs import PairTensors
+from nimark.training.finetune.validation import Validator
 from rigs.virtual.covers import builtin_cover
 
 
@@ -16,7 +16,7 @@ def pairs(seeds):
     covers = torch.from_numpy(np.stack([builtin_cover(n, 64) for n in seeds])).permute(0, 3, 1, 2)
     covers = covers.contiguous() / 255
     photos, covers = (with_texture(each, 64) for each in (covers.roll(1, 3) ** 1.5, covers))
-    return Pairs(photos, covers, torch.arange(len(seeds)), torch.tensor(seeds))
+    return PairTensors(photos, covers, torch.arange(len(seeds)), torch.tensor(seeds))
 
 
 @pytest.fixture(scope="module")
@@ -26,19 +26,19 @@ def model():
 
 def test_a_restorer_that_paints_a_training_cover_does_not_bind(model):
     training, validation = pairs([0, 1, 2]), pairs([3, 4])
-    checker = Checker(model, validation, training)
-    assert checker.binds(checker.start)
+    validator = Validator(model, validation, training)
+    assert validator.keeps_binding(validator.start)
     painter = copy.deepcopy(model)
     painter.restorer.network.register_forward_hook(
         lambda module, inputs, output: output.lerp(training.covers[:1, :3], 0.6)
     )
-    assert not checker.binds(checker.check(painter))
+    assert not validator.keeps_binding(validator.measure(painter))
 
 
 def test_a_checkpoint_that_does_not_bind_is_never_kept(model, monkeypatch):
     parts = pairs([0, 1, 2]), pairs([3, 4])
     assert finetune(model, *parts, steps=4).best_step > 0
-    monkeypatch.setattr(Checker, "binds", lambda self, check: False)
+    monkeypatch.setattr(Validator, "keeps_binding", lambda self, check: False)
     tuned = finetune(model, *parts, steps=4)
     assert (tuned.best_step, tuned.model.hash) == (0, model.hash)
     assert tuned.refused > 0

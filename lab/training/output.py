@@ -1,0 +1,58 @@
+"""Writing a weights file: one process at a time, and messages from the main process only."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+import nimark
+from captures.store import remove_leftover
+from lab.errors import LabError
+from lab.progress import note
+from nimark.training.processes import ProcessGroup, join_process_group
+
+
+@contextmanager
+def training_processes(device: str) -> Iterator[ProcessGroup]:
+    """Join the processes of `torchrun`, if any. Only the main one logs training's warnings."""
+    with join_process_group(device) as group:
+        if not group.is_main:
+            logging.getLogger(__package__).setLevel(logging.ERROR)
+        yield group
+
+
+@contextmanager
+def weights_lock(out: Path, busy: str, *, wait: bool = False) -> Iterator[None]:
+    """Lock `out`. If another process has it, raise the message `busy`, or show it and `wait`."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(out.with_name(f".{out.name}.lock"))
+    try:
+        lock.acquire(timeout=0)
+    except Timeout as error:
+        if not wait:
+            raise LabError(busy) from error
+        note(busy)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+        # Once the weights exist, no process trains them again, so the lock file can go.
+        if os.path.exists(out):  # noqa: PTH110 - Path.exists raises for a name that is too long
+            with suppress(OSError):
+                Path(lock.lock_file).unlink()
+
+
+def add_seen_covers(model: nimark.Model, fingerprints: Iterable[str]) -> None:
+    seen = tuple(sorted({*model.info.seen_covers, *fingerprints}))
+    model.info = model.info.model_copy(update={"seen_covers": seen})
+
+
+def save_weights(model: nimark.Model, out: Path, *state_paths: Path) -> None:
+    """Write the model, and only then delete the files from which its training would resume."""
+    nimark.save(model, out)
+    for path in state_paths:
+        remove_leftover(path)
