@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import pytest
 import serial
 from serial.tools import list_ports
@@ -10,7 +7,6 @@ from rigs.bench import load_bench
 from rigs.contract import Assistant
 from rigs.drivers import Context
 from rigs.errors import SettingsError
-from rigs.motion import Clearance, check_route
 from rigs.pose import Pose
 from rigs.stages import discover
 
@@ -53,12 +49,3 @@ def test_discovery_opens_no_port_and_its_lines_can_be_pasted(tmp_path, monkeypat
     ((description, lines),) = discover()
     assert "Arduino Uno" in description
     assert limits_of(tmp_path, lines).home == Pose(0, 0, 30)
-
-
-def test_the_documented_rigs_reach_the_papers_angles(tmp_path):
-    page = (Path(__file__).parents[3] / "docs" / "rig.md").read_text(encoding="utf-8")
-    examples = re.findall(r"```toml\n(\[stage\].*?)```", page, re.DOTALL)
-    assert len(examples) >= 2
-    for example in examples:
-        poses = [Pose(-60, 0, 30), Pose(60, 0, 30), Pose(0, 0, 60)]
-        assert check_route(poses, limits_of(tmp_path, example), Clearance(38, 25, 5)) == []

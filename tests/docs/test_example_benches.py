@@ -1,9 +1,7 @@
-import re
-
 import pytest
 
 from rigs import load_bench
-from tests.lab.bringup.studio import ROOT, write
+from tests.docs.pages import DOCS, ROOT
 from tests.lab.cli_runner import cli, write_plan
 
 BENCHES = ROOT / "examples" / "benches"
@@ -12,13 +10,7 @@ BENCHES = ROOT / "examples" / "benches"
 @pytest.mark.parametrize("path", sorted(BENCHES.glob("*.toml")), ids=lambda path: path.stem)
 def test_each_example_loads_and_is_listed(path):
     assert all(display.width_cm for display in load_bench(path).displays.values())
-    assert path.name in (ROOT / "docs/bench.md").read_text("utf-8")
-
-
-def test_the_bench_files_in_the_manual_load(tmp_path):
-    blocks = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/bench.md").read_text("utf-8"), re.S)
-    assert blocks
-    assert all(load_bench(write(tmp_path, block)).data for block in blocks)
+    assert path.name in (DOCS / "bench.md").read_text("utf-8")
 
 
 def test_the_turntable_reaches_the_papers_poses(tmp_path):

@@ -5,19 +5,19 @@ import shlex
 import subprocess
 from pathlib import Path
 
+from tests.docs.pages import DOCS, blocks, shortened
 from tests.lab.cli_runner import cli
 
-PAGE = (Path(__file__).parents[3] / "docs" / "tutorial.md").read_text("utf-8")
+PAGE = DOCS / "tutorial.md"
 
 
-def test_the_tutorial_ends_in_a_compiled_before_and_after_table(tmp_path, monkeypatch, program):
+def test_the_tutorial_ends_in_a_compiled_before_and_after_table(program):
     pdflatex = program("pdflatex")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("NIMARK_LAB", raising=False)
-    for name, text in re.findall(r"Save this as `(.+?)`.*?```\w+\n(.*?)```", PAGE, re.DOTALL):
-        Path(name).write_text(text.replace("count = 60", "count = 6"))
+    page = PAGE.read_text("utf-8")
+    for name, text in re.findall(r"Save this as `(.+?)`.*?```\w+\n(.*?)```", page, re.DOTALL):
+        Path(name).write_text(shortened(text), "utf-8")
     said = {}
-    for line in "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)).splitlines():
+    for line in "".join(shortened(block.code) for block in blocks(PAGE, "sh")).splitlines():
         command, _, file = line.partition(" > ")
         name, *args = shlex.split(command)
         if name == "pdflatex":
@@ -26,7 +26,7 @@ def test_the_tutorial_ends_in_a_compiled_before_and_after_table(tmp_path, monkey
             assert "Overfull" not in done.stdout
             continue
         assert name == "nimark-lab"
-        output = cli(*args, *["--steps", "10"] * (args[0] == "finetune"))
+        output = cli(*args)
         assert output.status == 0, (line, output.out, output.err)
         said[args[0]] = output.out
         if file:
