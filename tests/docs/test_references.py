@@ -5,7 +5,7 @@ import re
 import pytest
 import typer.main
 
-from lab.cli import app
+from lab.cli import build_app
 from tests.docs.pages import DOCS, PAGES, ROOT, blocks, prose
 
 SOURCES = ("lab", "nimark", "rigs", "captures", "examples", "benchmarks")
@@ -66,8 +66,9 @@ def test_the_pages_that_the_source_names_exist():
 def test_the_commands_on_a_page_have_those_options(page):
     shell = "".join(block.code for block in blocks(page, "sh")).replace("\\\n", "")
     lines = re.findall(r"^nimark-lab ([^#\n]+)", shell, re.MULTILINE)
+    root = typer.main.get_command(build_app())
     for line in lines + re.findall(r"`nimark-lab ([a-z][^`]*)`", prose(page)):
-        command, words = typer.main.get_command(app), line.split()
+        command, words = root, line.split()
         while hasattr(command, "commands") and words and words[0][0].islower():
             assert words[0] in command.commands, line
             command = command.commands[words.pop(0)]
