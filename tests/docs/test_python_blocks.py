@@ -5,7 +5,6 @@ from pathlib import Path
 import matplotlib
 import pytest
 
-from lab import Lab
 from tests.docs.pages import PAGES, blocks, shortened
 
 
@@ -15,14 +14,9 @@ from tests.docs.pages import PAGES, blocks, shortened
 def test_the_python_blocks_run(page):
     matplotlib.use("agg")
     names = {"__name__": "__main__"}
-    try:
-        for line, code in blocks(page, "python"):
-            # The blank lines make a traceback show the line in the page.
-            exec(compile("\n" * line + shortened(code), page, "exec"), names)
-    finally:
-        for value in names.values():
-            if isinstance(value, Lab):
-                value.close()
+    for line, code in blocks(page, "python"):
+        # The blank lines make a traceback show the line in the page.
+        exec(compile("\n" * line + shortened(code), page, "exec"), names)
 
     if page.name == "tutorial.md":
         table = Path("table.tex").read_text("utf-8")

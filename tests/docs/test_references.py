@@ -3,10 +3,9 @@
 import re
 
 import pytest
-import typer.main
 
-from lab.cli import build_app
 from tests.docs.pages import DOCS, PAGES, ROOT, blocks, prose
+from tests.surface.commands import commands
 
 SOURCES = ("lab", "nimark", "rigs", "captures", "examples", "benchmarks")
 
@@ -66,11 +65,9 @@ def test_the_pages_that_the_source_names_exist():
 def test_the_commands_on_a_page_have_those_options(page):
     shell = "".join(block.code for block in blocks(page, "sh")).replace("\\\n", "")
     lines = re.findall(r"^nimark-lab ([^#\n]+)", shell, re.MULTILINE)
-    root = typer.main.get_command(build_app())
+    known = commands()
     for line in lines + re.findall(r"`nimark-lab ([a-z][^`]*)`", prose(page)):
-        command, words = root, line.split()
-        while hasattr(command, "commands") and words and words[0][0].islower():
-            assert words[0] in command.commands, line
-            command = command.commands[words.pop(0)]
-        known = {name for each in command.params for name in each.opts + each.secondary_opts}
-        assert {word for word in words if word.startswith("--")} <= known | {"--help"}, line
+        words = line.split()
+        command = " ".join(["nimark-lab", *words[: 2 if words[0] == "catalog" else 1]])
+        options = [word for word in words if word.startswith("--") and word != "--help"]
+        assert {command, *(f"{command} {option}" for option in options)} <= known.keys(), line
