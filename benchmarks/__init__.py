@@ -1,1 +1,1 @@
-"""Measurements. `make bench` runs those of speed and scale; the others are scripts of their own."""
+"""Measurements. `make bench` runs those of speed and scale. The others are run one by one."""

@@ -1,4 +1,4 @@
-"""Every benchmark of speed and scale, each in a process of its own.
+"""Runs every benchmark of speed and scale, each in a separate process.
 
 python -m benchmarks [NAME ...]
 """

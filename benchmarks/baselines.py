@@ -1,4 +1,4 @@
-"""Measures the moment baselines and pdq, and with --fit rewrites what ships with them.
+"""Measures the moment baselines and pdq, and with --fit rewrites their shipped parameters.
 
     python benchmarks/baselines.py $NIMARK_TEST_DATA [--fit]
 
@@ -44,12 +44,12 @@ def bits_of(method, pictures):
     return method.features(tensor(pictures)).numpy()
 
 
-def originals_of(covers):
+def original_indices(covers):
     return np.array(find_copies([cover.view for cover in covers]))
 
 
 def wrong_pairs(cover_bits, photo_bits, originals):
-    """The key of a message of zeros is the cover's bits, and the message does not change a BER."""
+    """Measure the wrong pairs with messages of zeros: the message does not change a BER."""
     zeros, own = np.zeros_like(cover_bits), np.arange(len(originals))
     return measure_wrong_pairs(np.bitwise_xor, cover_bits, zeros, photo_bits, own, originals)
 
@@ -68,7 +68,7 @@ def fit(data):
         fitted["levels"][family] = [float(f"{level:.4g}") for level in levels.tolist()]
     del train
     val = read_all(sorted((data / "coco/val").iterdir()))
-    originals = originals_of(val)
+    originals = original_indices(val)
     for family in FAMILIES:
         for levels in (None, fitted["levels"][family]):
             model = baselines.Baseline(family, 0.0, levels)
@@ -86,7 +86,7 @@ def measure(data):
         read_all(data / "cropped/test" / row[column] for row in rows)
         for column in ("cover", "photo")
     )
-    test_originals, originals = originals_of(test), originals_of(covers)
+    test_originals, originals = original_indices(test), original_indices(covers)
     print(
         "| method | threshold | coco/test U-BER | reported by the paper | BER | U-BER "
         "| closest wrong | false accepts | false rejects | CPU ms a picture |"

@@ -1,4 +1,4 @@
-"""From photos to bits, each beside its baseline. The comparison of cores needs Linux.
+"""Times decoding, from photos to bits, against baselines. The comparison of cores needs Linux.
 
 python -m benchmarks.decode_speed
 """
@@ -79,7 +79,7 @@ def pictures_to_bits(method: Method, count: int = 64) -> None:
     )
 
 
-def cores(folder: Path) -> None:
+def compare_cores(folder: Path) -> None:
     lab = small_lab(folder)
     add_run(lab, "large", RUN_CAPTURES)
     unlimited = {key: value for key, value in os.environ.items() if "THREADS" not in key}
@@ -98,8 +98,8 @@ if __name__ == "__main__":
     cv2.setNumThreads(1)
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as scratch:
-        for where in POSES:
-            jpeg_to_bits(load_method("paper", device="cpu"), where, Path(scratch))
+        for pose in POSES:
+            jpeg_to_bits(load_method("paper", device="cpu"), pose, Path(scratch))
         for name in ("paper", "wide"):
             pictures_to_bits(load_method(name, device="cpu"))
-        cores(Path(scratch))
+        compare_cores(Path(scratch))

@@ -37,7 +37,7 @@ def _line(rng, font, width_px):
     return " ".join(words).capitalize()
 
 
-def page(style, own):
+def page(style, line_rng):
     width, height = style.choice([(794, 1123), (850, 1100), (1240, 1754), (1024, 1024)])
     name, size = style.choice(_TEXT_FONTS), round(height / style.uniform(45, 80))
     image = Image.new("RGB", (width, height), style.choice(["white", "white", "#f6f1e4"]))
@@ -53,12 +53,12 @@ def page(style, own):
     for column in range(columns):
         for y in range(top, height - margin, round(size * 1.45)):
             if style.random() > 0.12:
-                text = _line(own(), font, column_px - size)
+                text = _line(line_rng(), font, column_px - size)
                 draw.text((margin + column * column_px, y), text, "#111111", font)
     return image
 
 
-def slide(style, own):
+def slide(style, line_rng):
     width, height = style.choice([(1280, 720), (1920, 1080), (1024, 768)])
     ground, ink = style.choice([("white", "#202020"), ("#10284a", "white"), (None, "white")])
     image = Image.new("RGB", (width, height), ground or "black")
@@ -72,14 +72,15 @@ def slide(style, own):
     small, body, title = (_font(name, height // share) for share in (40, style.randint(20, 30), 13))
     draw.text((30, 0.94 * height), _line(style, small, width // 2), "white", small)
     outline = {"stroke_width": style.choice([0, 2]), "stroke_fill": "black"} if not ground else {}
-    draw.text((width // 14, height // 10), _line(own(), title, 0.6 * width), ink, title, **outline)
+    heading = _line(line_rng(), title, 0.6 * width)
+    draw.text((width // 14, height // 10), heading, ink, title, **outline)
     for row in range(style.choice([0, 1, 3, 5])):
-        at = width // 11, height // 3 + row * height // 10
-        draw.text(at, "• " + _line(own(), body, 0.45 * width), ink, body, **outline)
+        xy = width // 11, height // 3 + row * height // 10
+        draw.text(xy, "• " + _line(line_rng(), body, 0.45 * width), ink, body, **outline)
     return image
 
 
-def sheet(style, own):
+def sheet(style, line_rng):
     width, height = style.choice([(1280, 720), (1600, 900), (1920, 1080), (1024, 768)])
     font = _font("DejaVuSans", round(height / style.uniform(40, 70)))
     image = Image.new("RGB", (width, height), "white")
@@ -94,7 +95,7 @@ def sheet(style, own):
     filled = style.choice([len(rows), len(rows) // 2])
     for row, y in enumerate(rows):
         draw.line((0, y, width, y), "#b8b8b8")
-        numbers = own() if 0 < row < filled else None
+        numbers = line_rng() if 0 < row < filled else None
         for column, x in enumerate(range(0, width, column_px)):
             draw.line((x, y, x, y + row_px), "#b8b8b8")
             if row < filled:
@@ -106,7 +107,7 @@ def sheet(style, own):
     return image
 
 
-def code(style, own):
+def code(style, line_rng):
     width, height = style.choice([(1280, 720), (1920, 1080), (1000, 1000)])
     font = _font("DejaVuSansMono", round(height / style.uniform(40, 65)))
     ground, side, keyword, ink = style.choice(
@@ -122,7 +123,7 @@ def code(style, own):
             draw.text((12, y), f"{_word(style)}.py", ink, font)
         draw.text((left + 8, y), f"{number:3}", "#858585", font)
         first, depth = style.choice(["def", "if", "for", "return", "assert"]), style.randint(0, 3)
-        lengths, names = [style.randint(3, 10) for _ in range(style.randint(2, 5))], own()
+        lengths, names = [style.randint(3, 10) for _ in range(style.randint(2, 5))], line_rng()
         words = [_word(names, length if same_lengths else None) for length in lengths]
         x = left + (6 + 4 * depth) * letter_px
         draw.text((x, y), first, keyword, font)
@@ -136,26 +137,26 @@ KINDS = {kind.__name__: kind for kind in (page, slide, sheet, code)}
 
 
 def document(kind, layout, content, *, changed_line=None):
-    """RGB pixels. With `changed_line`, that line or row alone has other words."""
+    """Draw RGB pixels. With `changed_line`, only that line or row has other words."""
     lines = iter(range(10**6))
 
-    def own():
+    def line_rng():
         line = next(lines)
         return random.Random(f"{kind} {layout} {content} {line} {line == changed_line}")
 
-    return np.array(KINDS[kind](random.Random(f"{kind} {layout}"), own))
+    return np.array(KINDS[kind](random.Random(f"{kind} {layout}"), line_rng))
 
 
 def photo_of(pixels, display="ips", camera="phone", pose=None, share=0.9, surround="#404040"):
-    """A simulated JPEG of the picture on a screen, and its true corners in the photo."""
+    """Simulate a JPEG of the picture on a screen. Also return its true corners in the photo."""
     screen = DISPLAYS[display].width_px, DISPLAYS[display].height_px
     picture, pose = Image.fromarray(pixels), pose or Pose(0, 0, 30)
     zoom = share * min(np.divide(screen, picture.size))
     size = np.round(zoom * np.array(picture.size)).astype(int)
-    at = (screen - size) // 2
+    xy = (screen - size) // 2
     frame = Image.new("RGB", screen, surround)
-    frame.paste(picture.resize(size.tolist(), Image.Resampling.LANCZOS), at.tolist())
-    corners = at + size * np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) - 0.5
+    frame.paste(picture.resize(size.tolist(), Image.Resampling.LANCZOS), xy.tolist())
+    corners = xy + size * np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) - 0.5
     return (
         photograph(np.array(frame), display, camera, pose),
         project(corners, screen, display, camera, pose) + 0.5,

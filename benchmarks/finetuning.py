@@ -1,4 +1,4 @@
-"""What `finetune` gains with its defaults, on covers that it never met, through the command line.
+"""Measures, through the command line, what `finetune` gains on new covers with its defaults.
 
     python benchmarks/finetuning.py $NIMARK_TEST_DATA real [--method wide]
     python benchmarks/finetuning.py $NIMARK_TEST_DATA virtual [--pair ips phone] [--calibrate]
@@ -24,13 +24,13 @@ from lab.scoring.update import score_runs
 from lab.tables import paired_interval
 
 
-def command(lab, *args):
+def run_command(lab, *args):
     out = io.StringIO()
     with contextlib.redirect_stdout(out):
         try:
             main([*map(str, args), "--lab", str(lab)])
-        except SystemExit as ending:
-            if ending.code:
+        except SystemExit as error:
+            if error.code:
                 raise
     return out.getvalue()
 
@@ -40,7 +40,7 @@ def photograph(lab, options):
     devices = ["--bench", "virtual"]
     if options.calibrate:
         only = ["--display", f"sim-{display}", "--camera", f"sim-{camera}"]
-        command(lab, "calibrate", *devices, *only)
+        run_command(lab, "calibrate", *devices, *only)
     for seed, (part, count) in enumerate([("train", options.count), ("test", 100)]):
         covers = (
             "builtin" if options.builtin else (options.data.resolve() / "coco" / part).as_posix()
@@ -50,7 +50,7 @@ def photograph(lab, options):
             f'name = "{part}"\ncovers = "{covers}"\ncount = {count}\nseed = {seed}\n'
             f'displays = ["sim-{display}"]\ncameras = ["sim-{camera}"]\nmethods = ["pdq"]\n'
         )
-        command(lab, "run", plan, *devices)
+        run_command(lab, "run", plan, *devices)
 
 
 def report(lab, base):
@@ -92,12 +92,12 @@ if __name__ == "__main__":
             photograph(lab, options)
         else:
             for part in ("train", "test"):
-                command(
+                run_command(
                     lab, "import", options.data / "cropped" / part / "pairs.csv", "--name", part
                 )
         start_s = time.process_time()
         tuning = ["train", "--method", options.method, "--name", "tuned", "--json"]
-        result = json.loads(command(lab, "finetune", *tuning))
+        result = json.loads(run_command(lab, "finetune", *tuning))
         print(f"{time.process_time() - start_s:.0f} CPU-s", end=", ")
         print({key: result[key] for key in ("best_step", "steps", "validation_ber", "photometry")})
         report(lab, options.method)

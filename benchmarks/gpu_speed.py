@@ -1,4 +1,4 @@
-"""Decoding on a GPU from pinned uint8 batches, beside the copy to the device alone.
+"""Times decoding on a GPU from pinned uint8 batches, against only copying them to the GPU.
 
 python -m benchmarks.gpu_speed
 """

@@ -41,7 +41,7 @@ def method_named(name):
 
 @functools.cache
 def key_of(name, cover):
-    """A message enters a key by XOR alone, so its random parts do not change any BER."""
+    """Make a key. Its random parts do not change any BER, as the message enters only by XOR."""
     return make_key(cover, str(cover), method_named(name), TEXT)
 
 
@@ -96,18 +96,18 @@ def timed_search(row):
 
 
 def wrong_pairs(name, rows, searched, measured_on):
-    """Each photo against the keys of coco/val and of the other pictures among the rows.
+    """Verify each photo with the keys of coco/val and of the other pictures among the rows.
 
     A pair counts as accepted if its bits match, so the count holds for keys without detail too.
     """
-    method, strangers = method_named(name), sorted((DATA / "coco/val").iterdir())
+    method, unrelated = method_named(name), sorted((DATA / "coco/val").iterdir())
     own = list(dict.fromkeys(row.cover for row in rows))
     originals = np.array(find_copies([read_photo(cover).pixels.view for cover in own]))
     groups = {"own set": [], "coco/val": []}
     start = time.process_time()
     for row in rows:
         same = originals == originals[own.index(row.cover)]
-        keys = [key_of(name, cover) for cover in [*np.array(own)[~same], *strangers]]
+        keys = [key_of(name, cover) for cover in [*np.array(own)[~same], *unrelated]]
         photo = row.photo.read_bytes(), row.photo.name, keys, method
         for each in searched_attempts(*photo) if searched else given_attempts(*photo, row.corners):
             group = "own set" if Path(each.key.image) in own else "coco/val"

@@ -1,6 +1,6 @@
 """A lab of any size, made by copying the rows of one small virtual sweep.
 
-The copies share that sweep's files. Each is still read and decoded as a capture of its own.
+The copies share that sweep's files. Each is still read and decoded as a separate capture.
 """
 
 import json
@@ -17,7 +17,7 @@ PER_REPEAT = COVERS * len(PANS) * len(DISPLAYS) * len(CAMERAS)
 
 
 def small_lab(folder: Path) -> Path:
-    """One capture of each cover in the run "seed"."""
+    """Create a lab whose run "seed" has one capture of each cover."""
     plan, bench = folder / "plan.toml", folder / "bench.toml"
     plan.write_text(f'name = "seed"\ncovers = "builtin"\ncount = {COVERS}\nmethods = ["pdq"]')
     tables = [*(f"displays.{n}" for n in DISPLAYS), *(f"cameras.{n}" for n in CAMERAS), "stage"]
@@ -29,14 +29,14 @@ def small_lab(folder: Path) -> Path:
 
 
 def add_run(lab: Path, name: str, captures: int) -> None:
-    """A run over 100 conditions, with as many repeats as it takes."""
+    """Add a run over 100 conditions, with enough repeats for that many captures."""
     with Catalog(lab) as catalog, catalog.transaction():
         seed = dict(catalog.rows("SELECT * FROM runs WHERE name = 'seed'")[0])
         plan = json.loads(seed["plan"]) | {"displays": DISPLAYS, "cameras": CAMERAS}
         plan |= {"name": name, "methods": ["paper"], "sweep": plan["sweep"] | {"pan_deg": PANS}}
-        own = {"id": None, "uid": name, "name": name, "plan": json.dumps(plan)}
-        run_id = catalog.insert("runs", seed | own)
-        models = [_rows_of(catalog, shot) for shot in catalog.rows(_SEED_SHOTS, [seed["id"]])]
+        unique = {"id": None, "uid": name, "name": name, "plan": json.dumps(plan)}
+        run_id = catalog.insert("runs", seed | unique)
+        templates = [_rows_of(catalog, shot) for shot in catalog.rows(_SEED_SHOTS, [seed["id"]])]
         for number in range(captures):
             rest, cover = divmod(number, COVERS)
             rest, pan = divmod(rest, len(PANS))
@@ -44,7 +44,7 @@ def add_run(lab: Path, name: str, captures: int) -> None:
             repeat, display = divmod(rest, len(DISPLAYS))
             labels = {"display": DISPLAYS[display], "camera": CAMERAS[camera], "repeat": repeat}
             labels |= {"pan_deg": PANS[pan], "stage_pan_deg": PANS[pan], "run_id": run_id}
-            _copy(catalog, models[cover], labels, f"{name}-{number}")
+            _copy(catalog, templates[cover], labels, f"{name}-{number}")
 
 
 _SEED_SHOTS = "SELECT * FROM shots WHERE run_id = ? AND state = 'captured'"
@@ -61,8 +61,8 @@ def _copy(catalog: Catalog, rows: list[dict], labels: dict, uid: str) -> None:
     shot, showing, capture, rectification = rows
     shot_id = catalog.insert("shots", shot | labels | {"state": "pending", "capture_id": None})
     showing_id = catalog.insert("showings", showing | {"run_id": labels["run_id"]})
-    own = {"uid": uid, "shot_id": shot_id, "showing_id": showing_id}
-    capture_id = catalog.insert("captures", capture | own)
+    unique = {"uid": uid, "shot_id": shot_id, "showing_id": showing_id}
+    capture_id = catalog.insert("captures", capture | unique)
     file = {"capture_id": capture_id, "position": 0, "name": "IMG.JPG", "sha256": capture["sha256"]}
     catalog.insert("capture_files", file)
     current = catalog.insert("rectifications", rectification | {"capture_id": capture_id})

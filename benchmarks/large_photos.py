@@ -1,4 +1,4 @@
-"""12 MP JPEGs of a frame: the virtual phone's photo, enlarged and given fresh sensor noise."""
+"""12 MP JPEGs of a frame: the virtual phone's photo, enlarged and with new sensor noise."""
 
 import functools
 

@@ -67,7 +67,7 @@ def cpu_s(work: Callable[[], object]) -> float:
 
 
 def speed(pose: Pose, folder: Path) -> str:
-    """The virtual phone's photo, enlarged to 12 MP with fresh noise."""
+    """Time `locate` on the virtual phone's photo, enlarged to 12 MP with new noise."""
     layout = lay_out((1920, 1080), DISPLAYS["ips"].width_mm, (512, 512))
     small = photograph(render_frame(builtin_cover(0), layout, 0), "ips", "phone", pose)
     large = cv2.resize(cv2.imdecode(np.frombuffer(small, np.uint8), 1), (4032, 3024))
@@ -85,13 +85,13 @@ def speed(pose: Pose, folder: Path) -> str:
 if __name__ == "__main__":
     cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as scratch:
-        for where in (
+        for pose in (
             Pose(0, 0, 25),
             Pose(0, 0, 30),
             Pose(60, 0, 30),
             Pose(0, 0, 60),
             Pose(60, 0, 60),
         ):
-            print(speed(where, Path(scratch)))
+            print(speed(pose, Path(scratch)))
     for pair in itertools.product(DISPLAYS, CAMERAS):
         print(accuracy(*pair), flush=True)

@@ -1,4 +1,4 @@
-"""Calibrates the virtual bench, sweeps it, and prints each camera's worst measured pose."""
+"""Calibrates the virtual bench, sweeps it, and prints each camera's largest pose error."""
 
 import subprocess
 import sys

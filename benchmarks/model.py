@@ -38,19 +38,19 @@ def read_pairs(folder):
 
 
 def without_restorer(model):
-    """Stage 1 alone: a new restorer is the identity."""
-    bare = copy.deepcopy(model)
-    bare.restorer = Restorer(model.recipe.restorer)
-    bare.cover_restorer = bare.restorer.network
-    return bare
+    """Copy the model with only training stage 1: an untrained restorer is the identity."""
+    plain = copy.deepcopy(model)
+    plain.restorer = Restorer(model.recipe.restorer)
+    plain.cover_restorer = plain.restorer.network
+    return plain
 
 
-def cells(model, covers, photos):
+def table_cells(model, covers, photos):
     messages = torch.randint(2, (len(covers), 1024), generator=torch.Generator().manual_seed(0))
     keys, features = model.register(tensor(covers), messages), model.features(tensor(photos))
     bers = (model.read(keys, features) != messages).float().mean(1)
-    bare = without_restorer(model)
-    bare_bits = bare.decode(bare.register(tensor(covers), messages), tensor(photos))
+    plain = without_restorer(model)
+    plain_bits = plain.decode(plain.register(tensor(covers), messages), tensor(photos))
     wrong = measure_wrong_pairs(
         lambda keys, features: model.read(torch.tensor(keys), torch.tensor(features)).numpy(),
         keys.numpy(),
@@ -63,7 +63,7 @@ def cells(model, covers, photos):
     shares = [
         bers.mean(),
         bers.max(),
-        (bare_bits != messages).float().mean(),
+        (plain_bits != messages).float().mean(),
         wrong.u_errors / wrong.u_photos / 1024,
         wrong_bers.min(),
     ]
@@ -77,7 +77,7 @@ def cells(model, covers, photos):
 
 
 def cpu_s(*functions):
-    """The least CPU time of each, taken in turns so that all meet the same machine."""
+    """Return each function's shortest CPU time. They alternate, so that all see the same load."""
     times = np.empty((7, len(functions)))
     for turn, index in np.ndindex(times.shape):
         started_s = time.process_time()
@@ -121,7 +121,7 @@ def main():
     for folder in [*reported, "cropped/train", "coco/val"]:
         covers, photos = read_pairs(arguments.data / folder)
         for name, model in models.items():
-            row = [f"`{name}`", folder, *cells(model, covers, photos)]
+            row = [f"`{name}`", folder, *table_cells(model, covers, photos)]
             print("|", " | ".join(map(str, row)), "|", flush=True)
     print()
     for name, model in models.items():

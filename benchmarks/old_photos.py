@@ -38,12 +38,12 @@ distance_cm = [50]
 """
 
 
-def print_of(path):
+def hash_of(path):
     return fingerprint(read_photo(path).pixels)
 
 
 def match(data, work, covers):
-    """Files get numbers for names, so that only their content can pair them."""
+    """Match photos to covers. Files are renamed to numbers, so that only their content helps."""
     sets = {name: read_manifest(data / name / "pairs.csv").rows for name in SETS}
     rows = [(name, row) for name in SETS for row in sets[name]]
     folders = Path(tempfile.mkdtemp(dir=work)), Path(tempfile.mkdtemp(dir=work))
@@ -55,31 +55,31 @@ def match(data, work, covers):
     print(f"{len(rows)} photos, {len(covers)} covers: {time.process_time() - start:.0f} CPU-s")
     counts = {name: Counter() for name in SETS}
     for (name, truth), row in zip(rows, drafted, strict=True):
-        right = row.cover and same_picture(print_of(truth.cover), [print_of(row.cover)])[0]
+        right = row.cover and same_picture(hash_of(truth.cover), [hash_of(row.cover)])[0]
         counts[name]["doubtful" if row.cover is None else "right" if right else "wrong"] += 1
     for name, count in counts.items():
         print(f"  {name}: {dict(count)}")
 
 
 def matching(data, work):
-    """The photos' own covers, among those of coco/val."""
+    """Match the photos with their own covers and those of coco/val."""
     own = [path for name in SETS for path in sorted((data / name / "covers").iterdir())]
     match(data, work, sorted((data / "coco/val").iterdir()) + own)
 
 
 def absent(data, work):
-    """None of the photos' covers: every row should be doubtful."""
+    """Match the photos with unrelated covers only. Every row should be doubtful."""
     match(data, work, sorted((data / "coco/test").iterdir()))
 
 
-def lab(work, *args):
+def run_command(work, *args):
     command = [sys.executable, "-m", "lab", *map(str, args), "--lab", work / "lab", "--json"]
     return json.loads(subprocess.run(command, capture_output=True, text=True).stdout)
 
 
 def report(label, summary):
-    figures = ("planned", "failed", "n", "ber", "false_rejects", "false_accepts", "closest_wrong")
-    print(label, {figure: summary[figure] for figure in figures})
+    keys = ("planned", "failed", "n", "ber", "false_rejects", "false_accepts", "closest_wrong")
+    print(label, {key: summary[key] for key in keys})
 
 
 def outlines(data, work):
@@ -99,8 +99,8 @@ def outlines(data, work):
     write_manifest(work / "given.csv", rows)
     write_manifest(work / "detected.csv", [replace(row, corners=None) for row in rows])
     for name in ("given", "detected"):
-        lab(work, "import", work / f"{name}.csv", "--name", name)
-        report(f"handheld, {name}:", lab(work, "decode", name, "--method", "wide"))
+        run_command(work, "import", work / f"{name}.csv", "--name", name)
+        report(f"handheld, {name}:", run_command(work, "decode", name, "--method", "wide"))
     shutil.copytree(data / "coco/test", work / "covers")
     frames = {
         "markers": "",
@@ -109,7 +109,7 @@ def outlines(data, work):
     }
     for name, frame in frames.items():
         (work / "plan.toml").write_text(PLAN.format(name=name, frame=frame))
-        ran = lab(work, "run", work / "plan.toml", "--bench", "virtual")
+        ran = run_command(work, "run", work / "plan.toml", "--bench", "virtual")
         report(f"simulated, {name}:", ran["summaries"][0])
 
 

@@ -47,7 +47,7 @@ def virtual(data: Path) -> Cases:
 
 
 def any_close(outlines: np.ndarray, truth: np.ndarray) -> bool:
-    """Whichever corner comes first: a photo alone does not say which way is up."""
+    """Test whether an outline is near the true one, in any rotation, since that is unknown."""
     turns = np.array([np.roll(truth, turn, axis=0) for turn in range(4)])
     errors_px = np.linalg.norm(outlines[:, None] - turns, axis=-1).mean(axis=-1)
     return bool((errors_px < CLOSE_SHARE * area_px(truth) ** 0.5).any())

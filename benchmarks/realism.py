@@ -1,4 +1,4 @@
-"""How far virtual photos are from their covers, beside real photos.
+"""Compares how much virtual and real photos differ from their covers.
 
     python benchmarks/realism.py $NIMARK_TEST_DATA [--covers coco/val] [--count 20]
 
@@ -37,7 +37,7 @@ def pdq_percent(one, other):
 
 
 def shoot(cover, display, camera, pose, code):
-    """The located photo, and the CPU seconds that the simulator took."""
+    """Return the located photo, and the CPU seconds that the simulator took."""
     model = DISPLAYS[display]
     layout = lay_out((model.width_px, model.height_px), model.width_mm, cover.shape[1::-1])
     frame = render_frame(cover, layout, code)

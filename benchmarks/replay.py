@@ -35,7 +35,7 @@ class ReplayDisplay:
 
 class CameraSettings(Settings):
     rehearsal: bool = False
-    """Make the photos, without delays. A run of the same plan then finds them ready."""
+    """Render the photos without delays, for a later run of the same plan to replay."""
 
 
 class ReplayCamera:

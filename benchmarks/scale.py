@@ -19,7 +19,7 @@ from captures.catalog.runs import get_run
 
 
 def measure(lab: Path, *args: str) -> tuple[float, float]:
-    """Wall seconds and peak megabytes."""
+    """Run a command. Return its wall time in seconds and its peak memory in megabytes."""
     began = time.perf_counter()
     command = [sys.executable, "-m", "lab", *args, "--lab", lab]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -30,7 +30,7 @@ def measure(lab: Path, *args: str) -> tuple[float, float]:
 
 
 def resume_s(lab: Path, pending: int) -> float:
-    """From the command's start to its first stored photo, with that many shots to go."""
+    """Time `resume` from its start to its first stored photo, with that many pending shots."""
     newest = "SELECT taken_at FROM captures WHERE id > ? ORDER BY id"
     with Catalog(lab) as catalog:
         shots = catalog.rows("SELECT id FROM shots ORDER BY id DESC LIMIT ?", [pending])

@@ -1,8 +1,8 @@
-"""A seeded soak: one sweep under kills, hangs, faulty devices and a full disk. Needs Linux.
+"""A soak test: one sweep with kills, hangs, faulty devices and a full disk. Needs Linux.
 
 python -m benchmarks.soak [--shots 2000] [--kills 100] [--seed 0]
 
-The seed fixes the order and kind of the blows. Where each lands also depends on the scheduler.
+The seed fixes the order and kind of the faults. Their timing also depends on the scheduler.
 """
 
 import argparse
@@ -25,8 +25,8 @@ from benchmarks.soak_audit import audit, stored_photos
 ROOT = Path(__file__).parents[1]
 PANS = [0, -30, 30, 45]
 KILLS = ["kill controller", "kill camera", "kill controller", "kill rig", "kill controller"]
-OTHER_BLOWS = ["full disk", "hang camera"]
-_PATIENCE_S = 300
+OTHER_FAULTS = ["full disk", "hang camera"]
+_TIMEOUT_S = 300
 _HANG_S = 12
 
 
@@ -42,7 +42,7 @@ class Process:
         command = [sys.executable, "-m", "lab", *map(str, args)]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
         self.popen = subprocess.Popen(command, cwd=ROOT, stderr=subprocess.STDOUT, **pipes)
-        # Through a pipe, so that the log is spared when this process's disk is full.
+        # Through a pipe, so that the log is still written when this process's disk is full.
         self._reader = threading.Thread(target=self._copy, args=[self.popen.stdout])
         self._reader.start()
 
@@ -63,11 +63,11 @@ class Process:
 class Soak:
     def __init__(self, folder: Path, shots: int, seed: int) -> None:
         self.folder, self.lab, self.shots = folder, folder / "lab", shots
-        self.blows: Counter[str] = Counter()
+        self.faults: Counter[str] = Counter()
         self.seen: set[str] = set()
         self.tables_read, self.bad_reads = 0, []
-        self._chance = random.Random(seed)
-        self._over = threading.Event()
+        self._random = random.Random(seed)
+        self._stop = threading.Event()
         self._ports = {"rig": _free_port(), "camera": _free_port()}
         names = ("controller", "rig", "camera")
         self._processes = {name: Process(folder / f"{name}.log") for name in names}
@@ -89,43 +89,43 @@ class Soak:
             (self.folder / f"{name}.toml").write_text(text)
 
     def run(self, kills: int) -> None:
-        blows = [KILLS[n % len(KILLS)] for n in range(kills)] + OTHER_BLOWS * (1 + kills // 20)
-        self._chance.shuffle(blows)
-        moments = sorted(self._chance.randrange(1, int(0.8 * self.shots)) for _ in blows)
+        faults = [KILLS[n % len(KILLS)] for n in range(kills)] + OTHER_FAULTS * (1 + kills // 20)
+        self._random.shuffle(faults)
+        thresholds = sorted(self._random.randrange(1, int(0.8 * self.shots)) for _ in faults)
         reader = threading.Thread(target=self._read_tables)
         with ExitStack() as teardown:
             for process in self._processes.values():
                 teardown.callback(process.kill)
-            self._drive_until(lambda: bool(stored_photos(self.lab)))
+            self._run_until(lambda: bool(stored_photos(self.lab)))
             reader.start()
             teardown.callback(reader.join)
-            teardown.callback(self._over.set)
-            for blow, moment in zip(blows, moments, strict=True):
-                self._drive_until(lambda moment=moment: len(self.seen) >= moment)
-                time.sleep(self._chance.uniform(0, 0.3))
-                self._strike(blow)
-            self._drive_until(self._finished)
+            teardown.callback(self._stop.set)
+            for fault, threshold in zip(faults, thresholds, strict=True):
+                self._run_until(lambda threshold=threshold: len(self.seen) >= threshold)
+                time.sleep(self._random.uniform(0, 0.3))
+                self._inject(fault)
+            self._run_until(self._finished)
 
     def _finished(self) -> bool:
         controller = self._processes["controller"].popen
         return controller is not None and controller.poll() == 0
 
-    def _drive_until(self, reached) -> None:
+    def _run_until(self, reached) -> None:
         """Restart whatever has died, as a person or a service manager would."""
-        deadline = time.monotonic() + _PATIENCE_S
+        deadline = time.monotonic() + _TIMEOUT_S
         while True:
             if new := stored_photos(self.lab) - self.seen:
                 self.seen |= new
-                deadline = time.monotonic() + _PATIENCE_S
+                deadline = time.monotonic() + _TIMEOUT_S
             if self._finished():
                 return
-            self._revive()
+            self._restart_dead()
             if reached():
                 return
             assert time.monotonic() < deadline, f"no progress; see the logs in {self.folder}"
             time.sleep(0.1)
 
-    def _revive(self) -> None:
+    def _restart_dead(self) -> None:
         for name, port in self._ports.items():
             if not self._processes[name].running():
                 address = f"tcp://127.0.0.1:{port}"
@@ -137,16 +137,16 @@ class Soak:
             command = ("resume", "soak", "--retry-failed") if self.seen else begin
             self._processes["controller"].start(*command, "--lab", self.lab)
 
-    def _strike(self, blow: str) -> None:
-        process = self._processes["controller" if blow == "full disk" else blow.split()[1]]
+    def _inject(self, fault: str) -> None:
+        process = self._processes["controller" if fault == "full disk" else fault.split()[1]]
         if not process.running():
             return
-        self.blows[blow] += 1
-        if blow == "full disk":
-            # Writes now break off part-way, in photos and in the database alike.
+        self.faults[fault] += 1
+        if fault == "full disk":
+            # Writes now fail part of the way, both to photos and to the database.
             resource.prlimit(process.popen.pid, resource.RLIMIT_FSIZE, (50_000, 50_000))
-            process.popen.wait(_PATIENCE_S)
-        elif blow == "hang camera":
+            process.popen.wait(_TIMEOUT_S)
+        elif fault == "hang camera":
             process.popen.send_signal(signal.SIGSTOP)
             time.sleep(_HANG_S)
             process.popen.send_signal(signal.SIGCONT)
@@ -160,7 +160,7 @@ class Soak:
             self.tables_read += 1
             if done.returncode or not json.loads(done.stdout):
                 self.bad_reads.append(done.stderr)
-            if self._over.wait(2 + len(self.seen) / 100):
+            if self._stop.wait(2 + len(self.seen) / 100):
                 return
 
 
@@ -171,12 +171,12 @@ def _free_port() -> int:
 
 
 def soak(folder: Path, shots: int, kills: int, seed: int) -> dict:
-    """Returns what was done, and under "violations" every promise that was broken."""
+    """Run the test. Return what was done, and under "violations" every failed check."""
     run = Soak(folder, shots, seed)
     run.run(kills)
     found = audit(folder, run.lab, shots, run.seen)
     found["violations"] += [f"a table failed: {error}" for error in run.bad_reads]
-    return {"blows": dict(run.blows), "tables read": run.tables_read, **found}
+    return {"faults": dict(run.faults), "tables read": run.tables_read, **found}
 
 
 if __name__ == "__main__":

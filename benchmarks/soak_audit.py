@@ -1,4 +1,4 @@
-"""Holds a soaked lab against what the camera wrote down."""
+"""Compares the lab after a soak test with the camera's log of what each photo shows."""
 
 import json
 from collections import Counter
@@ -19,7 +19,7 @@ def stored_photos(lab: Path) -> set[str]:
 
 
 def audit(folder: Path, lab: Path, shots: int, seen: set[str]) -> dict:
-    """`seen` has every photo that was in the store at any time."""
+    """Check the lab. `seen` has every photo that was in the store at any time."""
     with Catalog(lab) as catalog:
         captures = [dict(row) for row in catalog.rows("SELECT * FROM capture_list")]
         findings = check_catalog(catalog)
@@ -30,7 +30,7 @@ def audit(folder: Path, lab: Path, shots: int, seen: set[str]) -> dict:
         *(f"{digest} was stored, and has no capture" for digest in seen - listed.keys()),
         *(f"{path} has no row" for path in findings.unlisted),
         *(f"{digest} is listed {n} times" for digest, n in listed.items() if n > 1),
-        *_misfiled(folder, lab, accepted),
+        *_mislabelled(folder, lab, accepted),
         *(
             f"a traceback in {log}"
             for log in folder.glob("*.log")
@@ -44,7 +44,7 @@ def audit(folder: Path, lab: Path, shots: int, seen: set[str]) -> dict:
     return {"captures": dict(verdicts), "violations": violations}
 
 
-def _misfiled(folder: Path, lab: Path, accepted: list[dict]) -> Iterator[str]:
+def _mislabelled(folder: Path, lab: Path, accepted: list[dict]) -> Iterator[str]:
     centres = {}
     for capture in accepted:
         truth = json.loads(

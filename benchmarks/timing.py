@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 
-def medians_s(*works: Callable[[], object], rounds: int = 5) -> list[float]:
-    """Timed in turns, so that a slow moment of the machine meets them all."""
-    times = np.empty((rounds, len(works)))
+def medians_s(*functions: Callable[[], object], rounds: int = 5) -> list[float]:
+    """Return each function's median time. They alternate, so that all see the same load."""
+    times = np.empty((rounds, len(functions)))
     for turn, index in np.ndindex(times.shape):
         began = time.perf_counter()
-        works[index]()
+        functions[index]()
         times[turn, index] = time.perf_counter() - began
     return np.median(times, axis=0).tolist()

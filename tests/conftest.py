@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-# Tests run side by side, and spinning thread pools would starve each other.
+# Tests run in parallel, and busy thread pools would slow each other down.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
     os.environ.setdefault(variable, "1")
 
 # No test, and no process that one starts, may reach the desktop's buses or its power settings.
-# A test of those sets up a bus of its own, and changes these variables with `monkeypatch`.
+# A test of those sets up its own bus, and changes these variables with `monkeypatch`.
 NO_BUS = f"unix:path={os.devnull}"
 os.environ.update(
     DBUS_SESSION_BUS_ADDRESS=NO_BUS, DBUS_SYSTEM_BUS_ADDRESS=NO_BUS, WAKEPY_FAKE_SUCCESS="1"
@@ -47,7 +47,7 @@ def data():
 
 @pytest.fixture(scope="session")
 def program():
-    """Finds a system program, or skips the test."""
+    """A function that finds a system program, or skips the test."""
 
     def find(name):
         return shutil.which(name) or pytest.skip(f"{name} is not installed")

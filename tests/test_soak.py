@@ -9,5 +9,5 @@ def test_a_short_soak_breaks_no_promise(tmp_path):
     assert outcome["violations"] == []
     assert outcome["captures"]["accepted"] == 80
     assert len(outcome["captures"]) > 1
-    assert {"kill controller", "full disk"} <= outcome["blows"].keys()
+    assert {"kill controller", "full disk"} <= outcome["faults"].keys()
     assert outcome["tables read"]

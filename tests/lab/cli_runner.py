@@ -1,4 +1,4 @@
-"""Runs the command, and writes the small files that tests feed it."""
+"""Runs the command, and writes the small files that tests give to it."""
 
 import contextlib
 import io
@@ -30,13 +30,13 @@ class Output:
 
 
 def cli(*args):
-    """In this process, which spares each call the start-up."""
+    """Run the command in this process, which saves the start-up time."""
     out, err, status = io.StringIO(), io.StringIO(), 0
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
             main([str(arg) for arg in args])
-        except SystemExit as ending:
-            status = ending.code or 0
+        except SystemExit as error:
+            status = error.code or 0
     return Output(status, out.getvalue(), err.getvalue())
 
 
@@ -52,7 +52,7 @@ def query(lab, sql, *parameters):
 
 
 def count(lab, table):
-    """0 while the catalog does not exist yet."""
+    """Count a table's rows. Return 0 if the catalog does not exist yet."""
     if not (Path(lab) / "catalog.db").exists():
         return 0
     try:
@@ -91,7 +91,7 @@ def write_bench(folder, *, display="", camera="", stage="", more=""):
 
 
 def write_pairs(folder, n, header="photo,cover,corners", row="{photo},{cover},whole", first=0):
-    """Covers, dimmed JPEG copies as their photos, and a manifest."""
+    """Write covers, dimmed JPEG copies as their photos, and a manifest."""
     folder.mkdir(parents=True, exist_ok=True)
     lines = [header]
     for i in range(first, first + n):

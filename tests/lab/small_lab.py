@@ -1,4 +1,4 @@
-"""A small lab in which every automatic route has one success and one failure."""
+"""A small lab in which each way of locating a photo has one success and one failure."""
 
 from PIL import Image
 
@@ -19,7 +19,7 @@ def bench(folder, camera="", **others):
 
 
 def sweep(lab):
-    """The run "trial": shots 1 and 3 are captured, and shot 2 has a photo without markers."""
+    """Make the run "trial". Shots 1 and 3 are captured. Shot 2's photo shows no markers."""
     plan = write_plan(lab.parent, top="count = 3", checks="retakes = 0\nsuspend_after = 2")
     blurred = bench(lab.parent, "faults.blur = [2]\nfaults.blur_px = 60")
     done = cli("run", plan, "--bench", blurred, "--lab", lab, "--json")
@@ -27,7 +27,7 @@ def sweep(lab):
 
 
 def write_photos(folder):
-    """Photo 0 has a clear outline, 1 too but is upside down, and 2 is too faint to be found."""
+    """Write three photos: 0 has a clear outline, 1 is upside down, 2 is too faint to locate."""
     for number in range(3):
         cover = Image.fromarray(builtin_cover(number, 128))
         cover.save(folder / f"cover{number}.png")

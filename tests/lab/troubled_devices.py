@@ -1,4 +1,4 @@
-"""Virtual devices that hang or turn when a test says so. They report through files."""
+"""Virtual devices that hang or rotate when a test says so. They report through files."""
 
 import os
 import subprocess
@@ -18,7 +18,7 @@ ENV = {"PYTHONPATH": str(Path(__file__).parents[2])}
 
 
 def hanging(driver):
-    """The driver with two more settings: the method that hangs, and how many calls it answers."""
+    """Add two settings to a driver: the method that hangs, and how many calls it answers first."""
 
     class Hanging(driver):
         class Settings(driver.Settings):
@@ -88,7 +88,7 @@ class Stage(hanging(VirtualStage)):
 
 
 class Tablet(VirtualDisplay):
-    """Has the size in the file `size`. After each frame, the next line there takes its turn."""
+    """A display whose size is the first line of the file `size`. Each frame moves to the next."""
 
     Settings = base.Settings
 
