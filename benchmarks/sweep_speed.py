@@ -15,10 +15,11 @@ from captures.catalog.runs import Run, shot_counts
 from lab.bench.station import open_station
 from lab.plan import load_plan
 from lab.scoring.decode import decode_shots
-from lab.sweep.capture import draw
 from lab.sweep.checks import check_capture
+from lab.sweep.frames import render_shot
 from lab.sweep.prepare import PreparedRun, prepare_run, store_run
-from lab.sweep.runner import pending_shots, resume_run, setups_of
+from lab.sweep.runner import pending_shots, resume_run
+from lab.sweep.schedule import setups_of
 from lab.tables import render
 from lab.tables.data import load_table_data
 from lab.tables.layout import TableLayout
@@ -41,30 +42,31 @@ def bench_text(cameras: int, rehearsal: bool) -> str:
     return text
 
 
-def overlapped(catalog: Catalog, run: Run, draft: PreparedRun) -> None:
-    resume_run(catalog, run, draft.bench, list(draft.methods.values()))
+def overlapped(catalog: Catalog, run: Run, prepared: PreparedRun) -> None:
+    resume_run(catalog, run, prepared.bench, list(prepared.methods.values()))
 
 
-def serial(catalog: Catalog, run: Run, draft: PreparedRun) -> None:
+def serial(catalog: Catalog, run: Run, prepared: PreparedRun) -> None:
     """The same steps, each waiting for the one before."""
-    (setup,) = setups_of(pending_shots(catalog, run), draft.bench)
-    with open_station(draft.bench) as station:
+    (setup,) = setups_of(pending_shots(catalog, run), prepared.bench)
+    with open_station(prepared.bench) as station:
         display, camera = station.open_display("screen"), station.cameras["a"]
-        screen = (display.open().width_px, display.open().height_px), display.size_mm()[0]
         camera.open()
         station.stage.home()
         for stop in setup.stops:
             station.stage.travel(stop.pose, station.clearance("screen"))
-            for (shot,) in (showing.shots for showing in stop.showings):
-                drawn = draw(catalog, run, draft.plan.frame, *screen, shot.id)
-                display.show(drawn.pixels)
+            for (shot,) in stop.groups:
+                frame = render_shot(catalog, run, prepared.plan.frame, display.size(), shot)
+                display.show(frame.pixels)
                 time.sleep(SETTLE_S)
                 files = [(file.name, file.data) for file in camera.shoot()[1].result()]
-                where = {"simulated": True, "showing_id": drawn.showing_id}
+                where = {"simulated": True, "showing_id": frame.showing_id}
                 check_capture(
-                    catalog, add_capture(catalog, run, shot.id, files, **where), draft.plan.checks
+                    catalog,
+                    add_capture(catalog, run, shot.id, files, **where),
+                    prepared.plan.checks,
                 )
-                decode_shots(catalog, [shot.id], draft.methods["paper"])
+                decode_shots(catalog, [shot.id], prepared.methods["paper"])
 
 
 def timed(sweep, cameras: int = 1, rehearsal: bool = False) -> tuple[float, float]:
@@ -73,13 +75,13 @@ def timed(sweep, cameras: int = 1, rehearsal: bool = False) -> tuple[float, floa
         plan, bench = Path(scratch, "plan.toml"), Path(scratch, "bench.toml")
         plan.write_text(PLAN)
         bench.write_text(bench_text(cameras, rehearsal))
-        draft = prepare_run(load_plan(plan), load_bench(bench), catalog.folder, "cpu")
-        run = store_run(catalog, draft, "sweep")
+        prepared = prepare_run(load_plan(plan), load_bench(bench), catalog.folder, "cpu")
+        run = store_run(catalog, prepared, "sweep")
         began = time.perf_counter()
-        sweep(catalog, run, draft)
+        sweep(catalog, run, prepared)
         ended = time.perf_counter()
-        evidence = load_table_data(catalog, [run], list(draft.methods.values()))
-        for table in ResultGrid(evidence, TableLayout("sweep", pool=["camera"])).tables():
+        data = load_table_data(catalog, [run], list(prepared.methods.values()))
+        for table in ResultGrid(data, TableLayout("sweep", pool=["camera"])).tables():
             assert render(table, "text")
         table_s = time.perf_counter() - replay.last_download[0]
         assert shot_counts(catalog, run)["captured"] == cameras * COVERS * len(PANS)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from captures.catalog.runs import check_name
+from captures.catalog.runs import Run, check_name
 from captures.errors import CapturesError
 from captures.frame import DEFAULT_SURROUND
 from rigs.pose import Pose
@@ -123,6 +123,11 @@ class Plan(Settings):
         if self.covers == BUILTIN and (self.count or 0) > MAX_BUILTIN_COVERS:
             raise ValueError(f"count: there are {MAX_BUILTIN_COVERS:,} built-in covers. Lower it.")
         return self
+
+
+def plan_of(run: Run) -> Plan:
+    """Return the plan of a stored sweep or slideshow. An import has none."""
+    return Plan.model_validate(run.plan)
 
 
 @dataclass(frozen=True)

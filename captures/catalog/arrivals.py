@@ -1,4 +1,4 @@
-"""Taking a camera's files into the store and the catalog, so that a crash loses neither."""
+"""Storing a camera's files and their capture, so that a crash loses neither."""
 
 import json
 import sqlite3
@@ -14,7 +14,7 @@ from captures.catalog.runs import Run
 from captures.file_names import printable
 from captures.photo.formats import sniff
 
-_DEVELOPED = ("jpeg", "png", "webp", "heic")
+_NOT_RAW = ("jpeg", "png", "webp", "heic")
 
 
 def add_capture(
@@ -28,15 +28,15 @@ def add_capture(
     showing_id: int | None = None,
     details: Mapping[str, Any] | None = None,
 ) -> int:
-    """Keep one attempt's files, given as (name, bytes), as an unchecked capture.
+    """Store one attempt's files, given as (name, bytes), as an unchecked capture.
 
-    A slip that describes the row is written before the files. If the process dies between the
-    files and the row, `recover_arrivals` finishes the job from the slip.
+    A journal entry that describes the row is written to arrivals/ before the files. If the process
+    dies between the files and the row, `recover_arrivals` adds the row from the entry.
     """
     catalog.require_writable()
-    ordered = sorted(files, key=lambda file: sniff(file[1]) not in _DEVELOPED)
+    ordered = sorted(files, key=lambda file: sniff(file[1]) not in _NOT_RAW)
     stored = [catalog.address(data, "photos", name) for name, data in ordered]
-    slip: dict[str, Any] = {
+    entry: dict[str, Any] = {
         "capture": {
             "uid": uuid.uuid4().hex,
             "shot_id": shot_id,
@@ -50,59 +50,68 @@ def add_capture(
             [printable(name), vars(at)] for (name, _), at in zip(ordered, stored, strict=True)
         ],
     }
-    path = catalog.folder / "arrivals" / f"{run.uid}-{slip['capture']['uid']}.json"
-    store.write_atomically(path, json.dumps(slip).encode(), durable=False)
+    path = catalog.folder / "arrivals" / f"{run.uid}-{entry['capture']['uid']}.json"
+    store.write_atomically(path, json.dumps(entry).encode(), durable=False)
     for (_, data), file in zip(ordered, stored, strict=True):
         store.put(catalog.folder, file, data)
-    capture_id = _commit(catalog, slip)
+    capture_id = _commit(catalog, entry)
     store.remove_leftover(path)
     return capture_id
 
 
+def has_arrivals(catalog: Catalog, run: Run) -> bool:
+    """Return whether the run has a journal entry, and so perhaps a photo without a row."""
+    return any((catalog.folder / "arrivals").glob(f"{run.uid}-*"))
+
+
 def recover_arrivals(catalog: Catalog, run: Run) -> None:
-    """Give rows to the files that a crash left without. Only the run's controller may call it."""
+    """Add the captures that a crash left as files without a row. Hold the run's lock."""
     for path in sorted((catalog.folder / "arrivals").glob(f"{run.uid}-*.json")):
-        if slip := _read_slip(catalog, path):
-            _commit(catalog, slip)
+        if entry := _read_entry(catalog, path):
+            _commit(catalog, entry)
         store.remove_leftover(path)
 
 
 def waiting_slips(catalog: Catalog) -> list[dict[str, Any]]:
-    """The slips of all runs whose files are stored, and which have no row yet."""
+    """Return the journal entries of all runs whose files are stored, but have no row yet."""
     paths = sorted((catalog.folder / "arrivals").glob("[!.]*.json"))
-    return [slip for path in paths if (slip := _read_slip(catalog, path))]
+    return [entry for path in paths if (entry := _read_entry(catalog, path))]
 
 
 def adopt_arrivals(copy: Catalog) -> None:
-    """Give rows to all waiting files in a private copy of the catalog. The slips stay."""
-    for slip in waiting_slips(copy):
+    """Add the rows of all journal entries to a private copy of the catalog. The entries stay."""
+    for entry in waiting_slips(copy):
         with suppress(sqlite3.IntegrityError):  # Its showing is newer than the copy.
-            _commit(copy, slip)
+            _commit(copy, entry)
 
 
-def _read_slip(catalog: Catalog, path: Path) -> dict[str, Any] | None:
-    """None if it needs no row, or if a power cut damaged it: `catalog check` lists its files."""
+def _read_entry(catalog: Catalog, path: Path) -> dict[str, Any] | None:
+    """Return None if it needs no row, or is damaged. Then `catalog check` lists its files."""
     try:
         return _unfinished(catalog, json.loads(path.read_bytes()))
     except (FileNotFoundError, ValueError, LookupError, TypeError):
         return None
 
 
-def _unfinished(catalog: Catalog, slip: dict[str, Any]) -> dict[str, Any] | None:
-    slip["files"] = [file for file in slip["files"] if (catalog.folder / file[1]["path"]).exists()]
-    capture = slip["capture"]
+def _unfinished(catalog: Catalog, entry: dict[str, Any]) -> dict[str, Any] | None:
+    entry["files"] = [
+        file for file in entry["files"] if (catalog.folder / file[1]["path"]).exists()
+    ]
+    capture = entry["capture"]
     done = catalog.value("SELECT 1 FROM captures WHERE uid = ?", [capture["uid"]])
     shot = catalog.value("SELECT 1 FROM shots WHERE id = ?", [capture["shot_id"]])
-    return slip if slip["files"] and shot and not done else None
+    return entry if entry["files"] and shot and not done else None
 
 
-def _commit(catalog: Catalog, slip: Mapping[str, Any]) -> int:
-    capture = slip["capture"]
+def _commit(catalog: Catalog, entry: Mapping[str, Any]) -> int:
+    capture = entry["capture"]
     with catalog.transaction():
-        for _, file in slip["files"]:
+        for _, file in entry["files"]:
             catalog.insert("files", file, ignore=True)
-        capture_id = catalog.insert("captures", capture | {"sha256": slip["files"][0][1]["sha256"]})
-        for position, (name, file) in enumerate(slip["files"]):
+        capture_id = catalog.insert(
+            "captures", capture | {"sha256": entry["files"][0][1]["sha256"]}
+        )
+        for position, (name, file) in enumerate(entry["files"]):
             row = {"capture_id": capture_id, "position": position, "name": name}
             catalog.insert("capture_files", row | {"sha256": file["sha256"]})
         catalog.execute(

@@ -1,4 +1,4 @@
-"""Stored calibrations. The newest of a kind for a camera, or for a pair, is the one in force."""
+"""Stored calibrations. The newest of a kind for a camera, or for a pair, is used."""
 
 import hashlib
 import json
@@ -24,7 +24,7 @@ def calibration_hash(row: Mapping[str, Any]) -> str:
 
 def add_calibration(
     catalog: Catalog,
-    kind: str,
+    kind: CalibrationKind,
     data: Mapping[str, Any],
     *,
     camera: str,
@@ -42,9 +42,14 @@ def add_calibration(
 
 
 def find_calibration(
-    catalog: Catalog, kind: str, *, camera: str | None, display: str | None = None, simulated: bool
+    catalog: Catalog,
+    kind: CalibrationKind,
+    *,
+    camera: str | None,
+    display: str | None = None,
+    simulated: bool,
 ) -> Calibration | None:
-    """A simulated calibration never serves a real camera of the same name, nor the reverse."""
+    """Return the newest calibration. Simulated and real cameras of one name never share one."""
     row = catalog.row(
         "SELECT hash, data FROM calibrations "
         "WHERE kind = ? AND camera = ? AND display IS ? AND simulated = ? AND NOT merged "

@@ -53,6 +53,13 @@ def unchecked_captures(catalog: Catalog, run: Run) -> list[Capture]:
     return [_capture(row) for row in catalog.rows(f"{_CAPTURES} {where}", [run.id])]
 
 
+def earlier_capture_of_file(catalog: Catalog, capture: Capture) -> int | None:
+    """Return the id of an earlier capture, not simulated, that has the identical file."""
+    sql = "SELECT id FROM captures WHERE sha256 = ? AND id < ? AND NOT simulated"
+    earlier: int | None = catalog.value(sql, [capture.sha256, capture.id])
+    return earlier
+
+
 def _capture(row: sqlite3.Row) -> Capture:
     typed = {
         "simulated": bool(row["simulated"]),

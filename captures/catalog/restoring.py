@@ -1,8 +1,9 @@
-"""Gives shots back the outcome that the first release dropped before their retake had a photo."""
+"""Repairs runs of the first release, which dropped a shot's outcome when a retake was asked for."""
 
 from captures.catalog.database import Catalog
 from captures.catalog.retakes import request_retakes
 from captures.catalog.runs import Run
+from captures.catalog.states import EventKind, RunKind, ShotState
 from captures.catalog.verdicts import accept, fail
 
 # A shot that failed on a later photo keeps that outcome.
@@ -21,8 +22,8 @@ _PENDING = "SELECT id FROM shots WHERE run_id = ? AND state = 'pending' AND atte
 
 
 def restore_outcomes(catalog: Catalog, run: Run) -> None:
-    """Restore such shots, and keep their retakes requested. Other runs are not written to."""
-    if run.kind != "sweep" or not any(_lost(catalog, run)):
+    """Restore dropped outcomes, and keep their retakes requested. Without any, write nothing."""
+    if run.kind != RunKind.SWEEP or not any(_lost(catalog, run)):
         return
     with catalog.transaction():
         captured, failed = _lost(catalog, run)
@@ -30,7 +31,7 @@ def restore_outcomes(catalog: Catalog, run: Run) -> None:
             fail(catalog, shot_id)
         for _, _, capture_id in captured:
             accept(catalog, capture_id)
-        waiting = [shot_id for shot_id, state, _ in captured if state == "pending"]
+        waiting = [shot_id for shot_id, state, _ in captured if state == ShotState.PENDING]
         request_retakes(catalog, run, [*waiting, *failed])
 
 
@@ -45,17 +46,17 @@ def _failed_in_log(catalog: Catalog, run: Run) -> set[int]:
     """Return the shots that failed, without those that failed just before a suspension."""
     failed: set[int] = set()
     last_fault = None
-    blamed: dict[int, str] = {}
+    camera_of: dict[int, str] = {}  # for the shots that failed by a fault of their camera
     for kind, device, shot_id, message in catalog.tuples(_LOG, [run.id]):
-        if kind == "fault":
+        if kind == EventKind.FAULT:
             last_fault = shot_id, message
-        elif kind == "failed" and last_fault == (shot_id, message):
-            blamed[shot_id] = device
-        elif kind == "failed":
+        elif kind == EventKind.FAILED and last_fault == (shot_id, message):
+            camera_of[shot_id] = device
+        elif kind == EventKind.FAILED:
             failed.add(shot_id)
-        elif kind == "suspended":
-            blamed = {shot: camera for shot, camera in blamed.items() if camera != device}
+        elif kind == EventKind.SUSPENDED:
+            camera_of = {shot: camera for shot, camera in camera_of.items() if camera != device}
         else:
-            failed.update(blamed)
-            blamed = {}
-    return failed | blamed.keys()
+            failed.update(camera_of)
+            camera_of = {}
+    return failed | camera_of.keys()

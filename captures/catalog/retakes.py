@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from captures.catalog.database import Catalog, now
 from captures.catalog.runs import Run
+from captures.catalog.states import EventKind
 
 # A request and its end have the same message, so the order of the rows does not matter in a merge.
 _OPEN = """
@@ -23,7 +24,7 @@ def request_retakes(catalog: Catalog, run: Run, shot_ids: Iterable[int]) -> None
     with catalog.transaction():
         wanted = set(shot_ids) & {row[0] for row in catalog.tuples(_NOT_PENDING, [run.id])}
         for shot_id in sorted(wanted - requested_retakes(catalog, run)):
-            _log(catalog, run.id, shot_id, "retake requested", message)
+            _log(catalog, run.id, shot_id, EventKind.RETAKE_REQUESTED, message)
 
 
 def requested_retakes(catalog: Catalog, run: Run) -> set[int]:
@@ -39,10 +40,10 @@ def end_retake(catalog: Catalog, shot_id: int) -> None:
         # Only sweeps have requests, and the logs of other runs are long.
         run_id = catalog.value(_SWEEP, [shot_id])
         for _, message in catalog.tuples(sql, {"run": run_id, "shot": shot_id}):
-            _log(catalog, run_id, shot_id, "retake ended", message)
+            _log(catalog, run_id, shot_id, EventKind.RETAKE_ENDED, message)
 
 
-def _log(catalog: Catalog, run_id: int, shot_id: int, kind: str, message: str) -> None:
+def _log(catalog: Catalog, run_id: int, shot_id: int, kind: EventKind, message: str) -> None:
     # Not `insert`, which refuses the private copy in which a read-only lab's outcomes are restored.
     catalog.execute(
         "INSERT INTO events (run_id, shot_id, kind, message, at) VALUES (?, ?, ?, ?, ?)",

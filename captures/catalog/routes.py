@@ -1,4 +1,4 @@
-"""What the automatic route made of a photo whose corners a person gave later, and other changes.
+"""The automatic result of a photo whose corners a person gave later, and other revised results.
 
 A shot's row names only its current corners. The rest is read from its rectifications and the log.
 """
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from captures.catalog.database import Catalog
 from captures.catalog.events import log_event
 from captures.catalog.runs import Run
-from captures.catalog.states import EventKind
+from captures.catalog.states import CornersFrom, EventKind, RunKind
 
 AUTOMATIC_RECTIFICATION = """
 CASE WHEN shots.corners_from IN ('given', 'whole') THEN (
@@ -35,7 +35,7 @@ WHERE run_id = :run AND corners_from IN ('given', 'whole') AND (
 )
 """
 _FAILED = """
-SELECT shot_id, events.message FROM events CROSS JOIN shots ON shots.id = shot_id
+SELECT shot_id, events.message, NULL FROM events CROSS JOIN shots ON shots.id = shot_id
 WHERE events.run_id = ? AND kind = 'not located' AND state = 'captured'
     AND corners_from IN ('given', 'whole')
 """
@@ -55,29 +55,29 @@ GROUP BY shots.id HAVING count(*) > 2 OR NOT coalesce(
 
 
 class Automatic(NamedTuple):
-    """The route that had a photo before its corners were given."""
+    """How a photo was located automatically, before a person gave its corners."""
 
-    corners_from: str
+    corners_from: CornersFrom
     rectification_id: int | None
-    """None if the route failed."""
+    """None if that failed."""
 
 
 def automatic_outcomes(catalog: Catalog, run: Run) -> dict[int, Automatic]:
     """Return, by shot id, the automatic outcome of each shot that now has given corners."""
-    if run.kind != "import":
+    if run.kind != RunKind.IMPORT:
         # Here corners can be given only for a shot that failed.
-        route = "markers" if run.plan.get("frame", {}).get("markers", True) else "detected"
+        markers = run.plan.get("frame", {}).get("markers", True)
+        route = CornersFrom.MARKERS if markers else CornersFrom.DETECTED
         return {row[0]: Automatic(route, None) for row in catalog.tuples(_BY_HAND, [run.id])}
     unlogged = catalog.tuples(_FAILED_UNLOGGED, {"run": run.id})
-    return (
-        {shot_id: Automatic("detected", None) for (shot_id,) in unlogged}
-        | {row[0]: Automatic(*row[1:]) for row in catalog.tuples(_FOUND_EARLIER, [run.id])}
-        | {row[0]: Automatic(row[1], None) for row in catalog.tuples(_FAILED, [run.id])}
-    )
+    rows = [(shot_id, CornersFrom.DETECTED, None) for (shot_id,) in unlogged]
+    rows += catalog.tuples(_FOUND_EARLIER, [run.id]) + catalog.tuples(_FAILED, [run.id])
+    # A later row replaces an earlier one of the same shot.
+    return {shot_id: Automatic(CornersFrom(route), found) for shot_id, route, found in rows}
 
 
 def note_not_located(catalog: Catalog, run: Run, shot_id: int, corners_from: str) -> None:
-    """Record that a route failed on an imported photo, so that given corners do not hide it."""
+    """Record that an imported photo was not located, so that given corners do not hide it."""
     log_event(catalog, run, EventKind.NOT_LOCATED, corners_from, shot_id=shot_id)
 
 

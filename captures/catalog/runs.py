@@ -1,4 +1,4 @@
-"""Runs, their shots and their log."""
+"""Runs: their names, their locks and their progress."""
 
 import difflib
 import json
@@ -56,6 +56,15 @@ def run_names(catalog: Catalog) -> list[str]:
     return [name for (name,) in catalog.tuples("SELECT name FROM runs ORDER BY id")]
 
 
+def has_captures(catalog: Catalog, run: Run) -> bool:
+    sql = "SELECT 1 FROM captures JOIN shots ON shots.id = shot_id WHERE run_id = ? LIMIT 1"
+    return bool(catalog.value(sql, [run.id]))
+
+
+def set_run_bench(catalog: Catalog, run: Run, snapshot: Mapping[str, Any]) -> None:
+    catalog.update("runs", run.id, {"bench": json.dumps(snapshot)})
+
+
 def delete_empty_run(catalog: Catalog, run: Run) -> None:
     """Delete a run that has no captures. The foreign keys refuse any other."""
     with catalog.transaction():
@@ -86,7 +95,7 @@ def check_new_name(name: str) -> str:
 
 def check_new_run_name(catalog: Catalog, name: str) -> str:
     """Refuse an invalid name, and one that differs from another run's only in case."""
-    for (other,) in catalog.rows("SELECT name FROM runs"):
+    for other in run_names(catalog):
         if other != name and folded(other) == folded(name):
             raise CapturesError(
                 f"{catalog.folder} already has a run {other!r}, and Windows and macOS cannot tell "
@@ -107,9 +116,7 @@ def find_run(catalog: Catalog, name: str) -> Run | None:
 def get_run(catalog: Catalog, name: str) -> Run:
     if run := find_run(catalog, name):
         return run
-    near = difflib.get_close_matches(
-        name, [row[0] for row in catalog.rows("SELECT name FROM runs")]
-    )
+    near = difflib.get_close_matches(name, run_names(catalog))
     hint = f"Did you mean {near[0]!r}?" if near else "`nimark-lab runs` lists them; check --lab."
     raise CapturesError(f"{catalog.folder} has no run {name!r}. {hint}")
 
@@ -147,7 +154,7 @@ def add_run(
 
 @contextmanager
 def run_lock(catalog: Catalog, run: Run) -> Iterator[None]:
-    """Be the run's only controller. The system frees the lock however the process ends."""
+    """Keep other processes from working on the run. The lock ends with the process."""
     catalog.require_writable()
     lock = FileLock(catalog.folder / "locks" / run.uid)
     try:
@@ -163,7 +170,15 @@ def run_lock(catalog: Catalog, run: Run) -> Iterator[None]:
         lock.release()
 
 
+def refuse_locked_run(catalog: Catalog, run: Run) -> None:
+    """Raise if another process is working on the run. Nothing is written."""
+    if (catalog.folder / "locks" / run.uid).exists():  # Taking the lock would create it.
+        with run_lock(catalog, run):
+            pass
+
+
 def shot_counts(catalog: Catalog, run: Run) -> dict[str, int]:
+    """Return the number of shots that are planned, captured, failed and pending."""
     rows = catalog.rows("SELECT state, count(*) FROM shots WHERE run_id = ? GROUP BY 1", [run.id])
     counts = {"captured": 0, "failed": 0, "pending": 0} | {row[0]: row[1] for row in rows}
     return {"planned": sum(counts.values()), **counts}

@@ -1,11 +1,14 @@
 """Shots: the photos that a run is meant to have."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import json
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any, NamedTuple, cast
 
 from captures.catalog.database import Catalog
+from captures.catalog.runs import Run
 from captures.catalog.states import CornersFrom, ShotState
-from captures.factors import FACTORS, Levels
+from captures.factors import FACTORS, Levels, PartialPose
 
 LEVELS = ", ".join(factor.column for factor in FACTORS.values())
 """The columns of `shots` that make a `Levels`, for queries."""
@@ -16,6 +19,7 @@ PLANNED_LEVELS = ", ".join(factor.planned_column for factor in FACTORS.values())
 IDENTITY = f"marked_by, {PLANNED_LEVELS}, repeat"
 """The columns that tell apart the planned shots of one cover in one run."""
 
+_AMONG = "IN (SELECT value FROM json_each(?))"
 _SHOTS = f"""
 SELECT id, cover_id, message, marked_by, repeat, attempts, capture_id, corners_from, state,
     simulated, {LEVELS}
@@ -38,6 +42,66 @@ class Shot(NamedTuple):
     state: ShotState
     simulated: bool
     levels: Levels
+
+
+class PlannedShot(NamedTuple):
+    """A shot as a plan asks for it: its id, its cover, and the columns of `IDENTITY`."""
+
+    id: int
+    cover_id: int
+    marked_by: str | None
+    levels: Levels
+    """With the plan's pose. A plan always gives a display, a camera and a whole pose."""
+    repeat: int
+
+    @property
+    def display(self) -> str:
+        return cast(str, self.levels.display)
+
+    @property
+    def camera(self) -> str:
+        return cast(str, self.levels.camera)
+
+
+def planned_shot_row(
+    shot: PlannedShot,
+    lens: PartialPose,
+    *,
+    message: str,
+    corners_from: CornersFrom,
+    simulated: bool,
+) -> dict[str, Any]:
+    """Return a new shot as `add_run` takes it. `lens` is the pose after the mount's offsets."""
+    columns = ["cover_id", *IDENTITY.split(", ")]
+    row = dict(
+        zip(columns, [shot.cover_id, shot.marked_by, *shot.levels, shot.repeat], strict=True)
+    )
+    others = {"message": message, "corners_from": corners_from, "simulated": simulated}
+    return row | lens._asdict() | others
+
+
+def planned_shots(
+    catalog: Catalog, run: Run, states: Iterable[ShotState], *, also: Iterable[int] = ()
+) -> list[PlannedShot]:
+    """Return the shots of a sweep or slideshow that are in these states, or have these ids."""
+    rows = catalog.tuples(
+        f"SELECT id, cover_id, {IDENTITY} FROM shots "
+        f"WHERE run_id = ? AND (state {_AMONG} OR id {_AMONG}) ORDER BY id",
+        [run.id, json.dumps(list(states)), json.dumps(list(also))],
+    )
+    shared_levels = cache(Levels._make)  # A run may have a million shots.
+    return [PlannedShot(row[0], row[1], row[2], shared_levels(row[3:-1]), row[-1]) for row in rows]
+
+
+def counted_captures(catalog: Catalog, shot_ids: Iterable[int]) -> dict[int, int | None]:
+    """Return the id of the capture that counts for each of these shots."""
+    sql = f"SELECT id, capture_id FROM shots WHERE id {_AMONG}"
+    return dict(catalog.tuples(sql, [json.dumps(list(shot_ids))]))
+
+
+def count_attempt(catalog: Catalog, shot_id: int) -> None:
+    """Count an attempt that gave no photo."""
+    catalog.execute("UPDATE shots SET attempts = attempts + 1 WHERE id = ?", [shot_id])
 
 
 def get_shot(catalog: Catalog, shot_id: int) -> Shot:

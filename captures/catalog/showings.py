@@ -4,7 +4,26 @@ import json
 from typing import NamedTuple
 
 from captures.catalog.database import Catalog
+from captures.catalog.runs import Run
 from captures.frame import Layout
+
+_FIRST_IN_RUN = """
+SELECT layout FROM showings WHERE id = (SELECT min(id) FROM (
+    SELECT showing_id AS id FROM shots JOIN captures ON captures.shot_id = shots.id
+    WHERE shots.run_id = :run AND display = :display
+    UNION ALL
+    SELECT showings.id FROM showings LEFT JOIN shots ON shots.id = shot_id
+    WHERE showings.run_id = :run AND (display = :display OR :only_display)
+)) AND shown_width_mm IS NOT NULL
+"""
+_LAST_IN_LAB = """
+SELECT runs.name, layout FROM captures
+CROSS JOIN shots ON shots.id = captures.shot_id
+CROSS JOIN runs ON runs.id = shots.run_id
+CROSS JOIN showings ON showings.id = showing_id
+WHERE display = ? AND verdict = 'accepted' AND NOT runs.merged AND shown_width_mm IS NOT NULL
+ORDER BY captures.id DESC LIMIT 1
+"""
 
 
 class Showing(NamedTuple):
@@ -12,6 +31,11 @@ class Showing(NamedTuple):
     code: int
     shot_id: int | None
     """Set in slideshows, where the code names the shot."""
+    layout: Layout
+
+
+class RunLayout(NamedTuple):
+    run: str
     layout: Layout
 
 
@@ -26,6 +50,22 @@ def find_showing(catalog: Catalog, run_id: int, code: int | None) -> Showing | N
     sql = "SELECT id FROM showings WHERE run_id = ? AND code = ?"
     showing_id = catalog.value(sql, [run_id, code])
     return get_showing(catalog, showing_id) if showing_id else None
+
+
+def first_layout(catalog: Catalog, run: Run, display: str) -> Layout | None:
+    """Return the layout of the first frame that the run showed on a display.
+
+    A sweep's frames do not name their display, so with several only the photographed ones count.
+    """
+    where = {"run": run.id, "display": display, "only_display": run.plan["displays"] == [display]}
+    layout = catalog.value(_FIRST_IN_RUN, where)
+    return Layout.from_json(json.loads(layout)) if layout else None
+
+
+def last_accepted_layout(catalog: Catalog, display: str) -> RunLayout | None:
+    """Return the layout in the last accepted photo of a display that was taken in this lab."""
+    row = catalog.row(_LAST_IN_LAB, [display])
+    return RunLayout(row["name"], Layout.from_json(json.loads(row["layout"]))) if row else None
 
 
 def add_showing(

@@ -1,12 +1,10 @@
 """A slideshow's shots. The run's log records which were shown, and which imports followed."""
 
 import json
-from collections.abc import Collection
 
 from captures.catalog.database import Catalog
 from captures.catalog.events import log_event
 from captures.catalog.runs import Run
-from captures.catalog.shots import Shot, get_shot
 from captures.catalog.states import EventKind
 from captures.catalog.verdicts import accept, fail
 from captures.frame import Layout
@@ -15,10 +13,6 @@ _WAITING = """
 SELECT shot_id FROM events WHERE kind = 'shown' AND id IN (
     SELECT max(id) FROM events WHERE run_id = ? AND kind IN ('shown', 'imported') GROUP BY shot_id
 )
-"""
-_WITHOUT_PHOTO = """
-SELECT id FROM shots
-WHERE run_id = ? AND (state != 'captured' OR id IN (SELECT value FROM json_each(?))) ORDER BY id
 """
 _SHOWN = "SELECT count(*), shot_id FROM events WHERE run_id = ? AND kind = 'shown' GROUP BY shot_id"
 _ATTEMPTS = """
@@ -50,12 +44,6 @@ def shown_layouts(catalog: Catalog, run: Run) -> list[Layout]:
 def shots_waiting_for_import(catalog: Catalog, run: Run) -> set[int]:
     """Return the ids of the shots that were shown since the last import."""
     return {shot_id for (shot_id,) in catalog.tuples(_WAITING, [run.id])}
-
-
-def shots_without_photo(catalog: Catalog, run: Run, also: Collection[int]) -> list[Shot]:
-    """Return the shots that are pending or failed, and those whose id is in `also`."""
-    ids = catalog.tuples(_WITHOUT_PHOTO, [run.id, json.dumps(list(also))])
-    return [get_shot(catalog, shot_id) for (shot_id,) in ids]
 
 
 def showing_ids_by_file(catalog: Catalog, run: Run) -> dict[str | None, int]:

@@ -1,7 +1,9 @@
-"""What becomes of a capture and its shot. No step here deletes anything."""
+"""Accepting and rejecting captures, and failing shots. Nothing is deleted."""
 
 from captures.catalog.database import Catalog
 from captures.catalog.retakes import end_retake
+from captures.catalog.states import ShotState, Verdict
+from captures.reasons import Reason
 
 
 def accept(catalog: Catalog, capture_id: int) -> None:
@@ -16,18 +18,18 @@ def accept(catalog: Catalog, capture_id: int) -> None:
             "UPDATE captures SET verdict = 'replaced' WHERE shot_id = ? AND verdict = 'accepted'",
             [shot_id],
         )
-        verdict = {"verdict": "accepted", "reason": None, "explanation": None}
+        verdict = {"verdict": Verdict.ACCEPTED, "reason": None, "explanation": None}
         catalog.update("captures", capture_id, verdict)
-        shot = {"state": "captured", "capture_id": capture_id, "corners_from": corners_from}
+        shot = {"state": ShotState.CAPTURED, "capture_id": capture_id, "corners_from": corners_from}
         catalog.update("shots", shot_id, shot)
-        if before == "unchecked":  # a new photo
+        if before == Verdict.UNCHECKED:  # a new photo
             end_retake(catalog, shot_id)
 
 
-def reject(catalog: Catalog, capture_id: int, reason: str, explanation: str) -> None:
+def reject(catalog: Catalog, capture_id: int, reason: Reason, explanation: str) -> None:
     """Keep a capture with the reason why it does not count."""
     with catalog.transaction():
-        verdict = {"verdict": "rejected", "reason": reason, "explanation": explanation}
+        verdict = {"verdict": Verdict.REJECTED, "reason": reason, "explanation": explanation}
         catalog.update("captures", capture_id, verdict)
         catalog.execute(
             "UPDATE shots SET state = 'failed', capture_id = NULL WHERE capture_id = ?",

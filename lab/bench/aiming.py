@@ -3,19 +3,19 @@
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from captures.calibration import Intrinsics
 from captures.catalog import Catalog
-from captures.catalog.calibrations import Calibration, find_calibration
+from captures.catalog.calibrations import find_calibration
+from captures.catalog.states import CalibrationKind
 from captures.errors import CapturesError
-from captures.frame import CODE_BITS, Layout, lay_out, render_frame
+from captures.frame import CODE_BITS, Layout, render_frame
 from captures.locate import Located, Rejected, locate
 from captures.photo import read_photo
+from captures.reasons import Reason
 from lab.bench.handles import CameraHandle, DisplayHandle
-from lab.bench.screen_size import last_size_in_lab
 from lab.bench.station import Station
 from lab.bench.worker import result_of
 from lab.plan import Frame
@@ -24,41 +24,33 @@ from rigs.gimbal import mounted_pose
 from rigs.pose import Pose
 from rigs.protocols import PhotoFile, Pixels
 
-_OUT_OF_VIEW = ("nothing found", "picture cut off")
+_OUT_OF_VIEW = (Reason.NOTHING_FOUND, Reason.CUT_OFF)
 _STALE = "The photo shows an earlier frame. Run `nimark-lab calibrate`, or raise settle_s."
 
 
 @dataclass(frozen=True)
-class Aim:
-    """`problem` is None if the photo shows the very frame that was on the screen."""
-
+class AimingShot:
     photo: bytes
     located: Located | None
     problem: str | None
+    """None if the photo shows the frame that was on the screen."""
     out_of_view: bool = False
     shrunk_to_cm: float | None = None
 
 
-def is_simulated(camera: CameraHandle) -> bool:
-    return camera.open().simulated
-
-
-def lens_calibration(catalog: Catalog, camera: CameraHandle) -> Calibration | None:
-    return find_calibration(
-        catalog, "intrinsics", camera=camera.name, simulated=is_simulated(camera)
-    )
+def lens_calibration(catalog: Catalog, camera: CameraHandle) -> Intrinsics | None:
+    kind, simulated = CalibrationKind.INTRINSICS, camera.open().simulated
+    found = find_calibration(catalog, kind, camera=camera.name, simulated=simulated)
+    return Intrinsics.from_json(dict(found.data)) if found else None
 
 
 def settle_s(catalog: Catalog, display: DisplayHandle, cameras: Iterable[CameraHandle]) -> float:
-    """The longest wait that the display, a camera or a pair's calibration asks for."""
+    """Return the longest wait that the display, a camera or a pair's calibration asks for."""
     waits = [display.spec.settle_s]
     for camera in cameras:
+        kind, simulated = CalibrationKind.SETTLE, camera.open().simulated
         found = find_calibration(
-            catalog,
-            "settle",
-            camera=camera.name,
-            display=display.name,
-            simulated=is_simulated(camera),
+            catalog, kind, camera=camera.name, display=display.name, simulated=simulated
         )
         waits += [camera.spec.settle_s, found.data["settle_s"] if found else 0.0]
     return max(waits)
@@ -74,7 +66,7 @@ def photograph(
 ) -> list[PhotoFile]:
     """Show a frame and take one photo outside any shot. Its files are kept in the store."""
     if not display.knows_stored_sizes:
-        display.expect(None, last_size_in_lab(catalog, display.name))
+        display.expect_stored_size(catalog)
     wait_s = settle_s(catalog, display, [camera]) if wait_s is None else wait_s
     camera.open()
     try:
@@ -97,17 +89,19 @@ def aim(
     wait_s: float | None = None,
     *,
     calibrated: bool = True,
-) -> Aim:
-    """The pose comes from the lens calibration, or else roughly from the photo's EXIF.
+) -> AimingShot:
+    """Photograph a test frame, and locate it in the photo.
 
+    The pose comes from the lens calibration, or else roughly from the photo's EXIF.
     Without a plan's `frame`, a picture that is too large for the view is tried again smaller.
     """
 
-    def attempt(layout: Layout) -> Aim:
+    def attempt(layout: Layout) -> AimingShot:
         code = secrets.randbits(CODE_BITS)
         pixels = render_frame(_target(), layout, code)
         file = photograph(catalog, station, display, camera, pixels, wait_s)[0]
-        return _read(file, layout, code, lens_calibration(catalog, camera) if calibrated else None)
+        intrinsics = lens_calibration(catalog, camera) if calibrated else None
+        return _locate(file, layout, code, intrinsics)
 
     layout = _lay_out(display, frame or Frame())
     found = attempt(layout)
@@ -119,27 +113,25 @@ def aim(
 
 
 def _lay_out(display: DisplayHandle, frame: Frame) -> Layout:
-    info = display.open()
-    screen = (info.width_px, info.height_px), display.size_mm()[0]
-    square = partial(lay_out, *screen, (512, 512), surround=frame.surround)
+    screen, size = display.size(), "fit" if frame.size == "native" else frame.size
     try:
-        return square(size="fit" if frame.size == "native" else frame.size)
+        return screen.lay_out((512, 512), Frame(size=size, surround=frame.surround))
     except CapturesError:  # A width that suits wide covers may be too much for a square.
-        return square()
+        return screen.lay_out((512, 512), Frame(surround=frame.surround))
 
 
-def _read(file: PhotoFile, layout: Layout, code: int, calibration: Calibration | None) -> Aim:
+def _locate(
+    file: PhotoFile, layout: Layout, code: int, intrinsics: Intrinsics | None
+) -> AimingShot:
     try:
-        if calibration:
-            intrinsics: Intrinsics | None = Intrinsics.from_json(dict(calibration.data))
-        else:
+        if intrinsics is None:
             photo = read_photo(file.data, name=file.name, reduce=8)
             intrinsics = Intrinsics.guess(photo.size_px, photo.exif)
         located = locate(file.data, [layout], name=file.name, intrinsics=intrinsics)
     except CapturesError as error:
         unseen = isinstance(error, Rejected) and error.reason in _OUT_OF_VIEW
-        return Aim(file.data, None, str(error), out_of_view=unseen)
-    return Aim(file.data, located, None if located.code == code else _STALE)
+        return AimingShot(file.data, None, str(error), out_of_view=unseen)
+    return AimingShot(file.data, located, None if located.code == code else _STALE)
 
 
 def measure_stage_pose(
@@ -149,7 +141,7 @@ def measure_stage_pose(
     camera: CameraHandle,
     frame: Frame | None = None,
 ) -> Pose | None:
-    """Where the stage is by an aiming shot; None if the photo does not tell."""
+    """Measure the stage's pose with an aiming shot. None if the photo does not give it."""
     try:
         found = aim(catalog, station, display, camera, frame)
     except DeviceError:
@@ -166,7 +158,7 @@ def measure_stage_pose(
 
 
 def _target() -> Pixels:
-    """Rings and a cross, which give autofocus something to hold."""
+    """Draw rings and a cross, for autofocus to work on."""
     y, x = np.mgrid[-255.5:256, -255.5:256]
     grey = np.where(np.hypot(x, y) // 32 % 2, 190, 70).astype(np.uint8)
     grey[(np.abs(x) < 2) | (np.abs(y) < 2)] = 255

@@ -1,9 +1,11 @@
 """Finding the bench file, and choosing devices from it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from lab.errors import LabError
-from rigs.bench import Bench, load_bench
+from rigs.bench import Bench, DeviceSpec, load_bench
+from rigs.drivers import Kind
 
 DEFAULT_BENCH = Path("bench.toml")
 
@@ -16,3 +18,17 @@ def find_bench(bench: str | Path | None) -> Bench:
             "`--bench virtual` for the simulated bench, or write one with `nimark-lab init`."
         )
     return load_bench(DEFAULT_BENCH if bench is None else bench)
+
+
+def listed_devices(bench: Bench) -> list[DeviceSpec]:
+    """Return the devices that the bench file lists. A file without any is refused."""
+    stages = [bench.stage] if "stage" in bench.data else []
+    if specs := [*bench.displays.values(), *stages, *bench.cameras.values()]:
+        return specs
+    raise LabError(f"{bench.source} has no device. Add the lines that `nimark-lab devices` prints.")
+
+
+def choose_devices(bench: Bench, kind: Kind, names: Sequence[str] | None) -> list[str]:
+    """Check the names of displays or cameras. Without any, return all that the bench has."""
+    there = bench.displays if kind == "display" else bench.cameras
+    return [bench.spec(kind, name).name for name in dict.fromkeys(names or there)]

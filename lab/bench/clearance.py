@@ -1,4 +1,4 @@
-"""The room that a bench's displays need, and homing within it."""
+"""The space to keep clear around a bench's displays, and moving the stage outside it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ from rigs.motion import Clearance
 from rigs.pose import Pose
 
 # No screen is taller than this for its width, even upright.
-_TALLEST = 4.0
+_MAX_HEIGHT_PER_WIDTH = 4.0
 
 
 def largest_clearance(
@@ -25,7 +25,7 @@ def largest_clearance(
         was_open = station.displays[name].info is not None
         size = station.clearance(name)
         if station.displays[name].info is None:
-            size = replace(size, height_cm=_TALLEST * size.width_cm)
+            size = replace(size, height_cm=_MAX_HEIGHT_PER_WIDTH * size.width_cm)
             if is_blocked(size):
                 station.open_display(name)
                 size = station.clearance(name)
@@ -42,22 +42,22 @@ def largest_clearance(
 def check_homing(station: Station, displays: Sequence[str]) -> str | None:
     """Raise if homing on switches could bring a camera too near one of these displays.
 
-    Returns what a person must make sure of first, if the order of the axes decides the matter.
+    Returns what a person must make sure of first, if safety depends on the order of the axes.
     """
     details, limits = station.stage.open().details, station.stage.limits()
     if details.get("homing") != "switches":
         return None
     any_order = not details.get("homes_distance_first")
 
-    def needed_cm(room: Clearance) -> float | None:
-        return any_order_from_cm(limits, room) if any_order else None
+    def needed_cm(clearance: Clearance) -> float | None:
+        return any_order_from_cm(limits, clearance) if any_order else None
 
-    room = largest_clearance(
+    clearance = largest_clearance(
         station, displays, lambda size: bool(homing_obstacle(limits, size) or needed_cm(size))
     )
-    if displays and (reason := homing_obstacle(limits, room)):
+    if displays and (reason := homing_obstacle(limits, clearance)):
         raise LabError(f"{station.bench.source}: the stage cannot be homed safely: {reason}")
-    if displays and (distance_cm := needed_cm(room)):
+    if displays and (distance_cm := needed_cm(clearance)):
         return (
             "Homing may turn the display before the camera has backed away. Make sure that the "
             f"camera is at least {distance_cm:g} cm from the display. To home without this "
@@ -72,3 +72,9 @@ def home_stage(station: Station, displays: Sequence[str]) -> Pose | None:
     if question := check_homing(station, displays):
         station.operator.confirm(question)
     return station.stage.home()
+
+
+def move_and_settle(station: Station, pose: Pose, clearance: Clearance) -> None:
+    """Move the stage, and wait until it has stopped shaking."""
+    station.stage.travel(pose, clearance)
+    station.operator.sleep(station.bench.stage.settle_s)

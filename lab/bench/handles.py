@@ -4,20 +4,15 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
+from captures.catalog import Catalog
+from captures.catalog.runs import Run
+from captures.catalog.showings import first_layout, last_accepted_layout
 from lab.bench.notice import render_notice
 from lab.bench.screen_size import ScreenSize, size_problem
 from lab.bench.worker import Worker, result_of
 from rigs.bench import DeviceSpec
 from rigs.errors import DeviceError, SettingsError
-from rigs.protocols import (
-    Camera,
-    DeviceInfo,
-    Display,
-    DisplayInfo,
-    PhotoFile,
-    Pixels,
-    Stage,
-)
+from rigs.protocols import Camera, DeviceInfo, Display, DisplayInfo, PhotoFile, Pixels, Stage
 
 # Until a display is open its shape is unknown. The exact check follows before it is used.
 _USUAL_HEIGHT_SHARE = 10 / 16
@@ -75,7 +70,7 @@ class Handle(Generic[Device]):
         self._worker.abandon(grace_s)
 
     def shutdown(self) -> Future[None]:
-        """Close the device for good, after the calls that are under way."""
+        """Close the device and end its thread, after the calls that are under way."""
         return self._worker.shutdown(self._close)
 
 
@@ -93,15 +88,15 @@ class DisplayHandle(Handle[Display]):
         assert isinstance(info, DisplayInfo)
         return info
 
-    def size_mm(self) -> tuple[float, float]:
-        """Return the width and height of the area that frames fill."""
+    def size(self) -> ScreenSize:
+        """Open the display, and return the size of the area that frames fill."""
         size = self._size(self.open())
         if size is None:
             raise SettingsError(
                 f"The display {self.name!r} does not know its width. Measure its lit area, and "
                 f"add width_cm = ... under [displays.{self.name}] in the bench file."
             )
-        return size.width_mm, size.height_mm
+        return size
 
     def outline_mm(self) -> tuple[float, float]:
         """Return the size of the panel to keep clear of, centred on the picture.
@@ -114,15 +109,19 @@ class DisplayHandle(Handle[Display]):
             return self._first_size.width_mm, self._first_size.height_mm
         if width_cm := self.spec.width_cm:
             return 10 * width_cm, 10 * width_cm * _USUAL_HEIGHT_SHARE
-        size_mm = self.size_mm()
-        return self._outline_mm or size_mm
+        size = self.size()
+        return self._outline_mm or (size.width_mm, size.height_mm)
 
-    def expect(self, size: ScreenSize | None, earlier_run: tuple[str, ScreenSize] | None) -> None:
-        """Refuse the display, now and later, unless it agrees with the sizes that were stored.
+    def expect_stored_size(self, catalog: Catalog, run: Run | None = None) -> None:
+        """Refuse the display, now and later, unless it agrees with the size that was stored.
 
-        `size` is from the run at hand, and `earlier_run` is the name and size of another run.
+        That is its size in `run`, or else in the lab's last accepted photo of it.
         """
-        self._first_size, self._earlier_run = size or self._first_size, earlier_run
+        self._earlier_run = None
+        if run and (layout := first_layout(catalog, run, self.name)):
+            self._first_size = ScreenSize.of(layout)
+        elif last := last_accepted_layout(catalog, self.name):
+            self._earlier_run = last.run, ScreenSize.of(last.layout)
         self.knows_stored_sizes = True
         if info := self.info:
             result_of(self._submit(lambda: self._check(info)))
@@ -139,12 +138,12 @@ class DisplayHandle(Handle[Display]):
             self._outline_mm = None
             return
         if problem := size_problem(size, first, self._earlier_run, info.width_mm):
-            # Nobody knows which way up it now stands on the rig.
+            # Its orientation on the rig is now unknown, so keep clear of both.
             side_mm = max(size.width_mm, (first or size).width_mm, (first or size).height_mm)
             self._outline_mm = side_mm, side_mm
             raise DeviceError(f"The display {self.name!r} is {size} pixels, {problem}")
         self._first_size = first or size
-        # The panel goes on above a window that lies below a notch.
+        # If the window starts below a camera notch, the panel is taller than the window.
         above_mm = info.details.get("top_inset_px", 0) * size.pixel_mm
         self._outline_mm = size.width_mm, size.height_mm + 2 * above_mm
 

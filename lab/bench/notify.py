@@ -1,7 +1,7 @@
 """Runs the bench file's `notify` command."""
 
+import logging
 import subprocess
-import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from rigs.bench import Bench
 from rigs.programs import find_program
 from rigs.redaction import redact_command
 
+_log = logging.getLogger(__name__)
 _TIMEOUT_S = 30
 # Windows runs a batch file through cmd.exe, which acts on these, and has no quoting that holds
 # inside the script too. So they become the characters that look like them.
@@ -54,5 +55,5 @@ def _run(command: Sequence[str], folder: Path, message: str) -> str | None:
     else:
         return None
     problem = f"{redact_command(list(command))[0]} {why}"
-    print(f"The bench's notify command failed: {problem}", file=sys.stderr, flush=True)
+    _log.warning(f"The bench's notify command failed: {problem}")
     return problem

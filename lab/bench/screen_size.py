@@ -3,33 +3,15 @@
 A width is measured once, at one resolution and orientation. With other pixels it is wrong.
 """
 
-import json
 import math
 from dataclasses import dataclass
+from typing import Self
 
-from captures.catalog import Catalog
-from captures.catalog.runs import Run
+from captures.frame import Layout, lay_out
+from lab.plan import Frame
 
-# A monitor's own claim and a ruler differ by about this much.
+# The width that a monitor reports and a measured one differ by about this much.
 _TOLERANCE = 0.03
-
-_FIRST_IN_RUN = """
-SELECT layout FROM showings WHERE id = (SELECT min(id) FROM (
-    SELECT showing_id AS id FROM shots JOIN captures ON captures.shot_id = shots.id
-    WHERE shots.run_id = :run AND display = :display
-    UNION ALL
-    SELECT showings.id FROM showings LEFT JOIN shots ON shots.id = shot_id
-    WHERE showings.run_id = :run AND (display = :display OR :only_display)
-)) AND shown_width_mm IS NOT NULL
-"""
-_LAST_IN_LAB = """
-SELECT runs.name, layout FROM captures
-CROSS JOIN shots ON shots.id = captures.shot_id
-CROSS JOIN runs ON runs.id = shots.run_id
-CROSS JOIN showings ON showings.id = showing_id
-WHERE display = ? AND verdict = 'accepted' AND NOT runs.merged AND shown_width_mm IS NOT NULL
-ORDER BY captures.id DESC LIMIT 1
-"""
 
 
 @dataclass(frozen=True)
@@ -39,6 +21,10 @@ class ScreenSize:
     width_px: int
     height_px: int
     width_mm: float
+
+    @classmethod
+    def of(cls, layout: Layout) -> Self:
+        return cls(*layout.screen_px, layout.screen_width_mm)
 
     def __str__(self) -> str:
         return f"{self.width_px}×{self.height_px}"
@@ -51,8 +37,12 @@ class ScreenSize:
     def height_mm(self) -> float:
         return self.width_mm * self.height_px / self.width_px
 
+    def lay_out(self, picture_px: tuple[int, int], frame: Frame) -> Layout:
+        screen_px = self.width_px, self.height_px
+        return lay_out(screen_px, self.width_mm, picture_px, **frame.model_dump())
+
     def can_follow(self, before: "ScreenSize") -> bool:
-        """Say whether this can be true of a display that had the size `before`.
+        """Return whether a display that had the size `before` can have this one.
 
         If the pixels across have changed, the width must have changed in proportion.
         """
@@ -62,12 +52,12 @@ class ScreenSize:
         return same_pixel and self.width_mm != before.width_mm
 
     def is_turned_from(self, other: "ScreenSize") -> bool:
-        """Say whether one lies and the other stands, although both claim the same width."""
+        """Return whether one is landscape and the other portrait, with the same width."""
         turned = (self.width_px - self.height_px) * (other.width_px - other.height_px) < 0
         return turned and self.width_mm == other.width_mm
 
     def has_height_as_width(self, reported_width_mm: float) -> bool:
-        """Say whether the width is, by the display's own report, its upright long side."""
+        """Return whether the width equals the height that a portrait display reports."""
         reported_height_mm = reported_width_mm * self.height_px / self.width_px
         upright = self.height_px > self.width_px * (1 + 3 * _TOLERANCE)
         return upright and math.isclose(self.width_mm, reported_height_mm, rel_tol=_TOLERANCE)
@@ -79,7 +69,7 @@ def size_problem(
     earlier_run: tuple[str, ScreenSize] | None,
     reported_width_mm: float | None,
 ) -> str | None:
-    """Say why the size cannot be true, in words that follow "The display is W×H pixels,"."""
+    """Return why the size must be wrong, in words that follow "The display is W×H pixels,"."""
     width = f"its width of {size.width_mm / 10:.4g} cm"
     if first and not size.can_follow(first):
         return (
@@ -99,26 +89,3 @@ def size_problem(
             "again, from left to right."
         )
     return None
-
-
-def size_in_run(catalog: Catalog, run: Run, display: str) -> ScreenSize | None:
-    """Return the size that the display had for the first frame that the run showed on it.
-
-    A sweep's frames do not name their display, so with several only the photographed ones count.
-    """
-    only_display = list(run.plan["displays"]) == [display]
-    where = {"run": run.id, "display": display, "only_display": only_display}
-    layout = catalog.value(_FIRST_IN_RUN, where)
-    return _size_of(layout) if layout else None
-
-
-def last_size_in_lab(catalog: Catalog, display: str) -> tuple[str, ScreenSize] | None:
-    """Return the run and the display's size for the last photo of it that was accepted."""
-    row = catalog.row(_LAST_IN_LAB, [display])
-    return (row["name"], _size_of(row["layout"])) if row else None
-
-
-def _size_of(layout: str) -> ScreenSize:
-    stored = json.loads(layout)
-    width_px, height_px = stored["screen_px"]
-    return ScreenSize(width_px, height_px, stored["screen_width_mm"])

@@ -25,13 +25,13 @@ class StageHandle(Handle[Stage]):
         self._limits: Limits | None = None
 
     def limits(self) -> Limits:
-        # Kept, since a pose is measured within a move, on the thread that would have to answer.
+        # Cached: a pose may be measured during a move, while the stage's thread is busy.
         self._limits = self._limits or self._worker.call(self._device.limits)
         return self._limits
 
     def home(self) -> Pose | None:
         self.open()
-        if self._cancel.is_set():  # Connecting takes seconds, in which there is nothing to hold.
+        if self._cancel.is_set():  # A stop may have come while it was connecting.
             raise Stopped("Stopped by the operator.")
         self._confirmed = self._on_open_stage(self._device.home)
         return self._confirmed
@@ -47,7 +47,7 @@ class StageHandle(Handle[Stage]):
         return reached
 
     def confirm_unmoved(self) -> None:
-        """Raise unless the stage still stands where its last move ended."""
+        """Raise unless the stage is still where its last move ended."""
         here, wanted = self.position(), self._confirmed
         if not (here and wanted and _near(here, wanted)):
             raise PositionLost(
@@ -76,7 +76,7 @@ class StageHandle(Handle[Stage]):
         holder.join(_HALTING_S)
 
     def _on_open_stage(self, call: Callable[[], Result]) -> Result:
-        # A stage is never reopened behind the run's back: a new connection may reset its zero.
+        # A stage is never reopened automatically: a new connection may reset its zero.
         if self.info is None:
             raise PositionLost("The stage is not connected, so its position is unknown.")
         future = self._submit(call)

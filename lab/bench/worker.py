@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 
 
 class Worker:
-    """A daemon, unlike an executor's threads, so that a hung driver cannot block the exit."""
+    """Its thread is a daemon, unlike an executor's, so that a hung driver cannot block the exit."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -72,7 +72,7 @@ class Worker:
 
 
 def result_of(future: Future[Result]) -> Result:
-    """Wait in slices: Windows delivers Ctrl-C only between them."""
+    """Wait for the result in short steps, since Windows delivers Ctrl-C only between them."""
     while not wait([future], timeout=0.1).done:
         pass
     return future.result()

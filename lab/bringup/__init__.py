@@ -1,1 +1,1 @@
-"""Bringing a bench up: checking its devices, driving its stage by hand, and calibrating it."""
+"""Setting up a bench: checking its devices, moving its stage, and calibrating it."""

@@ -1,4 +1,4 @@
-"""What an aiming shot says about the aim, in words and drawn on the photo."""
+"""Advice from an aiming shot, in words and drawn on the photo."""
 
 import io
 import math
@@ -22,16 +22,12 @@ _FOUND, _AXIS = (0, 230, 90), (255, 60, 200)
 
 def describe(located: Located) -> str:
     (width, height), quality = located.size_px, located.quality
-    facts = [
-        f"{width}×{height} px",
-        f"{quality.camera_px_per_cover_px:.2f} camera px per cover px",
-        f"blur {quality.blur_px or 0:.1f} px",
-    ]
-    return ", ".join(facts)
+    scale = f"{quality.camera_px_per_cover_px:.2f} camera px per cover px"
+    return f"{width}×{height} px, {scale}, blur {quality.blur_px or 0:.1f} px"
 
 
 def advise(located: Located) -> list[str]:
-    """Empty if there is nothing to improve. The limits are rules of thumb."""
+    """Return a line for each thing to improve. The limits are rules of thumb."""
     quality, corners = located.quality, np.array(located.corners)
     advice = []
     right, down = corners.mean(axis=0) / located.size_px - 0.5
@@ -55,15 +51,14 @@ def advise(located: Located) -> list[str]:
 
 
 def mark_up(photo: bytes, located: Located | None, lines: Sequence[str]) -> bytes:
-    """A JPEG of the photo with its centre, the picture's outline, and the lines below it."""
-    read = read_photo(photo)
-    image = Image.fromarray(read.pixels)
+    """Return a JPEG of the photo with its centre, the picture's outline, and the lines below it."""
+    image = Image.fromarray(read_photo(photo).pixels)
     scale = _SIDE_PX / max(image.size)
     width, height = (max(1, round(side * scale)) for side in image.size)
     wrapped = [part for line in lines for part in textwrap.wrap(line, max(width // 14, 20))]
-    sheet = Image.new("RGB", (width, height + 34 * len(wrapped) + 24))
-    sheet.paste(image.resize((width, height), Image.Resampling.LANCZOS))
-    draw = ImageDraw.Draw(sheet)
+    canvas = Image.new("RGB", (width, height + 34 * len(wrapped) + 24))
+    canvas.paste(image.resize((width, height), Image.Resampling.LANCZOS))
+    draw = ImageDraw.Draw(canvas)
     draw.line((width / 2, 0, width / 2, height), _AXIS, 2)
     draw.line((0, height / 2, width, height / 2), _AXIS, 2)
     if located:
@@ -74,5 +69,5 @@ def mark_up(photo: bytes, located: Located | None, lines: Sequence[str]) -> byte
     for number, line in enumerate(wrapped):
         draw.text((16, height + 12 + 34 * number), line.replace("×", "x"), (255, 255, 255), font)
     file = io.BytesIO()
-    sheet.save(file, "JPEG", quality=90)
+    canvas.save(file, "JPEG", quality=90)
     return file.getvalue()

@@ -16,6 +16,7 @@ from captures.calibration import (
 from captures.catalog import Catalog
 from captures.errors import CapturesError
 from lab.bench.aiming import photograph
+from lab.bench.clearance import move_and_settle
 from lab.bench.handles import CameraHandle, DisplayHandle
 from lab.bench.station import Station
 from lab.bringup.move import is_motor, nearest_by_motors
@@ -27,7 +28,7 @@ from rigs.protocols import Limits
 # Pan and tilt, in an order that goes once round.
 _TURNS = ((0, 0), (-35, 0), (-25, 25), (0, 35), (25, 25), (35, 0), (25, -25), (0, -35), (-25, -25))
 _ONE_AXIS = (0, -15, -30, -45, 15, 30, 45)
-_NEARER = (0.7, 0.85, 1.0, 1.25, 1.5)
+_DISTANCE_FACTORS = (0.7, 0.85, 1.0, 1.25, 1.5)
 _LEAST_SPREAD_DEG = 30
 _TRIES = 2
 _SIDES = (
@@ -42,14 +43,14 @@ _SIDES = (
 
 
 def board_poses(start: Pose, limits: Limits, clearance: Clearance) -> list[Pose]:
-    """A safe round of the motors from `start`. Empty if they cannot turn far enough."""
+    """Return a safe route from `start` and back. It is empty if the motors turn too little."""
     pans, tilts = (is_motor(axis) for axis in (limits.pan_deg, limits.tilt_deg))
     turns = _TURNS if pans and tilts else [(turn, turn) for turn in _ONE_AXIS]
     poses: list[Pose] = []
     # The nearer, the more of the photo the board fills, and the better distortion is known.
     for pan, tilt in turns:
-        for share in _NEARER:
-            pose = nearest_by_motors(Pose(pan, tilt, share * start.distance_cm), start, limits)
+        for factor in _DISTANCE_FACTORS:
+            pose = nearest_by_motors(Pose(pan, tilt, factor * start.distance_cm), start, limits)
             if pose in poses:
                 break
             if not check_route([*poses, pose, start], limits, clearance, start):
@@ -67,22 +68,21 @@ class BoardViews:
 
     def __init__(self, catalog: Catalog, station: Station, display: DisplayHandle) -> None:
         self._catalog, self._station, self._display = catalog, station, display
-        info = display.open()
-        screen_px = info.width_px, info.height_px
-        self._pixels, self._board = render_board(screen_px, display.size_mm()[0])
+        screen = display.size()
+        screen_px = screen.width_px, screen.height_px
+        self._pixels, self._board = render_board(screen_px, screen.width_mm)
         self._views: dict[str, list[View]] = defaultdict(list)
 
-    def by_motors(self, cameras: Sequence[CameraHandle], poses: Sequence[Pose]) -> None:
+    def take_by_motors(self, cameras: Sequence[CameraHandle], poses: Sequence[Pose]) -> None:
         station = self._station
         for pose in poses:
             station.operator.between_shots()
-            station.stage.travel(pose, station.clearance(self._display.name))
-            station.operator.sleep(station.bench.stage.settle_s)
+            move_and_settle(station, pose, station.clearance(self._display.name))
             for camera in cameras:
                 if not any(self._take(camera) for _ in range(_TRIES)):
                     station.operator.tell(f"{camera.name} does not see the board from {pose}.")
 
-    def by_hand(self, camera: CameraHandle) -> None:
+    def take_by_hand(self, camera: CameraHandle) -> None:
         for number, side in enumerate(_SIDES, 1):
             request = (
                 f"View {number} of {len(_SIDES)}: put {camera.name!r} {side}, aimed at the screen "
@@ -95,7 +95,7 @@ class BoardViews:
                 self._station.operator.tell("That photo shows no new view of the board.")
 
     def fit(self, camera: CameraHandle) -> tuple[Intrinsics, int]:
-        """The intrinsics, and the number of views that they rest on."""
+        """Return the intrinsics, and the number of views that they were fitted to."""
         views = self._views[camera.name]
         return fit_intrinsics(views), len(views)
 
@@ -109,13 +109,13 @@ class BoardViews:
             station.operator.tell(str(error))
             return False
         views = self._views[camera.name]
-        if view is None or any(_same(view, earlier) for earlier in views):
+        if view is None or any(_same_view(view, earlier) for earlier in views):
             return False
         views.append(view)
         return True
 
 
-def _same(one: View, other: View) -> bool:
-    """A late photo, or a camera that was not moved, would only flatter the fit."""
+def _same_view(one: View, other: View) -> bool:
+    """Detect a stale photo or an unmoved camera, which would make the fit's error too small."""
     alike = one.photo_px.shape == other.photo_px.shape
     return alike and bool(np.abs(one.photo_px - other.photo_px).max() < 0.002 * max(one.size_px))

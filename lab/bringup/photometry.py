@@ -3,7 +3,6 @@
 import secrets
 
 from captures.calibration import (
-    Intrinsics,
     PhotometricResponse,
     chart_colours,
     fit_response,
@@ -11,11 +10,12 @@ from captures.calibration import (
 )
 from captures.catalog import Catalog
 from captures.errors import CapturesError
-from captures.frame import CODE_BITS, lay_out, render_frame
+from captures.frame import CODE_BITS, render_frame
 from captures.locate import locate
 from lab.bench.aiming import lens_calibration, photograph
 from lab.bench.handles import CameraHandle, DisplayHandle
 from lab.bench.station import Station
+from lab.plan import Frame
 from rigs.errors import DeviceError
 from rigs.protocols import Pixels
 
@@ -25,12 +25,10 @@ _TRIES = 3
 def measure_response(
     catalog: Catalog, station: Station, display: DisplayHandle, camera: CameraHandle
 ) -> tuple[PhotometricResponse, float, float]:
-    """The response, with the RMS error of the charts before and after it, in levels."""
-    info, charts = display.open(), chart_colours()
-    chart_px = (4, 3) if info.width_px >= info.height_px else (3, 4)
-    layout = lay_out((info.width_px, info.height_px), display.size_mm()[0], chart_px)
-    lens = lens_calibration(catalog, camera)
-    intrinsics = Intrinsics.from_json(dict(lens.data)) if lens else None
+    """Return the response, and the RMS error of the charts before and after it, in levels."""
+    screen, charts = display.size(), chart_colours()
+    layout = screen.lay_out((4, 3) if screen.width_px >= screen.height_px else (3, 4), Frame())
+    intrinsics = lens_calibration(catalog, camera)
 
     def take(name: str, cells: Pixels) -> Pixels:
         for _ in range(_TRIES):

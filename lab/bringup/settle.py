@@ -1,4 +1,4 @@
-"""How long after a frame is painted a camera's photo shows it."""
+"""Measuring how long to wait after showing a frame, until a camera's photo shows it."""
 
 from functools import partial
 
@@ -16,7 +16,7 @@ _MARGIN = 1.5
 def measure_settle_s(
     catalog: Catalog, station: Station, display: DisplayHandle, camera: CameraHandle
 ) -> float:
-    """The shortest wait after which several photos in a row show their own frame, and a margin."""
+    """Return the shortest wait after which several photos in a row are current, with a margin."""
     # An earlier lens calibration may be for another resolution, and is about to be replaced.
     attempt = partial(aim, catalog, station, display, camera, calibrated=False)
     problem = None

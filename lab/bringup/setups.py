@@ -3,39 +3,28 @@
 import os
 from collections.abc import Iterator, Sequence
 
+from captures.factors import Levels
 from lab.bench.handles import CameraHandle, DisplayHandle
 from lab.bench.station import Station
-from lab.sweep.schedule import Picture, Setup, expand, schedule
-from lab.sweep.swaps import swap_request
-from rigs.bench import Bench
-from rigs.drivers import Kind
-from rigs.pose import Pose
+from lab.sweep.schedule import Setup, expand, setups_of
+from lab.sweep.swaps import close_unused, swap_request
 
 
-def chosen(bench: Bench, kind: Kind, names: Sequence[str] | None) -> list[str]:
-    """The named displays or cameras, or else all of them."""
-    there = bench.displays if kind == "display" else bench.cameras
-    return [bench.spec(kind, name).name for name in dict.fromkeys(names or there)]
-
-
-def tour(
+def visit_setups(
     station: Station, displays: Sequence[str], cameras: Sequence[str]
 ) -> Iterator[tuple[Setup, str | None]]:
-    """Each setup with the swap to ask for. Devices are closed once they are no longer needed."""
-    bench = station.bench
+    """Yield each setup with the swap to ask for. Devices that are no longer needed are closed."""
     before: Setup | None = None
-    shots = expand([Picture(0, None)], [Pose(0, 0, 30)], displays, cameras, 1)
-    for setup in schedule(shots, {name: spec.mount for name, spec in bench.cameras.items()}):
-        if before and before.display != setup.display:
-            station.close_display(before.display)
-        for name in set(before.cameras if before else ()) - set(setup.cameras):
-            station.cameras[name].close()
-        yield setup, swap_request(bench, before, setup)
+    any_pose = Levels(pan_deg=0, tilt_deg=0, distance_cm=30)
+    levels = (any_pose._replace(display=d, camera=c) for d in displays for c in cameras)
+    for setup in setups_of(expand([(0, None)], levels, 1), station.bench):
+        close_unused(station, before, setup)
+        yield setup, swap_request(station.bench, before, setup)
         before = setup
 
 
-def let_aim(station: Station, display: DisplayHandle, cameras: Sequence[CameraHandle]) -> None:
-    """A phone that has just scanned its code is still in someone's hand. A script is not asked."""
+def ask_to_aim(station: Station, display: DisplayHandle, cameras: Sequence[CameraHandle]) -> None:
+    """Ask to put real cameras in place: a phone may still be in a hand. A script is not asked."""
     if os.isatty(0) and not all(camera.open().simulated for camera in cameras):
         names = " and ".join(repr(camera.name) for camera in cameras)
         station.operator.confirm(f"Put {names} in place, aimed at the centre of {display.name!r}.")

@@ -36,9 +36,9 @@ from lab.importing.capture_files import (
     size_warnings,
     stored_photo,
 )
+from lab.plan import plan_of
 from lab.progress import progress_bar
 from lab.sweep.checks import check_capture
-from lab.sweep.runner import plan_of
 
 
 @dataclass

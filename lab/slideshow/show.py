@@ -1,34 +1,30 @@
 """Showing a plan's frames to a person who photographs them."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Any
 
 from captures.catalog import Catalog
 from captures.catalog.events import log_event
 from captures.catalog.routes import automatic_outcomes
 from captures.catalog.runs import Run, delete_empty_run, find_run, run_lock
+from captures.catalog.shots import PlannedShot, planned_shots
 from captures.catalog.slideshows import (
     mark_display_simulated,
     shots_waiting_for_import,
-    shots_without_photo,
     shown_layouts,
 )
-from captures.catalog.states import EventKind, RunKind
+from captures.catalog.states import EventKind, RunKind, ShotState
 from lab.bench.handles import DisplayHandle
 from lab.bench.station import Station, open_station
 from lab.data.wrong_poses import wrong_poses
 from lab.errors import LabError
-from lab.plan import PlanFile
+from lab.plan import PlanFile, plan_of
 from lab.progress import note
-from lab.sweep.capture import Shooter, draw
+from lab.sweep.frames import check_run_fits, render_shot
 from lab.sweep.prepare import prepare_run, store_run
-from lab.sweep.runner import plan_of
-from lab.sweep.schedule import Picture, Shot, schedule
+from lab.sweep.schedule import schedule
 from rigs.bench import Bench
 from rigs.errors import Stopped
-from rigs.pose import Pose
 from rigs.stages.manual import tape_measure_hint
 
 _CAMERA = "handheld"
@@ -110,7 +106,7 @@ def _refuse_changes(file: PlanFile, bench: Bench, run: Run) -> None:
         bench.spec("display", name)
 
 
-def _shots_to_show(catalog: Catalog, run: Run, *, again: bool) -> list[Shot]:
+def _shots_to_show(catalog: Catalog, run: Run, *, again: bool) -> list[PlannedShot]:
     """Return the shots without a usable photo.
 
     `again` adds those that wait for an import, or have a wrong pose or given corners.
@@ -120,20 +116,16 @@ def _shots_to_show(catalog: Catalog, run: Run, *, again: bool) -> list[Shot]:
         flagged += [shot for shot, pose in wrong_poses(catalog, [run]).items() if not pose.excluded]
         flagged += automatic_outcomes(catalog, run)
     skipped = set() if again else shots_waiting_for_import(catalog, run)
-    return [
-        _scheduled(shot)
-        for shot in shots_without_photo(catalog, run, also=flagged)
-        if shot.id not in skipped
-    ]
-
-
-def _scheduled(shot: Any) -> Shot:
-    picture, levels = Picture(shot.cover_id, shot.marked_by), shot.levels
-    return Shot(shot.id, picture, levels.display, levels.camera, Pose(*levels.pose), shot.repeat)
+    shots = planned_shots(catalog, run, [ShotState.PENDING, ShotState.FAILED], also=flagged)
+    return [shot for shot in shots if shot.id not in skipped]
 
 
 def _show(
-    catalog: Catalog, run: Run, station: Station, shots: Sequence[Shot], every_s: float | None
+    catalog: Catalog,
+    run: Run,
+    station: Station,
+    shots: Sequence[PlannedShot],
+    every_s: float | None,
 ) -> None:
     plan, operator = plan_of(run), station.operator
     advance = (
@@ -147,33 +139,28 @@ def _show(
             station.close_display(previous)
         display, previous = _open_display(catalog, run, station, setup.display), setup.display
         for stop in setup.stops:
-            count = len(stop.showings)
+            count = len(stop.groups)
             operator.confirm(
                 f"Camera {setup.cameras[0]!r}, display {display.name!r}: {stop.pose}."
                 f"{tape_measure_hint(stop.pose)}\n\n"
                 f"{count} picture{'s follow' if count > 1 else ' follows'}. Photograph each one "
                 f"whole, with both strips of markers. {advance}."
             )
-            for showing in stop.showings:
-                done, shot_id = done + 1, showing.shots[0].id
-                _show_frame(catalog, run, display, shot_id)
+            for shot, *_ in stop.groups:
+                done += 1
+                frame = render_shot(catalog, run, plan.frame, display.size(), shot, names_shot=True)
+                display.show(frame.pixels)
                 operator.await_go(f"Picture {done} of {len(shots)}", every_s)
-                log_event(catalog, run, EventKind.SHOWN, "shown in the slideshow", shot_id=shot_id)
+                log_event(catalog, run, EventKind.SHOWN, "shown in the slideshow", shot_id=shot.id)
             display.release()
 
 
 def _open_display(catalog: Catalog, run: Run, station: Station, name: str) -> DisplayHandle:
     display = station.open_display(name)
-    with closing(Shooter(catalog, run, plan_of(run), station)) as shooter:
-        shooter.check_fit(display)
+    display.expect_stored_size(catalog, run)
+    check_run_fits(catalog, run, display)
     if display.open().simulated:
         mark_display_simulated(catalog, run, name)
     else:  # The photographer looks at this display, so the prompts go there.
         station.operator.screen = display.notice
     return display
-
-
-def _show_frame(catalog: Catalog, run: Run, display: DisplayHandle, shot_id: int) -> None:
-    info = display.open()
-    screen = (info.width_px, info.height_px), display.size_mm()[0]
-    display.show(draw(catalog, run, plan_of(run).frame, *screen, shot_id, names_shot=True).pixels)

@@ -1,78 +1,70 @@
-"""Whether a capture shows what its shot asked for. It never sees the cover or the message."""
+"""Checking that a capture shows what its shot asked for, without its cover or its message."""
 
-import json
-import sqlite3
-from dataclasses import dataclass
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from captures.calibration import Intrinsics
 from captures.catalog import Catalog
 from captures.catalog.calibrations import Calibration, find_calibration
+from captures.catalog.captures import Capture, earlier_capture_of_file, get_capture
 from captures.catalog.rectifications import add_rectification
+from captures.catalog.shots import get_shot
+from captures.catalog.showings import Showing, get_showing
+from captures.catalog.states import CalibrationKind, CornersFrom
 from captures.catalog.verdicts import accept, reject
 from captures.errors import CapturesError
-from captures.frame import Layout
 from captures.locate import Located, Rejected, locate, locate_unmarked
 from captures.photo import MissingDecoder
+from captures.reasons import UNREADABLE, Reason
 from lab.plan import Checks
+from lab.sweep.schedule import pose_of
 from rigs.pose import Pose
 
-_CAPTURE = """
-SELECT captures.id, captures.sha256, captures.simulated, name, camera, code, layout,
-    pan_deg, tilt_deg, distance_cm
-FROM captures
-JOIN shots ON shots.id = captures.shot_id
-JOIN showings ON showings.id = showing_id
-JOIN capture_files ON capture_files.capture_id = captures.id AND position = 0
-WHERE captures.id = ?
-"""
-_ALREADY_COUNTED = """
-SELECT captures.id FROM captures JOIN shots ON shots.id = shot_id
-WHERE sha256 = :sha256 AND captures.id < :id AND NOT captures.simulated
-"""
-_DEVICE_FAULTS = (
-    *("stale frame", "broken file", "unsupported file", "mirrored"),
-    *("wrong pose", "wrong calibration"),
+# Any other reason, such as that nothing was found, may be a true result of the pose.
+DEVICE_FAULTS = (
+    *UNREADABLE,
+    *(Reason.STALE_FRAME, Reason.MIRRORED, Reason.WRONG_POSE, Reason.WRONG_CALIBRATION),
 )
 _STALE = "Raise settle_s for the display or the camera, or run `nimark-lab calibrate`."
 
 
-@dataclass(frozen=True)
-class Fault:
-    reason: str
+class Rejection(NamedTuple):
+    reason: Reason
     explanation: str
 
-    @property
-    def of_the_device(self) -> bool:
-        """A photo in which nothing is found may be a result of the pose. These never are."""
-        return self.reason in _DEVICE_FAULTS
 
-
-def check_capture(catalog: Catalog, capture_id: int, checks: Checks) -> Fault | None:
+def check_capture(catalog: Catalog, capture_id: int, checks: Checks) -> Rejection | None:
     """Accept the capture, or reject it and return why."""
-    capture = catalog.rows(_CAPTURE, [capture_id])[0]
-    layout = Layout.from_json(json.loads(capture["layout"]))
-    calibration = find_calibration(
-        catalog, "intrinsics", camera=capture["camera"], simulated=capture["simulated"]
-    )
-    calibration = calibration if layout.markers else None
-    found = _find(catalog, capture, layout, calibration)
-    if isinstance(found, Fault):
-        fault: Fault | None = found
+    capture = get_capture(catalog, capture_id)
+    assert capture.showing_id is not None
+    showing, shot = get_showing(catalog, capture.showing_id), get_shot(catalog, capture.shot_id)
+    source, calibration = CornersFrom.DETECTED, None
+    if showing.layout.markers:
+        source = CornersFrom.MARKERS
+        calibration = find_calibration(
+            catalog,
+            CalibrationKind.INTRINSICS,
+            camera=shot.levels.camera,
+            simulated=capture.simulated,
+        )
+    found = _locate(catalog, capture, showing, calibration)
+    if isinstance(found, Rejection):
+        rejection: Rejection | None = found
     else:
-        source = "markers" if layout.markers else "detected"
         add_rectification(catalog, capture_id, found, source, calibration)
-        fault = _pose_fault(found, capture, checks) or _quality_fault(found, checks)
-    if fault:
-        reject(catalog, capture_id, fault.reason, fault.explanation)
+        wanted = pose_of(shot.levels)
+        rejection = _check_pose(found, wanted, checks) or _check_quality(found, checks)
+    if rejection:
+        reject(catalog, capture_id, *rejection)
     else:
         accept(catalog, capture_id)
-    return fault
+    return rejection
 
 
-def _find(
-    catalog: Catalog, capture: sqlite3.Row, layout: Layout, calibration: Calibration | None
-) -> Located | Fault:
-    data, name = catalog.read(capture["sha256"]), capture["name"]
+def _locate(
+    catalog: Catalog, capture: Capture, showing: Showing, calibration: Calibration | None
+) -> Located | Rejection:
+    data, name, layout = catalog.read(capture.sha256), capture.name, showing.layout
     try:
         if not layout.markers:
             located = locate_unmarked(data, name)
@@ -80,41 +72,50 @@ def _find(
             intrinsics = Intrinsics.from_json(dict(calibration.data)) if calibration else None
             located = locate(data, [layout], name=name, intrinsics=intrinsics)
     except MissingDecoder:
-        raise  # The capture stays unchecked, and is judged on resuming.
+        raise  # The capture stays unchecked, and is checked on resuming.
     except Rejected as error:
-        return Fault(error.reason, str(error))
+        return Rejection(error.reason, str(error))
     except CapturesError as error:
-        return Fault("wrong calibration", str(error))
-    if layout.markers and located.code != capture["code"]:
-        return Fault("stale frame", f"{name} shows another frame than this shot's. {_STALE}")
-    # Without a code, only a repeated file betrays a stale frame.
-    where = {"sha256": capture["sha256"], "id": capture["id"]}
-    if not layout.markers and (earlier := catalog.value(_ALREADY_COUNTED, where)):
-        return Fault("stale frame", f"{name} is the file of capture {earlier} again. {_STALE}")
-    return located
+        return Rejection(Reason.WRONG_CALIBRATION, str(error))
+    if layout.markers and located.code != showing.code:
+        stale = "shows another frame than this shot's"
+    # Without markers, a stale frame is detected only if the file is identical.
+    elif not layout.markers and (earlier := earlier_capture_of_file(catalog, capture)):
+        stale = f"is the file of capture {earlier} again"
+    else:
+        return located
+    return Rejection(Reason.STALE_FRAME, f"{name} {stale}. {_STALE}")
 
 
-def _pose_fault(located: Located, shot: sqlite3.Row, checks: Checks) -> Fault | None:
-    if located.pose is None:
-        return None
-    seen, wanted = Pose(*located.pose), Pose(shot["pan_deg"], shot["tilt_deg"], shot["distance_cm"])
+def round_pose(values: Iterable[float], digits: int = 1) -> Pose:
+    return Pose(*(round(value, digits) + 0.0 for value in values))  # + 0.0 turns -0.0 into 0.0
+
+
+def compare_poses(seen: Pose, wanted: Pose, checks: Checks) -> tuple[bool, float, float]:
+    """Return whether `seen` is within the tolerances, and its error in degrees and in percent."""
     off_deg = max(abs(seen.pan_deg - wanted.pan_deg), abs(seen.tilt_deg - wanted.tilt_deg))
     off_percent = 100 * abs(seen.distance_cm / wanted.distance_cm - 1)
-    if off_deg <= checks.pose_tolerance_deg and off_percent <= checks.distance_tolerance_percent:
+    ok = off_deg <= checks.pose_tolerance_deg and off_percent <= checks.distance_tolerance_percent
+    return ok, off_deg, off_percent
+
+
+def _check_pose(located: Located, wanted: Pose, checks: Checks) -> Rejection | None:
+    if located.pose is None or compare_poses(Pose(*located.pose), wanted, checks)[0]:
         return None
-    rounded = Pose(*(round(value, 1) for value in located.pose))
-    return Fault(
-        "wrong pose",
-        f"The markers put the lens at {rounded}, not at {wanted}. Check for lost steps, a moved "
-        "mount or a wrong width_cm.",
+    return Rejection(
+        Reason.WRONG_POSE,
+        f"The markers put the lens at {round_pose(located.pose)}, not at {wanted}. Check for lost "
+        "steps, a moved mount or a wrong width_cm.",
     )
 
 
-def _quality_fault(located: Located, checks: Checks) -> Fault | None:
+def _check_quality(located: Located, checks: Checks) -> Rejection | None:
     quality = located.quality
     blur_px, clipped = quality.blur_px or 0, 100 * (quality.clipped_dark + quality.clipped_bright)
     if checks.max_blur_px is not None and blur_px > checks.max_blur_px:
-        return Fault("blurred", f"Its blur of {blur_px:.1f} px is over the plan's max_blur_px.")
+        why = f"Its blur of {blur_px:.1f} px is over the plan's max_blur_px."
+        return Rejection(Reason.BLURRED, why)
     if checks.max_clipped_percent is not None and clipped > checks.max_clipped_percent:
-        return Fault("clipped", f"{clipped:.1f}% is clipped, over the plan's max_clipped_percent.")
+        why = f"{clipped:.1f}% is clipped, over the plan's max_clipped_percent."
+        return Rejection(Reason.CLIPPED, why)
     return None

@@ -7,10 +7,11 @@ from pathlib import Path
 from lab.bench.station import open_station
 from lab.formatting import format_duration
 from lab.progress import note
-from lab.sweep.preflight import estimate, out_of_reach
+from lab.sweep.estimate import estimate
 from lab.sweep.prepare import PreparedRun
-from lab.sweep.readiness import check_draft
-from lab.sweep.runner import setups_of
+from lab.sweep.reach import out_of_reach
+from lab.sweep.readiness import check_readiness
+from lab.sweep.schedule import setups_of
 
 _log = logging.getLogger(__name__)
 
@@ -50,8 +51,8 @@ def dry_run(prepared: PreparedRun, lab_folder: str | Path) -> DryRun:
     """Make the checks that a run makes before it starts, and estimate its time and disk space."""
     plan, bench = prepared.plan, prepared.bench
     with open_station(bench) as station:
-        ready = check_draft(prepared, station, Path(lab_folder), dry=True)
-        setups = setups_of(list(prepared.shots(range(ready.covers))), bench)
+        ready = check_readiness(prepared, station, Path(lab_folder), dry=True)
+        setups = setups_of(prepared.shots(range(ready.covers)), bench)
         cost = estimate(station, setups)
         obstacles, unknown = out_of_reach(station, setups, dry=True)
     for name in unknown:
@@ -69,6 +70,4 @@ def dry_run(prepared: PreparedRun, lab_folder: str | Path) -> DryRun:
         f"  disk      about {cost.disk_mb:,.0f} MB of {ready.free_mb:,.0f} MB free"
     )
     problems = [*ready.problems, *filter(None, [ready.disk_warning])]
-    return DryRun(
-        plan.name, **vars(cost), out_of_reach=obstacles, problems=problems, overview=overview
-    )
+    return DryRun(plan.name, *cost, obstacles, problems, overview)

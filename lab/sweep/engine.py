@@ -1,4 +1,4 @@
-"""Taking a run's pending shots. Starting and resuming are the same thing."""
+"""The sweep's loop over setups, poses and shots. A new run and a resumed one use it alike."""
 
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -6,41 +6,45 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 
 from captures.catalog import Catalog
+from captures.catalog.events import log_event
 from captures.catalog.runs import Run
+from captures.catalog.shots import PlannedShot
 from captures.catalog.states import EventKind
 from lab.bench.aiming import measure_stage_pose, settle_s
-from lab.bench.clearance import home_stage
+from lab.bench.clearance import home_stage, move_and_settle
 from lab.bench.handles import DisplayHandle
 from lab.bench.station import Station
 from lab.bench.worker import result_of
-from lab.plan import Plan
-from lab.sweep.capture import Drawn, Shooter
-from lab.sweep.checks import Fault
-from lab.sweep.preflight import refuse_unsafe
-from lab.sweep.schedule import Setup, Shot, Showing, Stop
+from lab.plan import plan_of
+from lab.sweep.capture import Attempts, Shooter
+from lab.sweep.checks import Rejection
+from lab.sweep.frames import RenderedFrame, check_run_fits
+from lab.sweep.reach import refuse_unsafe
+from lab.sweep.schedule import Setup, ShotGroup, Stop
 from lab.sweep.supervisor import Supervisor
-from lab.sweep.swaps import confirm_by_aiming, swap_request
+from lab.sweep.swaps import close_unused, confirm_by_aiming, swap_request
 from rigs.errors import DeviceError, PositionLost, Stopped
 
-# Showings whose photos may be on their way at once. It bounds memory.
+# How many photos of each camera may be downloading or being checked at once. It bounds memory.
 _IN_FLIGHT = 3
 
 
 class Engine:
-    """`report` is called after each attempt, with the shot's id if it was captured."""
+    """Takes shots. `report` is called after each attempt, with the shot's id if it was captured."""
 
     def __init__(
         self,
         catalog: Catalog,
         run: Run,
-        plan: Plan,
         station: Station,
         supervisor: Supervisor,
         report: Callable[[int | None], None],
     ) -> None:
-        self._catalog, self._plan, self._station = catalog, plan, station
+        self._catalog, self._run, self._plan, self._station = catalog, run, plan_of(run), station
         self._supervisor, self._report = supervisor, report
-        self._shooter = Shooter(catalog, run, plan, station)
+        for name in station.displays.keys() & set(self._plan.displays):
+            station.displays[name].expect_stored_size(catalog, run)
+        self._shooter = Shooter(catalog, run, station)
         self._mounted: Setup | None = None
         self._homed = False
 
@@ -66,46 +70,38 @@ class Engine:
         swapped = self._mount(setup)
         # Cameras first: a phone's QR code must be on the terminal before a frame covers it.
         cameras = [station.cameras[name] for name in setup.cameras]
-        cameras = [camera for camera in cameras if supervisor.revive(camera)]
+        cameras = [camera for camera in cameras if supervisor.ensure_open(camera)]
         display = station.displays[setup.display]
-        if not cameras or not supervisor.revive(display):
+        if not cameras or not supervisor.ensure_open(display):
             return
-        self._shooter.check_fit(display)
+        check_run_fits(self._catalog, self._run, display)
         wait_s = settle_s(self._catalog, display, cameras)
         station.measure_pose = partial(
             measure_stage_pose, self._catalog, station, display, cameras[0], self._plan.frame
         )
-        self._make_safe(remaining)
+        self._home_and_check_route(remaining)
         for stop in setup.stops:
             if not self._can_shoot(setup):
                 return
             station.operator.between_shots()
-            if supervisor.revive(display):
-                station.stage.travel(stop.pose, station.clearance(setup.display))
-                station.operator.sleep(station.bench.stage.settle_s)
+            if supervisor.ensure_open(display):
+                move_and_settle(station, stop.pose, station.clearance(setup.display))
                 for camera in cameras if swapped else ():
-                    log = partial(supervisor.log, EventKind.AIMED, device=camera.name)
-                    confirm_by_aiming(
-                        self._catalog, station, self._plan, display.name, camera.name, log
-                    )
+                    confirm_by_aiming(self._catalog, self._run, station, display, camera)
                 swapped = False
                 self._take_stop(stop, display, wait_s)
 
     def _mount(self, setup: Setup) -> bool:
-        """Close what is no longer needed and ask for the swap. Says whether there was one."""
-        station, before = self._station, self._mounted
-        if before and before.display != setup.display:
-            station.close_display(before.display)
-        for name in set(before.cameras if before else ()) - set(setup.cameras):
-            station.cameras[name].close()
-        if request := swap_request(station.bench, before, setup):
-            self._supervisor.log(EventKind.SWAP, request)
-            station.operator.confirm(request)
+        """Close the devices that are no longer needed, and return whether a swap was asked for."""
+        close_unused(self._station, self._mounted, setup)
+        if request := swap_request(self._station.bench, self._mounted, setup):
+            log_event(self._catalog, self._run, EventKind.SWAP, request)
+            self._station.operator.confirm(request)
         self._mounted = setup
         return request is not None
 
-    def _make_safe(self, remaining: Sequence[Setup]) -> None:
-        """Check again with the open display's true size, then from where the stage really is."""
+    def _home_and_check_route(self, remaining: Sequence[Setup]) -> None:
+        """Check the route with the open display's true size, then from the stage's position."""
         station = self._station
         if not self._homed:
             refuse_unsafe(station, remaining)
@@ -115,58 +111,58 @@ class Engine:
         refuse_unsafe(station, remaining, start=station.stage.position())
 
     def _take_stop(self, stop: Stop, display: DisplayHandle, wait_s: float) -> None:
-        """Returns only when every photo of this pose has been judged, retakes included."""
-        waiting = deque(stop.showings)
-        flying: dict[Future[Fault | None], Shot] = {}
-        ahead: dict[Showing, Future[Drawn]] = {}
-        room = _IN_FLIGHT * len(self._plan.cameras)
-        while waiting or flying:
+        """Take the shots of one pose, with their retakes, and wait until all are checked."""
+        waiting = deque(stop.groups)
+        in_flight: Attempts = {}
+        rendered: dict[ShotGroup, Future[RenderedFrame]] = {}
+        limit = _IN_FLIGHT * len(self._plan.cameras)
+        while waiting or in_flight:
             self._station.operator.between_shots()
-            timeout_s = 0 if waiting and len(flying) < room else 0.1
-            for done in wait(flying, timeout_s, FIRST_COMPLETED).done:
-                if again := self._settle(flying.pop(done), done):
-                    waiting.append(again)
-            if not waiting or len(flying) >= room:
+            timeout_s = 0 if waiting and len(in_flight) < limit else 0.1
+            for done in wait(in_flight, timeout_s, FIRST_COMPLETED).done:
+                if self._record_attempt(shot := in_flight.pop(done), done):
+                    waiting.append((shot,))
+            if not waiting or len(in_flight) >= limit:
                 continue
-            showing = waiting.popleft()
-            if not (shots := self._ready(showing, display)):
+            group = waiting.popleft()
+            if not (shots := self._with_open_devices(group, display)):
                 continue
-            frame = ahead.pop(showing, None) or self._shooter.prepare(display, shots[0])
-            if waiting and waiting[0] not in ahead:
-                ahead[waiting[0]] = self._shooter.prepare(display, waiting[0].shots[0])
-            fired = self._fire(display, result_of(frame), shots, wait_s)
-            flying |= fired
+            frame = rendered.pop(group, None) or self._shooter.render(display, shots[0])
+            if waiting and waiting[0] not in rendered:
+                rendered[waiting[0]] = self._shooter.render(display, waiting[0][0])
+            fired = self._shoot(display, result_of(frame), shots, wait_s)
+            in_flight |= fired
             if missed := tuple(shot for shot in shots if shot not in fired.values()):
-                waiting.appendleft(Showing(showing.picture, missed))
+                waiting.appendleft(missed)
             if not fired:
-                ahead.clear()  # A display may come back at another size.
+                rendered.clear()  # A display may have another size when it opens again.
 
-    def _ready(self, showing: Showing, display: DisplayHandle) -> list[Shot]:
-        """The shots whose devices are open, or can be opened again."""
-        revive, cameras = self._supervisor.revive, self._station.cameras
-        return [shot for shot in showing.shots if revive(cameras[shot.camera]) and revive(display)]
+    def _with_open_devices(self, group: ShotGroup, display: DisplayHandle) -> ShotGroup:
+        """Return the shots whose devices are open, or can be opened again."""
+        opens, cameras = self._supervisor.ensure_open, self._station.cameras
+        return tuple(shot for shot in group if opens(cameras[shot.camera]) and opens(display))
 
-    def _fire(
-        self, display: DisplayHandle, drawn: Drawn, shots: Sequence[Shot], wait_s: float
-    ) -> dict[Future[Fault | None], Shot]:
+    def _shoot(
+        self, display: DisplayHandle, frame: RenderedFrame, shots: ShotGroup, wait_s: float
+    ) -> Attempts:
         try:
-            fired = self._shooter.shoot(display, drawn, shots, wait_s)
+            fired = self._shooter.shoot(display, frame, shots, wait_s)
         except PositionLost:
             raise
         except DeviceError as error:
-            self._supervisor.blame(("display", display.name), str(error))
+            self._supervisor.record_fault(("display", display.name), str(error))
             return {}
-        self._supervisor.health.worked(("display", display.name))
+        self._supervisor.health.record_success(("display", display.name))
         return fired
 
-    def _settle(self, shot: Shot, verdict: Future[Fault | None]) -> Showing | None:
-        """Book an attempt's end. Returns the showing for its retake, if it gets one."""
+    def _record_attempt(self, shot: PlannedShot, attempt: Future[Rejection | None]) -> bool:
+        """Record how an attempt ended, and return whether to take the shot again."""
         try:
-            fault: Fault | DeviceError | None = verdict.result()
+            failure: Rejection | DeviceError | None = attempt.result()
         except DeviceError as error:
-            fault = error
-        if fault is None:
-            self._supervisor.succeeded(shot)
-        again = fault is not None and self._supervisor.faulted(shot, fault)
-        self._report(shot.id if fault is None else None)
-        return Showing(shot.picture, (shot,)) if again else None
+            failure = error
+        if failure is None:
+            self._supervisor.record_capture(shot)
+        again = failure is not None and self._supervisor.record_failed_attempt(shot, failure)
+        self._report(shot.id if failure is None else None)
+        return again

@@ -7,31 +7,33 @@ from lab.plan import Checks
 
 _LONGEST_WAIT_S = 60.0
 
-Device = tuple[str, str]
-"""Its kind and its name."""
+DeviceKey = tuple[str, str]
+"""A device's kind and name."""
 
 
 @dataclass
 class Health:
     checks: Checks
-    suspended: dict[Device, str] = field(default_factory=dict)
-    _faults_in_a_row: Counter[Device] = field(default_factory=Counter)
+    suspended: dict[DeviceKey, str] = field(default_factory=dict)
+    _faults_in_a_row: Counter[DeviceKey] = field(default_factory=Counter)
     _tries: Counter[int] = field(default_factory=Counter)
 
-    def worked(self, device: Device) -> None:
+    def record_success(self, device: DeviceKey) -> None:
         self._faults_in_a_row.pop(device, None)
 
-    def faulted(self, device: Device) -> bool:
-        """Count a fault, and say whether it is the one that should suspend the device."""
+    def record_fault(self, device: DeviceKey) -> bool:
+        """Count a fault, and return whether the device is to be suspended."""
         self._faults_in_a_row[device] += 1
         return self._faults_in_a_row[device] >= self.checks.suspend_after
 
     def may_retake(self, shot_id: int) -> bool:
-        """Count a failed attempt, and say whether the shot gets another."""
+        """Count a failed attempt, and return whether the shot gets another."""
         self._tries[shot_id] += 1
         return self._tries[shot_id] <= self.checks.retakes
 
-    def wait_s(self, device: Device) -> float:
-        """Before reopening a device: nothing after one fault, then twice as long each time."""
+    def wait_s(self, device: DeviceKey) -> float:
+        """Return the wait before reopening a device: none after one fault, then doubling."""
         faults = min(self._faults_in_a_row[device], 30)
-        return min(self.checks.retry_wait_s * 2.0 ** (faults - 2), _LONGEST_WAIT_S) * (faults > 1)
+        if faults < 2:
+            return 0.0
+        return min(self.checks.retry_wait_s * 2.0 ** (faults - 2), _LONGEST_WAIT_S)

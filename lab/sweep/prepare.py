@@ -3,22 +3,29 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from captures import store
 from captures.catalog import Catalog
-from captures.catalog.covers import add_cover
+from captures.catalog.arrivals import has_arrivals
+from captures.catalog.covers import add_cover, get_cover
 from captures.catalog.runs import (
     Run,
     add_run,
     check_new_name,
     check_new_run_name,
+    delete_empty_run,
     find_run,
+    has_captures,
+    refuse_locked_run,
     run_lock,
 )
-from captures.catalog.states import RunKind
-from lab.bench.gimbal import gimbal_for_mounts
+from captures.catalog.shots import PlannedShot, planned_shot_row
+from captures.catalog.states import CornersFrom, RunKind
+from captures.factors import Levels, PartialPose
+from lab.bench.station import open_station
 from lab.data.covers import CoverFile, plan_covers
 from lab.data.marks import mark_cover
 from lab.errors import LabError
@@ -29,10 +36,11 @@ from lab.methods.registry import DEFAULT_METHOD, method_names, model_path
 from lab.plan import MAX_SHOTS, Plan, PlanFile
 from lab.progress import progress_bar
 from lab.scoring.decode import store_method
-from lab.sweep.schedule import Picture, Shot, expand
+from lab.sweep.checks import round_pose
+from lab.sweep.schedule import expand, pose_of
 from lab.versions import versions
 from rigs.bench import Bench, DeviceSpec
-from rigs.gimbal import Gimbal, mounted_pose
+from rigs.gimbal import DEFAULT_GIMBAL, Gimbal, mounted_pose
 from rigs.settings import did_you_mean
 
 _log = logging.getLogger(__name__)
@@ -41,30 +49,36 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class PreparedRun:
     plan: Plan
-    """With its displays and cameras spelled out."""
+    """It names all its displays and cameras, even if the file does not."""
     source: str
     bench: Bench
     covers: Sequence[CoverFile]
     methods: Mapping[str, Method]
 
     def shot_count(self, covers: int) -> int:
-        plan, pictures = self.plan, len({None, *map(marked_by, self.methods.values())})
-        views = len(plan.sweep.poses()) * len(plan.displays) * len(plan.cameras)
-        return covers * pictures * views * plan.repeats
-
-    def shots(self, cover_ids: Sequence[int]) -> Iterator[Shot]:
-        marks = dict.fromkeys([None, *map(marked_by, self.methods.values())])
-        pictures = [Picture(cover_id, mark) for cover_id in cover_ids for mark in marks]
         plan = self.plan
-        return expand(pictures, plan.sweep.poses(), plan.displays, plan.cameras, plan.repeats)
+        conditions = len(plan.displays) * len(plan.cameras) * len(plan.sweep.poses())
+        return covers * len(self._marks()) * conditions * plan.repeats
+
+    def shots(self, cover_ids: Sequence[int]) -> Iterator[PlannedShot]:
+        plan = self.plan
+        levels = (
+            Levels(display=display, camera=camera, **vars(pose))
+            for display, camera, pose in product(plan.displays, plan.cameras, plan.sweep.poses())
+        )
+        return expand(list(product(cover_ids, self._marks())), levels, plan.repeats)
+
+    def _marks(self) -> list[str | None]:
+        """Return `marked_by` for each picture of a cover. None is the cover itself."""
+        return list(dict.fromkeys([None, *map(marked_by, self.methods.values())]))
 
 
 def prepare_run(file: PlanFile, bench: Bench, lab: Path, device: str) -> PreparedRun:
     """Check all that can be checked without a device or the catalog."""
     check_new_name(file.plan.name)
     devices = {
-        "displays": _chosen(file, bench, "displays", file.plan.displays, bench.displays),
-        "cameras": _chosen(file, bench, "cameras", file.plan.cameras, bench.cameras),
+        "displays": _device_names(file, bench, "displays", file.plan.displays, bench.displays),
+        "cameras": _device_names(file, bench, "cameras", file.plan.cameras, bench.cameras),
     }
     plan, covers = file.plan.model_copy(update=devices), plan_covers(file)
     # Counted without methods first, since loading them takes seconds.
@@ -74,12 +88,12 @@ def prepare_run(file: PlanFile, bench: Bench, lab: Path, device: str) -> Prepare
         methods = {name: load_method(name, lab, device) for name in names}
     except LabError as error:
         raise LabError(f"{file.source}: methods: {error}") from error
-    draft = PreparedRun(plan, file.source, bench, covers, methods)
-    _check_count(file, draft.shot_count(len(covers)))
-    return draft
+    prepared = PreparedRun(plan, file.source, bench, covers, methods)
+    _check_count(file, prepared.shot_count(len(covers)))
+    return prepared
 
 
-def _chosen(
+def _device_names(
     file: PlanFile, bench: Bench, key: str, wanted: Sequence[str], there: Mapping[str, DeviceSpec]
 ) -> tuple[str, ...]:
     if not there:
@@ -103,25 +117,27 @@ def _method_name(name: str, file: PlanFile, lab: Path) -> str:
     return str(beside_plan) if name not in method_names(lab) and beside_plan.exists() else name
 
 
-def store_run(catalog: Catalog, draft: PreparedRun, kind: RunKind) -> Run:
-    """Keep the covers, the marked pictures and every shot as a pending row."""
-    gimbal = gimbal_for_mounts(draft.bench)
-    _make_room(catalog, draft.plan.name)
-    messages = _keep_covers(catalog, draft)
-    for method in draft.methods.values():
+def store_run(catalog: Catalog, prepared: PreparedRun, kind: RunKind) -> Run:
+    """Store the covers, the marked pictures and the run, with every shot pending."""
+    gimbal = _gimbal_for_mounts(prepared.bench)
+    _delete_if_empty(catalog, prepared.plan.name)
+    messages = _store_covers(catalog, prepared.plan, prepared.covers)
+    for method in prepared.methods.values():
         store_method(catalog, method)
         if isinstance(method, EmbeddingMethod):
             for cover_id, message in messages.items():
                 mark_cover(catalog, method, cover_id, message)
-    methods = {_keep_weights(catalog, name, m): m.hash for name, m in draft.methods.items()}
+    methods = {_store_weights(catalog, name, m): m.hash for name, m in prepared.methods.items()}
     return add_run(
         catalog,
-        draft.plan.name,
+        prepared.plan.name,
         kind,
-        plan=draft.plan.model_dump(mode="json") | {"methods": list(methods)},
-        bench=draft.bench.snapshot(),
+        plan=prepared.plan.model_dump(mode="json") | {"methods": list(methods)},
+        bench=prepared.bench.snapshot(),
         versions=versions() | {"methods": methods},
-        shots=(_row(shot, draft, messages, gimbal) for shot in draft.shots(list(messages))),
+        shots=(
+            _shot_row(shot, prepared, messages, gimbal) for shot in prepared.shots(list(messages))
+        ),
     )
 
 
@@ -129,47 +145,41 @@ def check_name_is_free(catalog: Catalog, name: str) -> None:
     """Refuse a name that is taken, unless by an idle sweep that has no captures."""
     if old := find_run(catalog, check_new_run_name(catalog, name)):
         _check_has_no_captures(catalog, old)
-        if (catalog.folder / "locks" / old.uid).exists():  # Taking the lock would create it.
-            with run_lock(catalog, old):
-                pass
+        refuse_locked_run(catalog, old)
 
 
 def _check_has_no_captures(catalog: Catalog, old: Run) -> None:
-    used = "SELECT 1 FROM captures JOIN shots ON shots.id = shot_id WHERE run_id = ?"
-    arriving = any((catalog.folder / "arrivals").glob(f"{old.uid}-*"))
-    if old.kind != "sweep" or arriving or catalog.value(used, [old.id]):
+    if old.kind != RunKind.SWEEP or has_arrivals(catalog, old) or has_captures(catalog, old):
         raise LabError(
             f"{catalog.folder} already has a run {old.name!r}. Continue it with "
             "`nimark-lab resume`, or give this one another name with --name."
         )
 
 
-def _make_room(catalog: Catalog, name: str) -> None:
+def _delete_if_empty(catalog: Catalog, name: str) -> None:
     """Delete the run of this name if it has no captures, as after a mistake in the bench."""
     if (old := find_run(catalog, name)) is None:
         return
     with run_lock(catalog, old), catalog.transaction():
         _check_has_no_captures(catalog, old)
-        for table in ("events", "showings", "shots"):
-            catalog.execute(f"DELETE FROM {table} WHERE run_id = ?", [old.id])
-        catalog.execute("DELETE FROM runs WHERE id = ?", [old.id])
+        delete_empty_run(catalog, old)
 
 
-def _keep_covers(catalog: Catalog, draft: PreparedRun) -> dict[int, str]:
+def _store_covers(catalog: Catalog, plan: Plan, covers: Sequence[CoverFile]) -> dict[int, str]:
+    """Store the covers, and return the seed of each one's message, by its id."""
     messages: dict[int, str] = {}
     with progress_bar("Reading covers") as progress:
-        for done, cover in enumerate(draft.covers, 1):
+        for done, cover in enumerate(covers, 1):
             cover_id = add_cover(catalog, cover.read(), cover.name)
             if cover_id in messages:
                 _log.warning(f"{cover.name} is a copy of an earlier cover, and is shown only once.")
-            sha256 = catalog.value("SELECT sha256 FROM covers WHERE id = ?", [cover_id])
-            messages[cover_id] = message_seed(draft.plan.seed, sha256)
-            progress(done, len(draft.covers))
+            messages[cover_id] = message_seed(plan.seed, get_cover(catalog, cover_id).sha256)
+            progress(done, len(covers))
     return messages
 
 
-def _keep_weights(catalog: Catalog, name: str, method: Method) -> str:
-    """Copy a weights file into the lab, so that the run outlives it. Returns its name there."""
+def _store_weights(catalog: Catalog, name: str, method: Method) -> str:
+    """Copy a weights file into the lab, in case the original is deleted. Returns its new name."""
     if isinstance(method, ExternalMethod):
         return str(method.folder.resolve())
     if not Path(name).is_absolute():
@@ -179,22 +189,28 @@ def _keep_weights(catalog: Catalog, name: str, method: Method) -> str:
     return kept
 
 
-def _row(
-    shot: Shot, draft: PreparedRun, messages: Mapping[int, str], gimbal: Gimbal
+def _gimbal_for_mounts(bench: Bench) -> Gimbal:
+    """Ask the stage, which may be behind an agent, if any mount lies off the camera's axis.
+
+    For other mounts both gimbals give the same poses. No device is opened.
+    """
+    if not any(any(camera.offset_cm[:2]) for camera in bench.cameras.values()):
+        return DEFAULT_GIMBAL
+    with open_station(bench) as station:
+        return station.stage.limits().gimbal
+
+
+def _shot_row(
+    shot: PlannedShot, prepared: PreparedRun, messages: Mapping[int, str], gimbal: Gimbal
 ) -> dict[str, Any]:
-    camera = draft.bench.cameras[shot.camera]
-    lens = mounted_pose(shot.stage_pose, camera.offset_cm, gimbal)
-    # Rounded only after a shift, and + 0.0 turns -0.0 into 0.0.
-    digits = 1 if any(camera.offset_cm) else 9
-    return {
-        "cover_id": shot.picture.cover_id,
-        "message": messages[shot.picture.cover_id],
-        "marked_by": shot.picture.marked_by,
-        "display": shot.display,
-        "camera": shot.camera,
-        **{axis: round(value, digits) + 0.0 for axis, value in vars(lens).items()},
-        **{f"stage_{axis}": value for axis, value in vars(shot.stage_pose).items()},
-        "repeat": shot.repeat,
-        "corners_from": "markers" if draft.plan.frame.markers else "detected",
-        "simulated": "virtual" in (camera.driver, draft.bench.displays[shot.display].driver),
-    }
+    camera, display = prepared.bench.cameras[shot.camera], prepared.bench.displays[shot.display]
+    lens = mounted_pose(pose_of(shot.levels), camera.offset_cm, gimbal)
+    # The plan's own numbers are kept unless the mount shifts them.
+    lens = round_pose(vars(lens).values(), 1 if any(camera.offset_cm) else 9)
+    return planned_shot_row(
+        shot,
+        PartialPose(**vars(lens)),
+        message=messages[shot.cover_id],
+        corners_from=CornersFrom.MARKERS if prepared.plan.frame.markers else CornersFrom.DETECTED,
+        simulated="virtual" in (camera.driver, display.driver),
+    )

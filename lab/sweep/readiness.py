@@ -12,8 +12,6 @@ from pathlib import Path
 
 from captures.catalog import Catalog
 from captures.catalog.refusals import has_database, was_a_lab
-from captures.errors import CapturesError
-from captures.frame import lay_out
 from captures.photo import read_photo
 from lab.bench.station import Station, open_station
 from lab.data.marks import make_mark
@@ -22,7 +20,9 @@ from lab.methods import EmbeddingMethod
 from lab.methods.messages import message_seed
 from lab.plan import BUILTIN
 from lab.progress import progress_bar
-from lab.sweep.preflight import disk_mb, least_disk_mb
+from lab.sweep.capture import MIN_FREE_MB
+from lab.sweep.estimate import disk_mb, least_disk_mb
+from lab.sweep.frames import check_fit
 from lab.sweep.prepare import PreparedRun, check_name_is_free
 from rigs.bench import DeviceSpec
 from rigs.errors import DeviceError, SettingsError
@@ -30,7 +30,6 @@ from rigs.programs import find_program
 from rigs.redaction import redact_command
 from rigs.remote.keys import controller_keys
 
-_RESERVE_MB = 200  # A run takes no photo with less free.
 _LIBRARIES = {"qt": ("PySide6", "PySide6-Essentials"), "gphoto2": ("gphoto2", "gphoto2")}
 _log = logging.getLogger(__name__)
 
@@ -38,18 +37,18 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Readiness:
     covers: int
-    """How many differ. A copy of a cover is not shown again."""
+    """The number of different covers. A copy of a cover is not shown again."""
     free_mb: float
     problems: list[str]
-    """What this computer lacks. A run does not start with any."""
+    """What this computer lacks. A run starts only if this is empty."""
     disk_warning: str | None
     """Set if typical photos would fill the disk, though small ones would fit."""
 
 
-def refuse_unready(draft: PreparedRun, lab: Path) -> None:
+def refuse_unready(prepared: PreparedRun, lab: Path) -> None:
     """Raise unless the run can start."""
-    with open_station(draft.bench) as station:
-        ready = check_draft(draft, station, lab, dry=False)
+    with open_station(prepared.bench) as station:
+        ready = check_readiness(prepared, station, lab, dry=False)
     if ready.problems:
         raise LabError("\n".join(ready.problems))
     if ready.disk_warning:
@@ -58,7 +57,7 @@ def refuse_unready(draft: PreparedRun, lab: Path) -> None:
         )
 
 
-def check_draft(draft: PreparedRun, station: Station, lab: Path, *, dry: bool) -> Readiness:
+def check_readiness(prepared: PreparedRun, station: Station, lab: Path, *, dry: bool) -> Readiness:
     """Raise for a mistake in the plan, the covers or the lab, and list what the computer lacks.
 
     Storing a run decodes and marks each cover. A dry run stores nothing, so it does that here.
@@ -67,15 +66,15 @@ def check_draft(draft: PreparedRun, station: Station, lab: Path, *, dry: bool) -
     if has_database(lab) or was_a_lab(lab):  # Opening any other folder would create a lab.
         with Catalog(lab) as catalog:
             catalog.require_writable()
-            check_name_is_free(catalog, draft.plan.name)
-    count, covers_mb, sizes = _check_covers(draft, dry=dry)
-    for name in draft.plan.displays:
-        _check_fit(draft, station, name, sizes)
-    bench, plan = draft.bench, draft.plan
+            check_name_is_free(catalog, prepared.plan.name)
+    count, covers_mb, sizes = _check_covers(prepared, dry=dry)
+    for name in prepared.plan.displays:
+        _check_fit(prepared, station, name, sizes)
+    bench, plan = prepared.bench, prepared.plan
     cameras = [bench.cameras[name] for name in plan.cameras]
     used = [*(bench.displays[name] for name in plan.displays), *cameras, bench.stage]
-    problems = [problem for spec in used for problem in _missing(spec, bench.folder)]
-    shots, besides_mb = draft.shot_count(count), covers_mb + _RESERVE_MB
+    problems = [problem for spec in used for problem in _missing_requirements(spec, bench.folder)]
+    shots, besides_mb = prepared.shot_count(count), covers_mb + MIN_FREE_MB
     needed_mb = disk_mb(cameras, shots) + besides_mb
     too_full = (
         f"{shots:,} shots need about {needed_mb:,.0f} MB with the covers and a reserve, and {lab} "
@@ -99,13 +98,13 @@ def _writable_folder(lab: Path) -> Path:
 
 
 def _check_covers(
-    draft: PreparedRun, *, dry: bool
+    prepared: PreparedRun, *, dry: bool
 ) -> tuple[int, float, dict[tuple[int, int], str]]:
     """Return how many covers differ, their megabytes, and one cover's name for each size."""
-    marking = [m for m in draft.methods.values() if dry and isinstance(m, EmbeddingMethod)]
+    marking = [m for m in prepared.methods.values() if dry and isinstance(m, EmbeddingMethod)]
     # Built-in covers all differ and have one size, and generating them takes time.
-    sample = draft.plan.covers == BUILTIN and not marking
-    covers = draft.covers[:1] if sample else draft.covers
+    sample = prepared.plan.covers == BUILTIN and not marking
+    covers = prepared.covers[:1] if sample else prepared.covers
     bytes_of: dict[str, int] = {}
     sizes: dict[tuple[int, int], str] = {}
     with progress_bar("Checking covers") as progress:
@@ -116,38 +115,32 @@ def _check_covers(
                 photo = read_photo(data, name=cover.name, reduce=1 if dry else 8)
                 sizes.setdefault(photo.size_px, cover.name)
                 for method in marking:
-                    message = message_seed(draft.plan.seed, sha256)
+                    message = message_seed(prepared.plan.seed, sha256)
                     make_mark(method, photo.pixels, cover.name, message)
             bytes_of[sha256] = len(data)
             progress(done, len(covers))
-    times = len(draft.covers) if sample else 1
+    times = len(prepared.covers) if sample else 1
     return times * len(bytes_of), times * sum(bytes_of.values()) / 1e6, sizes
 
 
 def _check_fit(
-    draft: PreparedRun, station: Station, name: str, sizes: Mapping[tuple[int, int], str]
+    prepared: PreparedRun, station: Station, name: str, sizes: Mapping[tuple[int, int], str]
 ) -> None:
-    """Only a virtual display's pixels are known now. It stays open, which gives its clearance."""
-    display, frame = station.displays[name], draft.plan.frame
+    """Refuse covers that do not fit. Only a virtual display is opened; it stays open."""
+    display, frame = station.displays[name], prepared.plan.frame
     width_cm = display.spec.width_cm
     if display.spec.driver != "virtual":
         if width_cm and not isinstance(frame.size, str) and frame.size > width_cm:
             raise LabError(
-                f"{draft.source}: a picture {frame.size:g} cm wide does not fit the display "
+                f"{prepared.source}: a picture {frame.size:g} cm wide does not fit the display "
                 f'{name!r}, which is {width_cm:g} cm wide. Set size to "fit", or to less.'
             )
         return
-    with suppress(DeviceError):  # A simulated fault is for the run to meet.
-        info = display.open()
-        screen = (info.width_px, info.height_px), display.size_mm()[0]
-        for size_px, cover in sizes.items():
-            try:
-                lay_out(*screen, size_px, **frame.model_dump())
-            except CapturesError as error:
-                raise LabError(f"the cover {cover} on the display {name!r}: {error}") from error
+    with suppress(DeviceError):  # The run itself handles a simulated fault.
+        check_fit(display, frame, sizes)
 
 
-def _missing(spec: DeviceSpec, folder: Path) -> Iterator[str]:
+def _missing_requirements(spec: DeviceSpec, folder: Path) -> Iterator[str]:
     """Yield each library, program, folder or key that a device needs and this computer lacks."""
     device, settings = f"the {spec.kind} {spec.name!r}", spec.settings
     if spec.agent and settings.get("keys"):
@@ -159,9 +152,8 @@ def _missing(spec: DeviceSpec, folder: Path) -> Iterator[str]:
         module, package = _LIBRARIES[spec.driver]
         if importlib.util.find_spec(module) is None:
             yield f"{device} needs a library. Run: pip install {package}"
-    command = {"adb": [settings.get("program", "adb")], "folder": settings.get("trigger")}.get(
-        str(spec.driver)
-    )
+    commands = {"adb": [settings.get("program", "adb")], "folder": settings.get("trigger")}
+    command = commands.get(str(spec.driver))
     if command and not shutil.which(find_program(command[0], folder)):
         program = redact_command(command)[0]
         yield f"{device} cannot run {program!r}. Install it, or give the program's full path."

@@ -1,46 +1,26 @@
-"""The order of a run's shots: fewest swaps first, then the shortest moves. All pure."""
+"""The order of a run's shots: fewest swaps first, then the shortest moves. It uses no device."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import zip_longest
-from typing import NamedTuple
+from functools import cache
+from itertools import product, zip_longest
+from typing import NamedTuple, cast
 
+from captures.catalog.shots import PlannedShot
+from captures.factors import Levels
+from rigs.bench import Bench
 from rigs.pose import Pose
 
-
-class Picture(NamedTuple):
-    """A cover, or the copy of it that the embedding method `marked_by` made."""
-
-    cover_id: int
-    marked_by: str | None
+ShotGroup = tuple[PlannedShot, ...]
+"""Shots that differ only in their camera. They are taken together, of one frame."""
 
 
-class Shot(NamedTuple):
-    id: int
-    picture: Picture
-    display: str
-    camera: str
-    stage_pose: Pose
-    repeat: int
-
-
-@dataclass(frozen=True)
-class Showing:
-    """One picture on the screen, and the shots that are fired at it together."""
-
-    picture: Picture
-    shots: tuple[Shot, ...]
-
-
-@dataclass(frozen=True)
-class Stop:
+class Stop(NamedTuple):
     pose: Pose
-    showings: tuple[Showing, ...]
+    groups: tuple[ShotGroup, ...]
 
 
-@dataclass(frozen=True)
-class Setup:
+class Setup(NamedTuple):
     """A display and the cameras that are mounted in front of it at one time."""
 
     display: str
@@ -48,28 +28,32 @@ class Setup:
     stops: tuple[Stop, ...]
 
 
+def pose_of(levels: Levels) -> Pose:
+    """Return the pose in the levels of a shot that a plan made, where it is always complete."""
+    return Pose(*cast(tuple[float, float, float], levels.pose))
+
+
+def shown_levels(levels: Levels) -> Levels:
+    """Return the levels that the shots of one group share."""
+    return levels._replace(camera=None)
+
+
 def expand(
-    pictures: Sequence[Picture],
-    poses: Sequence[Pose],
-    displays: Sequence[str],
-    cameras: Sequence[str],
-    repeats: int,
-) -> Iterator[Shot]:
-    """Every shot of a plan. Ids count from 0 until the catalog gives its own."""
-    shots = (
-        (picture, display, camera, pose, repeat)
-        for display in displays
-        for camera in cameras
-        for pose in poses
-        for repeat in range(repeats)
-        for picture in pictures
-    )
-    return (Shot(number, *shot) for number, shot in enumerate(shots))
+    pictures: Sequence[tuple[int, str | None]], levels: Iterable[Levels], repeats: int
+) -> Iterator[PlannedShot]:
+    """Yield every shot of a plan, with ids from 0. A picture is (cover_id, marked_by)."""
+    for number, (each, repeat, picture) in enumerate(product(levels, range(repeats), pictures)):
+        yield PlannedShot(number, *picture, each, repeat)
 
 
-def schedule(shots: Iterable[Shot], mounts: Mapping[str, str | None]) -> list[Setup]:
-    """Group shots. `mounts` gives each camera's mount; one with None never waits for a place."""
-    by_display: dict[str, dict[str, list[Shot]]] = defaultdict(lambda: defaultdict(list))
+def setups_of(shots: Iterable[PlannedShot], bench: Bench) -> list[Setup]:
+    """Schedule the shots for this bench's camera mounts."""
+    return schedule(shots, {name: spec.mount for name, spec in bench.cameras.items()})
+
+
+def schedule(shots: Iterable[PlannedShot], mounts: Mapping[str, str | None]) -> list[Setup]:
+    """Put shots in order. `mounts` gives each camera's mount, or None if it needs none."""
+    by_display: dict[str, dict[str, list[PlannedShot]]] = defaultdict(lambda: defaultdict(list))
     for shot in shots:
         by_display[shot.display][shot.camera].append(shot)
     setups: list[Setup] = []
@@ -85,7 +69,7 @@ def schedule(shots: Iterable[Shot], mounts: Mapping[str, str | None]) -> list[Se
 def _camera_sets(
     cameras: Sequence[str], mounts: Mapping[str, str | None], mounted: Sequence[str]
 ) -> list[tuple[str, ...]]:
-    """One camera for each mount at a time, beginning with those that are on the rig."""
+    """Split cameras into sets with one for each mount. Those that are on the rig come first."""
     queues: dict[tuple[bool, str], list[str]] = defaultdict(list)
     for camera in sorted(cameras, key=lambda name: name not in mounted):
         queues[mounts[camera] is None, mounts[camera] or camera].append(camera)
@@ -93,16 +77,16 @@ def _camera_sets(
     return [tuple(camera for camera in turn if camera is not None) for turn in turns]
 
 
-def _stops(shots: Iterable[Shot], here: Pose | None) -> tuple[Stop, ...]:
-    at: dict[Pose, dict[tuple[int, Picture], list[Shot]]] = defaultdict(lambda: defaultdict(list))
+def _stops(shots: Iterable[PlannedShot], here: Pose | None) -> tuple[Stop, ...]:
+    at: dict[Pose, dict[object, list[PlannedShot]]] = defaultdict(lambda: defaultdict(list))
+    pose, shown = cache(pose_of), cache(shown_levels)
     for shot in shots:
-        at[shot.stage_pose][shot.repeat, shot.picture].append(shot)
+        group = shot.cover_id, shot.marked_by, shown(shot.levels), shot.repeat
+        at[pose(shot.levels)][group].append(shot)
     stops = []
     while at:
         here = _nearest(here, at)
-        together = at.pop(here)
-        showings = (Showing(picture, tuple(group)) for (_, picture), group in together.items())
-        stops.append(Stop(here, tuple(showings)))
+        stops.append(Stop(here, tuple(map(tuple, at.pop(here).values()))))
     return tuple(stops)
 
 

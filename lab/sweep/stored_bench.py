@@ -1,26 +1,28 @@
-"""Which bench a run may go on with."""
+"""The bench that is stored with a run, and which other bench may resume the run."""
 
 import json
+from pathlib import Path
+from typing import Any
 
 from captures.catalog.runs import Run
+from captures.catalog.states import RunKind
 from lab.errors import LabError
+from lab.plan import plan_of
 from rigs.bench import Bench, describe_snapshot, load_bench
 from rigs.gimbal import DEFAULT_GIMBAL
 
 
-def bench_for(run: Run, path: str | None) -> Bench:
-    """The run's own bench, or the one at `path` if it is the same bench with other addresses."""
-    if run.kind != "sweep":
-        again = "slideshow" if run.kind == "slideshow" else "import"
+def bench_for(run: Run, path: str | Path | None) -> Bench:
+    """Return the run's bench, or the one at `path` if its photos would be comparable."""
+    if run.kind != RunKind.SWEEP:
+        again = "slideshow" if run.kind == RunKind.SLIDESHOW else "import"
         raise LabError(f"{run.name!r} is not a sweep. To continue it, repeat `nimark-lab {again}`.")
     if path is None:
         return Bench.from_snapshot(run.bench)
-    bench, original = load_bench(path), describe_snapshot(run.bench)
+    bench, original, plan = load_bench(path), describe_snapshot(run.bench), plan_of(run)
     specs = [(bench.stage, original.stage)]
-    specs += [
-        (bench.spec("display", name), original.displays[name]) for name in run.plan["displays"]
-    ]
-    specs += [(bench.spec("camera", name), original.cameras[name]) for name in run.plan["cameras"]]
+    specs += [(bench.spec("display", name), original.displays[name]) for name in plan.displays]
+    specs += [(bench.spec("camera", name), original.cameras[name]) for name in plan.cameras]
     for new, old in specs:
         gimbals = {spec.settings.get("gimbal", DEFAULT_GIMBAL) for spec in (new, old)}
         changed = {
@@ -38,8 +40,8 @@ def bench_for(run: Run, path: str | None) -> Bench:
     return bench
 
 
-def bench_with_history(run: Run, bench: Bench) -> str:
-    """Return the run's `bench` column, with the snapshot that `bench` replaces under "earlier".
+def bench_with_history(run: Run, bench: Bench) -> dict[str, Any]:
+    """Return the snapshot of `bench`, with the run's snapshots that it replaces under "earlier".
 
     No secret is added. One that an older release stored stays: it may be the only copy, and it
     tells a backup what to remove from the run's log.
@@ -50,4 +52,4 @@ def bench_with_history(run: Run, bench: Bench) -> str:
         snapshot["data"] = stored["data"]
     elif snapshot["data"] != stored["data"]:
         history.append(stored)
-    return json.dumps(snapshot | ({"earlier": history} if history else {}))
+    return snapshot | ({"earlier": history} if history else {})

@@ -1,18 +1,28 @@
-"""Changing the display or cameras by hand, and proving with an aiming shot that it was done."""
-
-from collections.abc import Callable
+"""Asking a person to change the display or cameras, and checking it with an aiming shot."""
 
 from captures.catalog import Catalog
+from captures.catalog.events import log_event
+from captures.catalog.runs import Run
+from captures.catalog.states import EventKind
 from lab.bench.aiming import aim
+from lab.bench.handles import CameraHandle, DisplayHandle
 from lab.bench.station import Station
-from lab.plan import Plan
+from lab.plan import plan_of
 from lab.sweep.schedule import Setup
 from rigs.bench import Bench
 from rigs.errors import DeviceError
 
 
+def close_unused(station: Station, before: Setup | None, after: Setup) -> None:
+    """Close the devices of the last setup that the next one does not use."""
+    if before and before.display != after.display:
+        station.close_display(before.display)
+    for name in set(before.cameras if before else ()) - set(after.cameras):
+        station.cameras[name].close()
+
+
 def swap_request(bench: Bench, before: Setup | None, after: Setup) -> str | None:
-    """What to ask for. At the start, any device that shares its place may be the wrong one."""
+    """Return what to ask for. At the start, that is each device that shares its mount."""
     steps = []
     for specs, wanted, there in (
         (bench.displays, [after.display], [before.display] if before else []),
@@ -27,26 +37,20 @@ def swap_request(bench: Bench, before: Setup | None, after: Setup) -> str | None
 
 
 def confirm_by_aiming(
-    catalog: Catalog,
-    station: Station,
-    plan: Plan,
-    display_name: str,
-    camera_name: str,
-    log: Callable[[str], None],
+    catalog: Catalog, run: Run, station: Station, display: DisplayHandle, camera: CameraHandle
 ) -> None:
-    """Return once the camera has photographed a fresh frame on the display."""
+    """Return once the camera has photographed a new frame on the display."""
     while True:
         try:
-            display = station.open_display(display_name)
-            problem = aim(
-                catalog, station, display, station.cameras[camera_name], plan.frame
-            ).problem
+            station.open_display(display.name)
+            problem = aim(catalog, station, display, camera, plan_of(run).frame).problem
         except DeviceError as error:
             problem = str(error)
-        log(problem or f"{camera_name} sees {display_name}.")
+        message = problem or f"{camera.name} sees {display.name}."
+        log_event(catalog, run, EventKind.AIMED, message, device=camera.name)
         if problem is None:
             return
         station.operator.confirm(
-            f"The aiming shot of {display_name!r} by {camera_name!r} failed. {problem} "
+            f"The aiming shot of {display.name!r} by {camera.name!r} failed. {problem} "
             "Correct this, and it is taken again."
         )

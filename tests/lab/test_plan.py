@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from captures.factors import Levels
 from lab.plan import Sweep, load_plan
-from lab.sweep.schedule import Picture, expand, schedule
+from lab.sweep.schedule import expand, pose_of, schedule
 from rigs import Pose, SettingsError
 from rigs.settings import read_toml
 from rigs.virtual.covers import builtin_cover
@@ -148,20 +149,20 @@ def test_any_plan_loads_or_is_refused_clearly(tmp_path, content):
 )
 def test_the_schedule_has_every_shot_once_and_fewest_setups(displays, places, pans):
     mounts = {f"camera {i}": place for i, place in enumerate(places)}
-    pictures = [Picture(1, None), Picture(1, "marked"), Picture(2, None)]
-    poses = [Pose(pan, 0, 30) for pan in pans]
-    shots = list(expand(pictures, poses, list("abc"[:displays]), list(mounts), 2))
+    pictures = [(1, None), (1, "marked"), (2, None)]
+    levels = [Levels(d, c, pan, 0, 30) for d in "abc"[:displays] for c in mounts for pan in pans]
+    shots = list(expand(pictures, levels, 2))
     setups = schedule(shots, mounts)
     ordered = [
-        (setup, stop, showing, shot)
+        (setup, stop, group, shot)
         for setup in setups
         for stop in setup.stops
-        for showing in stop.showings
-        for shot in showing.shots
+        for group in stop.groups
+        for shot in group
     ]
     assert sorted(shot.id for *_, shot in ordered) == list(range(len(shots)))
-    for setup, stop, showing, shot in ordered:
-        assert (shot.display, shot.stage_pose) == (setup.display, stop.pose)
-        assert shot.picture == showing.picture
+    for setup, stop, group, shot in ordered:
+        assert (shot.display, pose_of(shot.levels)) == (setup.display, stop.pose)
+        assert (shot.cover_id, shot.marked_by) == (group[0].cover_id, group[0].marked_by)
     assert len(setups) == displays * max(places.count("left"), places.count("right"), 1)
-    assert all(len(setup.stops) == len(poses) for setup in setups)
+    assert all(len(setup.stops) == len(pans) for setup in setups)

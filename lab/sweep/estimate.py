@@ -1,0 +1,61 @@
+"""Estimates of a run's time and disk space, for typical cameras."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from lab.bench.station import Station
+from lab.sweep.schedule import Setup
+from rigs.bench import Bench, DeviceSpec
+from rigs.motion import BY_HAND_S, travel_s
+
+_REAL_SHOT_S, _VIRTUAL_SHOT_S = 1.5, 0.3
+_REAL_PHOTO_MB, _SMALL_PHOTO_MB, _RECTIFIED_MB = 5.0, 0.5, 0.8
+_SWAP_S = 3 * BY_HAND_S
+
+
+class RunEstimate(NamedTuple):
+    shots: int
+    poses: int
+    swaps: int
+    time_s: float
+    disk_mb: float
+
+
+def disk_mb(cameras: Sequence[DeviceSpec], shots: int) -> float:
+    """Estimate the space for shots that these cameras share equally."""
+    sizes = [_SMALL_PHOTO_MB if each.driver == "virtual" else _REAL_PHOTO_MB for each in cameras]
+    return shots * (sum(sizes) / len(sizes) + _RECTIFIED_MB)
+
+
+def least_disk_mb(shots: int) -> float:
+    """Estimate the space if the photos are as small as a webcam's."""
+    return shots * (_SMALL_PHOTO_MB + _RECTIFIED_MB)
+
+
+def estimate(station: Station, setups: Sequence[Setup]) -> RunEstimate:
+    bench, limits = station.bench, station.stage.limits()
+    swaps = sum(_needs_swap(bench, *pair) for pair in pairwise(setups))
+    shots, time_s, space_mb, here = 0, swaps * _SWAP_S, 0.0, None
+    for setup in setups:
+        specs = [bench.cameras[name] for name in setup.cameras]
+        virtual = all(spec.driver == "virtual" for spec in specs)
+        settle_s = max(spec.settle_s for spec in [bench.displays[setup.display], *specs])
+        for stop in setup.stops:
+            count = sum(map(len, stop.groups))
+            # Real cameras work at the same time, while virtual ones share the processor.
+            turns, shot_s = (
+                (count, _VIRTUAL_SHOT_S) if virtual else (len(stop.groups), _REAL_SHOT_S)
+            )
+            time_s += turns * (settle_s + shot_s) + bench.stage.settle_s
+            time_s += travel_s(here, stop.pose, limits) if bench.stage.driver != "virtual" else 0
+            space_mb += disk_mb(specs, count)
+            shots, here = shots + count, stop.pose
+    poses = len({stop.pose for setup in setups for stop in setup.stops})
+    return RunEstimate(shots, poses, swaps, time_s, space_mb)
+
+
+def _needs_swap(bench: Bench, before: Setup, after: Setup) -> bool:
+    new_display = after.display != before.display and bench.displays[after.display].mount
+    new_cameras = (bench.cameras[name] for name in after.cameras if name not in before.cameras)
+    return bool(new_display) or any(camera.mount for camera in new_cameras)
