@@ -72,7 +72,7 @@ def recover_arrivals(catalog: Catalog, run: Run) -> None:
         store.remove_leftover(path)
 
 
-def waiting_slips(catalog: Catalog) -> list[dict[str, Any]]:
+def unfinished_arrivals(catalog: Catalog) -> list[dict[str, Any]]:
     """Return the journal entries of all runs whose files are stored, but have no row yet."""
     paths = sorted((catalog.folder / "arrivals").glob("[!.]*.json"))
     return [entry for path in paths if (entry := _read_entry(catalog, path))]
@@ -80,7 +80,7 @@ def waiting_slips(catalog: Catalog) -> list[dict[str, Any]]:
 
 def adopt_arrivals(copy: Catalog) -> None:
     """Add the rows of all journal entries to a private copy of the catalog. The entries stay."""
-    for entry in waiting_slips(copy):
+    for entry in unfinished_arrivals(copy):
         with suppress(sqlite3.IntegrityError):  # Its showing is newer than the copy.
             _commit(copy, entry)
 

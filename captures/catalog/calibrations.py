@@ -43,7 +43,7 @@ def add_calibration(
 
 def find_calibration(
     catalog: Catalog,
-    kind: str,
+    kind: CalibrationKind,
     *,
     camera: str | None,
     display: str | None = None,

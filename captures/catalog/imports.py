@@ -8,7 +8,7 @@ from captures.catalog.captures import Capture, get_capture
 from captures.catalog.database import Catalog
 from captures.catalog.runs import Run, delete_empty_run
 from captures.catalog.states import CornersFrom, Verdict
-from captures.catalog.verdicts import reject
+from captures.catalog.verdicts import reject_capture
 from captures.factors import Levels
 from captures.file_names import printable
 from captures.reasons import Reason
@@ -115,7 +115,9 @@ def attach_file(
     with catalog.transaction():
         catalog.execute(_ATTACH, {"id": capture_id, "name": name, "sha256": sha256})
         if own_capture_id is not None:
-            reject(catalog, own_capture_id, Reason.COPY, f"It is a copy of capture {capture_id}.")
+            reject_capture(
+                catalog, own_capture_id, Reason.COPY, f"It is a copy of capture {capture_id}."
+            )
             catalog.update("captures", own_capture_id, {"verdict": Verdict.REPLACED})
             catalog.execute(_ONE_ATTEMPT_LESS, [own_capture_id])
 

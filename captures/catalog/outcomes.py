@@ -7,7 +7,7 @@ from typing import NamedTuple
 from captures.catalog.database import Catalog
 from captures.catalog.originals import original_ids
 from captures.catalog.results import current_result, find_result
-from captures.catalog.routes import Automatic, automatic_outcomes, revised_shots
+from captures.catalog.routes import AutomaticOutcome, automatic_outcomes, revised_shots
 from captures.catalog.runs import Run
 from captures.catalog.shots import LEVELS
 from captures.catalog.states import CornersFrom, ShotState
@@ -131,7 +131,7 @@ def read_outcomes(
 
 
 def _automatic_outcome(
-    catalog: Catalog, method_hash: str, given: Outcome, route: Automatic
+    catalog: Catalog, method_hash: str, given: Outcome, route: AutomaticOutcome
 ) -> Outcome:
     condition = given.condition._replace(corners_from=CornersFrom(route.corners_from))
     first = given._replace(condition=condition, result_id=None, errors=None)

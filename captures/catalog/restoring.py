@@ -4,7 +4,7 @@ from captures.catalog.database import Catalog
 from captures.catalog.retakes import request_retakes
 from captures.catalog.runs import Run
 from captures.catalog.states import EventKind, RunKind, ShotState
-from captures.catalog.verdicts import accept, fail
+from captures.catalog.verdicts import accept_capture, fail_shot
 
 # A shot that failed on a later photo keeps that outcome.
 _LOST_CAPTURES = """
@@ -28,9 +28,9 @@ def restore_outcomes(catalog: Catalog, run: Run) -> None:
     with catalog.transaction():
         captured, failed = _lost(catalog, run)
         for shot_id in failed:
-            fail(catalog, shot_id)
+            fail_shot(catalog, shot_id)
         for _, _, capture_id in captured:
-            accept(catalog, capture_id)
+            accept_capture(catalog, capture_id)
         waiting = [shot_id for shot_id, state, _ in captured if state == ShotState.PENDING]
         request_retakes(catalog, run, [*waiting, *failed])
 

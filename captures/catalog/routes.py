@@ -54,7 +54,7 @@ GROUP BY shots.id HAVING count(*) > 2 OR NOT coalesce(
 """
 
 
-class Automatic(NamedTuple):
+class AutomaticOutcome(NamedTuple):
     """How a photo was located automatically, before a person gave its corners."""
 
     corners_from: CornersFrom
@@ -62,21 +62,21 @@ class Automatic(NamedTuple):
     """None if that failed."""
 
 
-def automatic_outcomes(catalog: Catalog, run: Run) -> dict[int, Automatic]:
+def automatic_outcomes(catalog: Catalog, run: Run) -> dict[int, AutomaticOutcome]:
     """Return, by shot id, the automatic outcome of each shot that now has given corners."""
     if run.kind != RunKind.IMPORT:
         # Here corners can be given only for a shot that failed.
         markers = run.plan.get("frame", {}).get("markers", True)
         route = CornersFrom.MARKERS if markers else CornersFrom.DETECTED
-        return {row[0]: Automatic(route, None) for row in catalog.tuples(_BY_HAND, [run.id])}
+        return {row[0]: AutomaticOutcome(route, None) for row in catalog.tuples(_BY_HAND, [run.id])}
     unlogged = catalog.tuples(_FAILED_UNLOGGED, {"run": run.id})
     rows = [(shot_id, CornersFrom.DETECTED, None) for (shot_id,) in unlogged]
     rows += catalog.tuples(_FOUND_EARLIER, [run.id]) + catalog.tuples(_FAILED, [run.id])
     # A later row replaces an earlier one of the same shot.
-    return {shot_id: Automatic(CornersFrom(route), found) for shot_id, route, found in rows}
+    return {shot_id: AutomaticOutcome(CornersFrom(route), found) for shot_id, route, found in rows}
 
 
-def note_not_located(catalog: Catalog, run: Run, shot_id: int, corners_from: str) -> None:
+def log_not_located(catalog: Catalog, run: Run, shot_id: int, corners_from: CornersFrom) -> None:
     """Record that an imported photo was not located, so that given corners do not hide it."""
     log_event(catalog, run, EventKind.NOT_LOCATED, corners_from, shot_id=shot_id)
 

@@ -6,7 +6,7 @@ from captures.catalog.database import Catalog
 from captures.catalog.events import log_event
 from captures.catalog.runs import Run
 from captures.catalog.states import EventKind
-from captures.catalog.verdicts import accept, fail
+from captures.catalog.verdicts import accept_capture, fail_shot
 from captures.frame import Layout
 
 _WAITING = """
@@ -59,14 +59,14 @@ def mark_display_simulated(catalog: Catalog, run: Run, display: str) -> None:
 def accept_last_attempt(catalog: Catalog, shot_id: int) -> None:
     """Count the usable photo that was taken last, whatever the order of imports or its BER."""
     if capture_id := catalog.value(_LAST_ATTEMPT, [shot_id]):
-        accept(catalog, capture_id)
+        accept_capture(catalog, capture_id)
 
 
 def fail_missing_shots(catalog: Catalog, run: Run) -> None:
     """End an import: mark the shots that were shown and have no usable photo as failed."""
     with catalog.transaction():
         for shot in shots_waiting_for_import(catalog, run):
-            fail(catalog, shot)
+            fail_shot(catalog, shot)
             log_event(catalog, run, EventKind.IMPORTED, "its photos were looked for", shot_id=shot)
         # A showing that gave no photo was an attempt too.
         for count, shot in catalog.tuples(_SHOWN, [run.id]):

@@ -6,7 +6,7 @@ from captures.catalog.states import ShotState, Verdict
 from captures.reasons import Reason
 
 
-def accept(catalog: Catalog, capture_id: int) -> None:
+def accept_capture(catalog: Catalog, capture_id: int) -> None:
     """Make a rectified capture the one that counts for its shot."""
     with catalog.transaction():
         shot_id, corners_from, before = catalog.rows(
@@ -26,7 +26,7 @@ def accept(catalog: Catalog, capture_id: int) -> None:
             end_retake(catalog, shot_id)
 
 
-def reject(catalog: Catalog, capture_id: int, reason: Reason, explanation: str) -> None:
+def reject_capture(catalog: Catalog, capture_id: int, reason: Reason, explanation: str) -> None:
     """Keep a capture with the reason why it does not count."""
     with catalog.transaction():
         verdict = {"verdict": Verdict.REJECTED, "reason": reason, "explanation": explanation}
@@ -37,7 +37,7 @@ def reject(catalog: Catalog, capture_id: int, reason: Reason, explanation: str) 
         )
 
 
-def fail(catalog: Catalog, shot_id: int) -> None:
+def fail_shot(catalog: Catalog, shot_id: int) -> None:
     """Mark a pending shot as failed. One that has an outcome keeps it."""
     catalog.execute(
         "UPDATE shots SET state = 'failed' WHERE id = ? AND state = 'pending'", [shot_id]

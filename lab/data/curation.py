@@ -7,7 +7,7 @@ from captures.catalog.rectifications import add_rectification
 from captures.catalog.runs import Run
 from captures.catalog.selection import SELECTORS, Selection
 from captures.catalog.states import CornersFrom, EventKind
-from captures.catalog.verdicts import accept
+from captures.catalog.verdicts import accept_capture
 from captures.corners import Corners
 from captures.file_names import printable
 from captures.rectify import rectify
@@ -45,7 +45,7 @@ def give_corners(catalog: Catalog, run: Run, capture_id: int, corners: Corners) 
     located = rectify(catalog.read(capture.sha256), corners)
     with catalog.transaction():
         add_rectification(catalog, capture_id, located, CornersFrom.GIVEN)
-        accept(catalog, capture_id)
+        accept_capture(catalog, capture_id)
         message = f"given for capture {capture_id}"
         log_event(catalog, run, EventKind.CORNERS, message, shot_id=capture.shot_id)
     return capture.shot_id

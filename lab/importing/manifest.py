@@ -23,12 +23,12 @@ from captures.catalog.imports import (
     update_imported_shot,
 )
 from captures.catalog.rectifications import add_rectification
-from captures.catalog.routes import note_not_located
+from captures.catalog.routes import log_not_located
 from captures.catalog.runs import Run, add_run, check_name, find_run, run_lock
 from captures.catalog.shots import get_shot
 from captures.catalog.showings import add_showing
 from captures.catalog.states import CornersFrom, EventKind, RunKind, Verdict
-from captures.catalog.verdicts import accept, fail, reject
+from captures.catalog.verdicts import accept_capture, fail_shot, reject_capture
 from captures.errors import CapturesError
 from captures.frame import Layout
 from captures.locate import Located, Rejected, locate_unknown_layout, locate_unmarked
@@ -167,12 +167,12 @@ def _import_row(
         source = shot.corners_from if same_corners else source
         update_imported_shot(catalog, capture, labels, source, details, showing_id)
         if isinstance(found, Rejected):
-            reject(catalog, capture_id, found.reason, str(found))
-            fail(catalog, shot_id)
-            note_not_located(catalog, run, shot_id, source)
+            reject_capture(catalog, capture_id, found.reason, str(found))
+            fail_shot(catalog, shot_id)
+            log_not_located(catalog, run, shot_id, source)
         elif found:
             add_rectification(catalog, capture_id, found, source)
-            accept(catalog, capture_id)
+            accept_capture(catalog, capture_id)
     return "updated" if known else "added", capture_id
 
 
@@ -191,7 +191,7 @@ def _log_corrections(
         log_event(catalog, run, EventKind.CORRECTED, ", ".join(changes), shot_id=capture.shot_id)
     # The first release did not log a failed search, and the new corners would hide it.
     if old_corners is None and corners and not has_automatic_outcome(catalog, run, capture):
-        note_not_located(catalog, run, capture.shot_id, CornersFrom.DETECTED)
+        log_not_located(catalog, run, capture.shot_id, CornersFrom.DETECTED)
 
 
 def _locate(data: bytes, row: Row, cover: Cover) -> tuple[Located | Rejected, Layout | None]:

@@ -19,7 +19,7 @@ from captures.catalog.slideshows import (
     shown_layouts,
 )
 from captures.catalog.states import RunKind
-from captures.catalog.verdicts import fail
+from captures.catalog.verdicts import fail_shot
 from captures.errors import CapturesError
 from captures.locate import Rejected, locate
 from captures.reasons import UNREADABLE, Reason
@@ -227,7 +227,7 @@ class _FolderImporter:
     def _check(self, capture: Capture) -> None:
         with self._catalog.transaction():
             if fault := check_capture(self._catalog, capture.id, self._checks):
-                fail(self._catalog, capture.shot_id)
+                fail_shot(self._catalog, capture.shot_id)
                 self._result.unusable.append(f"{capture.name}: {fault.reason}. {fault.explanation}")
             else:
                 accept_last_attempt(self._catalog, capture.shot_id)

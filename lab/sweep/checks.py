@@ -11,7 +11,7 @@ from captures.catalog.rectifications import add_rectification
 from captures.catalog.shots import get_shot
 from captures.catalog.showings import Showing, get_showing
 from captures.catalog.states import CalibrationKind, CornersFrom
-from captures.catalog.verdicts import accept, reject
+from captures.catalog.verdicts import accept_capture, reject_capture
 from captures.errors import CapturesError
 from captures.locate import Located, Rejected, locate, locate_unmarked
 from captures.photo import MissingDecoder
@@ -55,9 +55,9 @@ def check_capture(catalog: Catalog, capture_id: int, checks: Checks) -> Rejectio
         wanted = pose_of(shot.levels)
         rejection = _check_pose(found, wanted, checks) or _check_quality(found, checks)
     if rejection:
-        reject(catalog, capture_id, *rejection)
+        reject_capture(catalog, capture_id, *rejection)
     else:
-        accept(catalog, capture_id)
+        accept_capture(catalog, capture_id)
     return rejection
 
 

@@ -9,7 +9,7 @@ from captures.catalog.retakes import end_retake
 from captures.catalog.runs import Run
 from captures.catalog.shots import PlannedShot, count_attempt, get_shot
 from captures.catalog.states import EventKind
-from captures.catalog.verdicts import fail
+from captures.catalog.verdicts import fail_shot
 from lab.bench.handles import CameraHandle, DisplayHandle
 from lab.bench.station import Station
 from lab.data.wrong_poses import PoseWatch
@@ -117,7 +117,7 @@ class Supervisor:
         catalog = self._catalog
         with catalog.transaction():
             kept = get_shot(catalog, shot.id).capture_id
-            fail(catalog, shot.id)
+            fail_shot(catalog, shot.id)
             end_retake(catalog, shot.id)
             kind = EventKind.RETAKE_FAILED if kept else EventKind.FAILED
             self._log(kind, message, device=shot.camera, shot_id=shot.id)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from captures.catalog.arrivals import waiting_slips
+from captures.catalog.arrivals import unfinished_arrivals
 from captures.catalog.database import Catalog
 from captures.catalog.maintenance.files import (
     BadFile,
@@ -119,7 +119,9 @@ def describe_bad_file(catalog: Catalog, path: str, error: BadFile) -> str:
 def _files_without_rows(catalog: Catalog, listing: LabFiles) -> tuple[set[str], bool]:
     """Return the photos that wait for their row, and whether others have lost theirs."""
     try:
-        waiting = {file["path"] for entry in waiting_slips(catalog) for _, file in entry["files"]}
+        waiting = {
+            file["path"] for entry in unfinished_arrivals(catalog) for _, file in entry["files"]
+        }
         rectified = {row[0] for row in catalog.rows("SELECT hash FROM rectifications")}
     except (OSError, sqlite3.DatabaseError):
         return set(), False

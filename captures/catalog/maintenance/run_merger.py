@@ -10,7 +10,7 @@ from captures.catalog.database import Catalog
 from captures.catalog.runs import Run
 from captures.catalog.shots import IDENTITY
 from captures.catalog.states import EventKind, RunKind, ShotState, Verdict
-from captures.catalog.verdicts import accept, fail
+from captures.catalog.verdicts import accept_capture, fail_shot
 
 # An imported shot is identified by its photo, since its labels may have been corrected.
 _IMPORTED = """
@@ -101,9 +101,9 @@ class RunMerger:
         if wanted and counts_here and wanted in rejected:
             counts_here = self._apply_their_corners(wanted, shot, newest)
         if wanted and counts_here:
-            accept(self.catalog, wanted)
+            accept_capture(self.catalog, wanted)
         elif shot["state"] == ShotState.FAILED:
-            fail(self.catalog, shot_id)
+            fail_shot(self.catalog, shot_id)
         for row in rows:
             self._merge_exclusion(row, ids[row["id"]], shot_id, row["id"] == shot["capture_id"])
         counts = {"simulated": shot["simulated"], "attempts": shot["attempts"], "id": shot_id}
