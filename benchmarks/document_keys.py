@@ -21,7 +21,7 @@ from PIL import Image
 from benchmarks.documents import KINDS, document, photo_of
 from benchmarks.stored_false_accepts import store
 from lab.keys.candidates import find_candidates
-from lab.keys.false_accepts import DocumentFalseAccepts
+from lab.keys.false_accepts import FalseAcceptRate
 from lab.keys.matching import given_attempts, searched_attempts
 from lab.keys.register import make_key
 from lab.methods import load_method
@@ -106,9 +106,7 @@ def report(name, searched, counts):
         for age in ("with detail", "without detail"):
             accepted, pairs = total("wrong", age, "matched"), total("wrong", age, "tried")
             source = "generated documents, as files and as SIMULATED photos"
-            rates[age] = asdict(
-                DocumentFalseAccepts(100 * accepted / pairs, accepted, pairs, source)
-            )
+            rates[age] = asdict(FalseAcceptRate(100 * accepted / pairs, accepted, pairs, source))
         store(method_named(name), searched, {"documents": rates})
 
 

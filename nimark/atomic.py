@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Writes a file completely or not at all. Every file of nimark is written this way."""
 
 import os
 import secrets
@@ -30,14 +30,14 @@ def write_atomically(
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     with ExitStack() as on_failure:
         with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
-            on_failure.callback(remove_leftover, partial)
+            on_failure.callback(_remove_leftover, partial)
             stream.write(data)
             stream.flush()
             _flush_to_disk(stream.fileno())
         if not replace:
-            # Claims the name, even against another process and where links do not exist.
+            # This reserves the name against other processes, also on disks without hard links.
             path.touch(mode, exist_ok=False)
-            on_failure.callback(remove_leftover, path)
+            on_failure.callback(_remove_leftover, path)
         try:
             _retry_while_held(os.replace)(partial, path)
         except PermissionError as error:
@@ -46,7 +46,7 @@ def write_atomically(
         on_failure.pop_all()
 
 
-def remove_leftover(path: Path) -> None:
+def _remove_leftover(path: Path) -> None:
     """Delete a file that is not needed any more. It stays if another program keeps holding it."""
     with suppress(OSError):
         _retry_while_held(os.unlink)(path)

@@ -113,7 +113,7 @@ class Attack:
         return "none" if self.kind == "none" else f"{self.kind}:{self.strength:.15g}"
 
     def __call__(self, picture: Pixels, seed: int = 0) -> Pixels:
-        """The attacked copy of an RGB picture (H, W, 3), at the same size."""
+        """Return the attacked copy of an RGB picture (H, W, 3), at the same size."""
         if self.kind == "none":
             return picture.copy()
         rng = np.random.default_rng(seed)
@@ -126,7 +126,7 @@ def standard_attacks() -> list[Attack]:
 
 
 def parse_attacks(text: str) -> list[Attack]:
-    """`jpeg:30` is one attack, and a bare `jpeg` is that kind at its standard strengths."""
+    """Parse `jpeg:30` as one attack, and `jpeg` as that kind at its standard strengths."""
     name, colon, strength = (part.strip() for part in text.lower().partition(":"))
     if name == "none" and not colon:
         return [Attack("none")]

@@ -15,14 +15,14 @@ class Decoder(nn.Module):
         self.message_reverse = Pointwise(2)
 
     def forward(self, plane: Tensor, features: Tensor, estimator: Estimator = "sg-xor") -> Tensor:
-        """A key's plane and the chosen features, each (N, 1, 32, 32), to soft bits (N, 1024)."""
+        """Map a key's plane and the chosen features, each (N, 1, 32, 32), to soft bits."""
         image = binarise(to_unit_range(features), estimator)
         soft: Tensor = self.message_reverse(torch.cat([plane, image], 1))
         return soft.flatten(1)
 
     @torch.no_grad()
     def look_up(self, plane: Tensor, image: Tensor) -> Tensor:
-        """`forward`, rounded, for uint8 bits. Two bits in means that four cases cover it."""
+        """Compute `forward`, rounded, for uint8 bits, from a table of its four possible inputs."""
         cases = torch.tensor([[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]])
         device = next(self.parameters()).device
         outputs = self.message_reverse(cases.view(4, 2, 1, 1).to(device)).flatten().tolist()

@@ -1,14 +1,22 @@
-"""Where a model runs."""
+"""Chooses the device that a model runs on, and copies pictures to it."""
+
+import functools
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
+from torch import Tensor
 
 from nimark.errors import NimarkError
 
+_PIECE_BYTES = 32_000_000
+
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
-    """`auto` takes CUDA, then Apple's MPS, then the CPU. `cuda:1` names one of several GPUs."""
+    """Choose a device by name, such as `cuda:1`. `auto` tries CUDA, Apple's MPS, then the CPU."""
     gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    present = ["cuda"] * bool(gpus) + ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    available = {"cuda": bool(gpus), "mps": torch.backends.mps.is_available(), "cpu": True}
+    present = [kind for kind in available if available[kind]]
     wanted = present[0] if name == "auto" else str(name).removesuffix(":0")
     if wanted in present + gpus:
         return torch.device(wanted)
@@ -18,3 +26,36 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
             "Check the driver and the torch build, or use --device cpu."
         )
     raise NimarkError(f"Unknown device {wanted!r}. Choose auto, cpu, cuda or mps.")
+
+
+def full_precision(device: torch.device) -> AbstractContextManager[object]:
+    """Turn off TF32, whose ten bits of mantissa are too few to agree with keys made on a CPU."""
+    if device.type != "cuda":
+        return nullcontext()
+    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+
+
+def pieces_on(device: torch.device, pictures: Tensor) -> Iterator[Tensor]:
+    """Yield a batch on the device, in pieces. Each copy to a GPU overlaps the work before it."""
+    if device.type != "cuda" or not len(pictures):
+        # One picture stays in a processor's cache.
+        yield from (picture.to(device) for picture in pictures.split(1))
+        return
+    computing, copying = torch.cuda.current_stream(device), _copy_stream(device)
+    for piece in pictures.split(max(1, _PIECE_BYTES // pictures[0].nbytes)):
+        if piece.device.type != "cpu":
+            yield piece.to(device)
+            continue
+        # Memory that is not pinned would make the copy wait. Pinned memory is used as it is.
+        pinned = piece.pin_memory()
+        with torch.cuda.stream(copying):
+            moved = pinned.to(device, non_blocking=True)
+        computing.wait_stream(copying)
+        # Else the next copy could be given this memory while it is still being read.
+        moved.record_stream(computing)
+        yield moved
+
+
+@functools.cache
+def _copy_stream(device: torch.device) -> torch.cuda.Stream:
+    return torch.cuda.Stream(device)

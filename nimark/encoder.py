@@ -56,7 +56,7 @@ class Extractor(nn.Module):
         return moments
 
     def embed(self, pictures: Tensor) -> Tensor:
-        """RGB (N, 3, H, W) to unit vectors. The angle between two, over π, is their flip rate."""
+        """Map RGB (N, 3, H, W) to unit vectors. The angle between two, over π, is their BER."""
         centred = self.moments_of(pictures) - self.mean
         return nn.functional.normalize(centred @ self.directions, dim=1)
 
@@ -65,7 +65,7 @@ class Extractor(nn.Module):
         return features.view(len(pictures), -1, KEY_SIDE, KEY_SIDE)
 
     def signs(self, pictures: Tensor) -> Tensor:
-        """uint8 (N, 1024), with one bit of each byte for each candidate."""
+        """Return uint8 (N, 1024), with one bit of each byte for each candidate."""
         signs: Tensor = self(pictures).flatten(2) > 0
         places = 1 << torch.arange(signs.shape[1], device=signs.device).byte()
         return (signs * places[:, None]).sum(1, dtype=torch.uint8)
@@ -84,7 +84,7 @@ class Encoder(nn.Module):
     def forward(
         self, candidates: Tensor, messages: Tensor, estimator: Estimator = "sg-xor"
     ) -> tuple[Tensor, Tensor]:
-        """The key's first plane, and for each bit the candidate farthest from flipping."""
+        """Return the key's first plane, and for each bit the candidate farthest from flipping."""
         choice = candidates.abs().argmax(1, keepdim=True)
         image = to_unit_range(candidates.gather(1, choice))
         message = self.message_processor(messages.reshape(-1, 1, KEY_SIDE, KEY_SIDE).float())
@@ -94,20 +94,20 @@ class Encoder(nn.Module):
 
 
 def to_unit_range(features: Tensor) -> Tensor:
-    """The paper's X1 in [0, 1]. It rounds to 1 exactly where the feature is positive."""
+    """Compute the paper's X1 in [0, 1]. It rounds to 1 exactly where the feature is positive."""
     soft = torch.sigmoid(features)
     # A tiny positive feature gives exactly 0.5 in single precision, which would round down.
     return torch.where(features > 0, soft.clamp(min=0.5 + 1e-6), soft)
 
 
 def choice_planes(choice: Tensor, planes: int) -> Tensor:
-    """Candidate numbers (N, 1, 32, 32) in binary, lowest bit first, as (N, planes, 32, 32)."""
+    """Write candidate numbers (N, 1, 32, 32) in binary, lowest bit first: (N, planes, 32, 32)."""
     shifts = torch.arange(planes, device=choice.device).view(-1, 1, 1)
     return ((choice >> shifts) & 1).to(torch.uint8)
 
 
-def choice_in(keys: Tensor) -> Tensor:
-    """The candidate numbers (N, 1, 32, 32) that uint8 keys hold after their first plane."""
+def choice_from_keys(keys: Tensor) -> Tensor:
+    """Read the candidate numbers (N, 1, 32, 32) that uint8 keys hold after their first plane."""
     choice = torch.zeros_like(keys[:, :1])
     for plane in range(1, keys.shape[1]):
         choice.add_(keys[:, plane : plane + 1], alpha=1 << (plane - 1))

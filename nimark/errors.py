@@ -1,5 +1,5 @@
-"""The watermark's own error."""
+"""The error that nimark raises."""
 
 
 class NimarkError(Exception):
-    """A model, a key or an input cannot be used as given. The text names the cause and the cure."""
+    """A model, a key or an input cannot be used as given. The text says why, and what to do."""

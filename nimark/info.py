@@ -1,4 +1,4 @@
-"""What a model knows about itself, besides its weights."""
+"""A model's threshold, validation results and origin, which are saved with its weights."""
 
 from pydantic import ConfigDict, Field, JsonValue
 

@@ -41,7 +41,7 @@ class Key(_Part):
     image: str
     image_sha256: str = Field(pattern="^[0-9a-f]{64}$")
     weak: bool
-    """The image is too blank or simple to bind."""
+    """The image is so blank or simple that unrelated pictures can match."""
     salt: str = Field(pattern="^[0-9a-f]{32}$")
     shape: list[Annotated[int, Field(ge=0, le=MAX_BYTES)]] = Field(max_length=8)
     packing: _Packing
@@ -71,26 +71,26 @@ class Key(_Part):
         return numbers.astype(self.packing).reshape(self.shape)
 
     @model_validator(mode="after")
-    def _unpacks(self) -> Self:
+    def _check_length(self) -> Self:
         self.array()
         return self
 
 
 class KeyFile(_Part):
     method: str
-    """A label, and the first place to look. Only `key_hash` decides which weights serve."""
+    """A label, and the first place to look. Only `key_hash` decides which weights are used."""
     key_hash: str
     keys: list[Key] = Field(min_length=1, max_length=MAX_IMAGES)
 
     @model_validator(mode="after")
-    def _alike(self) -> Self:
+    def _check_shapes(self) -> Self:
         if len({tuple(key.shape) for key in self.keys}) > 1:
             raise ValueError("the keys differ in shape")
         return self
 
 
 def write_key_file(path: Path, file: KeyFile, *, replace: bool = False) -> None:
-    """Whole or not at all, and readable by its owner only."""
+    """Write the file atomically, readable by its owner only."""
     body = file.model_dump(exclude_none=True)
     content = {"format": _FORMAT, "version": VERSION, **body, "checksum": _checksum(body)}
     data = (json.dumps(content, indent=1) + "\n").encode()
@@ -116,7 +116,7 @@ def read_key_file(path: Path) -> KeyFile:
 
 
 def parse_key_file(data: bytes, name: str) -> KeyFile:
-    """Line ends, indentation and the Unicode encoding may have changed on the way."""
+    """Parse and check a key file. Its line ends, indentation and Unicode encoding may differ."""
     try:
         content = json.loads(data)
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""How well pictures fit wide keys, without the messages: the score behind an outline search."""
+"""Scores how well pictures fit wide keys, without the messages. The outline search uses it."""
 
 import math
 
@@ -6,14 +6,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from nimark.encoder import MESSAGE_BITS, choice_in
+from nimark.encoder import MESSAGE_BITS, choice_from_keys
 from nimark.model import Model
 
 _SIDE_PX = 32
 
 
 class KeyFit:
-    """A wide key chose the features that were largest on its cover, and their mean size is the fit.
+    """The fit is the mean size of the features that a key chose: those largest on its cover.
 
     It is about 0.8 on an unrelated picture and 1.8 on the cover, or on its negative. Pictures are
     grey (N, 1, 64, 64) in [0, 1], and skip the restorer. Keys are uint8 (K, *key_shape).
@@ -30,14 +30,14 @@ class KeyFit:
         self._slope, self._motions = _slope_matrix(), _motions()
 
     def embed_turns(self, grey: Tensor) -> Tensor:
-        """All the work that needs no key: (N, 4, D), with k for `grey.rot90(k, (2, 3))`."""
+        """Embed each picture in its four rotations: (N, 4, D), with k for `rot90(k, (2, 3))`."""
         # Pieces that stay in the processor's cache are several times faster than one large batch.
         contrast = torch.cat([self._contrast(piece) for piece in grey.split(32)])
         turns = [contrast.rot90(turn, (2, 3)).flatten(1) @ self._weights for turn in range(4)]
         return functional.normalize(torch.stack(turns, 1) - self._mean, dim=2)
 
     def scores(self, embeddings: Tensor, keys: Tensor) -> Tensor:
-        """(K, N) for embeddings (N, D). A feature that several keys chose is computed once."""
+        """Return the fits (K, N) of embeddings (N, D). Keys share the features that they chose."""
         used, columns = _chosen(keys).unique(return_inverse=True)
         shares = torch.zeros(len(keys), len(used)).scatter_(1, columns, 1 / MESSAGE_BITS)
         mix = self._mix[used]
@@ -52,11 +52,11 @@ class KeyFit:
         return torch.stack(pictures) @ embeddings.T > 0
 
     def mix_of(self, key: Tensor) -> Tensor:
-        """(D, 1024): from an embedding to the features that one key chose."""
+        """Return the matrix (D, 1024) from an embedding to the features that one key chose."""
         return self._mix[_chosen(key[None])[0]].T
 
     def step(self, grey: Tensor, mix: Tensor) -> tuple[Tensor, Tensor]:
-        """The fits (N,), and the Gauss-Newton moves (N, 4, 2) of the corners that improve them.
+        """Return the fits (N,), and the corners' Gauss-Newton moves (N, 4, 2) that raise them.
 
         Moves are in sides of the picture, for its corners clockwise from the top left.
         """
@@ -78,11 +78,11 @@ class KeyFit:
 
 
 def _chosen(keys: Tensor) -> Tensor:
-    return choice_in(keys).flatten(1).long() * MESSAGE_BITS + torch.arange(MESSAGE_BITS)
+    return choice_from_keys(keys).flatten(1).long() * MESSAGE_BITS + torch.arange(MESSAGE_BITS)
 
 
 def _slope_matrix() -> Tensor:
-    """Differentiates through the cosine transform. Differences of neighbours miss fine detail."""
+    """Differentiate by the cosine transform, since finite differences miss fine detail."""
     waves = math.pi * torch.arange(_SIDE_PX)
     phases = (torch.arange(_SIDE_PX)[:, None] + 0.5) / _SIDE_PX * waves
     slope: Tensor = (-waves * phases.sin()) @ torch.linalg.inv(phases.cos())
@@ -90,7 +90,7 @@ def _slope_matrix() -> Tensor:
 
 
 def _motions() -> Tensor:
-    """(2, 8, 32, 32): how far each pixel goes in x and y when one corner coordinate moves."""
+    """Return (2, 8, 32, 32): how far each pixel goes in x and y as a corner coordinate moves."""
 
     def flow(u: Tensor, v: Tensor) -> Tensor:
         one, zero = torch.ones_like(u), torch.zeros_like(u)

@@ -14,16 +14,16 @@ THRESHOLD_SHARE = 2 / 3
 
 
 def bit_error_rate(bits: Tensor, messages: Tensor) -> Tensor:
-    """The fraction of bits that differ along the last axis. The other axes broadcast."""
+    """Return the fraction of bits that differ along the last axis. The other axes broadcast."""
     return (bits != messages).sum(-1) / bits.shape[-1]
 
 
 def wrong_pair_bers(
     read: Callable[[Tensor, Tensor], Tensor], keys: Tensor, messages: Tensor, features: Tensor
 ) -> Tensor:
-    """The BER of each key on the features of every other cover, as one flat tensor.
+    """Return the BER of each key on the features of every other cover, as one flat tensor.
 
-    Past a million pairs, each key meets a seeded choice of the others.
+    Past a million pairs, each key is tried on a seeded choice of the others.
     """
     count = len(keys)
     if count < 2:
@@ -35,7 +35,7 @@ def wrong_pair_bers(
 
 
 def threshold_from(wrong_pair_bers: Tensor | npt.ArrayLike) -> float:
-    """Two thirds of the closest wrong pair's BER. At or below it, a photo matches.
+    """Return two thirds of the closest wrong pair's BER. At or below it, a photo matches.
 
     BERs are fractions. The minimum of another set of covers can lie several points lower, and
     the remaining third is room for that.
@@ -48,5 +48,5 @@ def threshold_from(wrong_pair_bers: Tensor | npt.ArrayLike) -> float:
 
 
 def degrees_of_freedom(wrong_pair_bers: Tensor) -> float:
-    """How many independent bits would spread the wrong pairs as widely."""
+    """Return the number of independent bits that would give the BERs this variance."""
     return 0.25 / max(float(wrong_pair_bers.double().var(correction=0)), 1e-12)

@@ -4,23 +4,22 @@ import copy
 import hashlib
 import json
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from nimark.decoder import Decoder
-from nimark.encoder import KEY_SIDE, MESSAGE_BITS, Encoder, choice_in, choice_planes
+from nimark.devices import full_precision, pieces_on
+from nimark.encoder import KEY_SIDE, MESSAGE_BITS, Encoder, choice_from_keys, choice_planes
 from nimark.errors import NimarkError
 from nimark.info import Info
 from nimark.pictures import as_float, check_pictures, check_range, stretch
 from nimark.recipe import Recipe
 from nimark.restorer import Restorer
 from nimark.texture import with_texture
-from nimark.transfer import pieces_on
 
-# Names the arithmetic that no weight describes. If that changes, so must every key's hash.
+# The version of the arithmetic that has no weights. It is part of every key's hash.
 _PREPROCESSING = "nimark 1"
 _CPU_PIXELS = 8 * 64 * 64
 _GPU_PIXELS = 128 * 64 * 64
@@ -33,9 +32,9 @@ class Model(nn.Module):
 
     Results lie on the device of the pictures, or for `read` of the features.
 
-    A key as long as its message can give it back from every clean cover only if registering and
-    decoding compute the same function. So covers pass through `cover_restorer`, a frozen copy of
-    the restorer as training left it. It counts as preprocessing, and fine-tuning leaves it alone.
+    A clean cover decodes without errors only if registering and decoding compute the same
+    function. So covers pass through `cover_restorer`, a frozen copy of the trained restorer. It is
+    part of the preprocessing, and fine-tuning does not change it.
     """
 
     architecture = "moments"
@@ -57,7 +56,7 @@ class Model(nn.Module):
 
     @property
     def key_hash(self) -> str:
-        """Names all that a key depends on. Each access reads every weight, so keep the value."""
+        """The hash of all that a key depends on. Each access reads every weight."""
         # The weights show the restorer's channels, but may not show a newer setting.
         newer = self.recipe.restorer.model_dump(exclude={"size_px", "channels"}).items()
         shape = [_PREPROCESSING, self.recipe.key.model_dump(), self.restorer.size_px, *newer]
@@ -66,14 +65,14 @@ class Model(nn.Module):
 
     @property
     def hash(self) -> str:
-        """Names all that a result depends on: `key_hash` and the restorer."""
+        """The hash of all that a result depends on: `key_hash` and the restorer."""
         return _digest(self.key_hash, self.restorer)
 
     @torch.no_grad()
     def register(self, covers: Tensor, messages: Tensor) -> Tensor:
-        """Messages (N, 1024) of 0 and 1 to uint8 keys (N, *key_shape) of 0 and 1."""
+        """Make uint8 keys (N, *key_shape) of 0 and 1, for messages (N, 1024) of 0 and 1."""
         check_pictures(covers, "covers")
-        messages = _bits(messages, (MESSAGE_BITS,), "messages")
+        messages = _check_bits(messages, (MESSAGE_BITS,), "messages")
         if len(messages) != len(covers):
             raise NimarkError(f"{len(covers)} covers need as many messages, not {len(messages)}.")
 
@@ -81,31 +80,31 @@ class Model(nn.Module):
             plane, choice = self.encoder(self.encoder.extractor(self.cover_restorer(small)), part)
             return torch.cat([plane.byte(), choice_planes(choice, self.key_shape[0] - 1)], 1)
 
-        return self._each(stretch, encode, covers, "covers", messages)
+        return self._in_batches(stretch, encode, covers, "covers", messages)
 
     @torch.no_grad()
     def features(self, photos: Tensor, *, mixed_precision: bool = False) -> Tensor:
-        """uint8 (N, 1024). Bit c of each byte is the sign of candidate c for that message bit.
+        """Return uint8 (N, 1024), a byte for each message bit. Bit c is the sign of candidate c.
 
         `mixed_precision` runs the restorer's convolutions in half precision, which suits a GPU
         and may flip a rare bit.
         """
         check_pictures(photos, "photos")
-        reduce, restore = self._restoring()
+        reduce, restore = self._reduce_and_restore()
 
         def extract(small: Tensor) -> Tensor:
             return self.encoder.extractor.signs(restore(small, mixed_precision))
 
-        return self._each(reduce, extract, photos, "photos")
+        return self._in_batches(reduce, extract, photos, "photos")
 
     def read(self, keys: Tensor, features: Tensor) -> Tensor:
-        """Bits (N, 1024) as uint8. One key may meet N photos' features, or N keys one photo's."""
+        """Decode uint8 bits (N, 1024). A single key or a single photo is broadcast."""
         if not isinstance(features, Tensor) or features.shape[1:] != (MESSAGE_BITS,):
             raise NimarkError("The features must be (N, 1024), as `features` returns them.")
-        keys = _bits(keys, self.key_shape, "keys").to(features.device)
+        keys = _check_bits(keys, self.key_shape, "keys").to(features.device)
         if len(keys) != len(features) and 1 not in (len(keys), len(features)):
             raise NimarkError(f"{len(keys)} keys need as many photos, or one, not {len(features)}.")
-        image = (features.byte() >> choice_in(keys).flatten(1)).bitwise_and_(1)
+        image = (features.byte() >> choice_from_keys(keys).flatten(1)).bitwise_and_(1)
         return self.decoder.look_up(keys[:, 0].flatten(1), image)
 
     def decode(self, keys: Tensor, photos: Tensor) -> Tensor:
@@ -113,18 +112,20 @@ class Model(nn.Module):
 
     @torch.no_grad()
     def restore(self, photos: Tensor) -> Tensor:
-        """Floats in [0, 1] at the photos' size: the correction is found small and enlarged."""
+        """Restore photos, as floats in [0, 1]. The correction is computed small, and enlarged."""
         check_pictures(photos, "photos")
-        reduce, restore = self._restoring()
-        change = self._each(reduce, lambda small: restore(small) - small[:, :3], photos, "photos")
+        reduce, restore = self._reduce_and_restore()
+        change = self._in_batches(
+            reduce, lambda small: restore(small) - small[:, :3], photos, "photos"
+        )
         change = functional.interpolate(change, photos.shape[2:], mode="bicubic")
         return change.add_(as_float(photos)).clamp_(0, 1)
 
-    def _restoring(self) -> tuple[_Reduce, Callable[..., Tensor]]:
+    def _reduce_and_restore(self) -> tuple[_Reduce, Callable[..., Tensor]]:
         restorer = self.restorer
         return (with_texture, restorer) if restorer.is_tuned() else (stretch, restorer.network)
 
-    def _each(
+    def _in_batches(
         self,
         reduce: _Reduce,
         function: Callable[..., Tensor],
@@ -141,7 +142,7 @@ class Model(nn.Module):
         batches = (batch.split(size) for batch in (pictures, *(o.to(device) for o in others)))
         results = []
         ranges: list[Tensor] = []
-        with _exact(device):
+        with full_precision(device):
             for large, *rest in zip(*batches, strict=True):
                 small = torch.cat([reduce(part, side_px) for part in pieces_on(device, large)])
                 ranges += torch.aminmax(small) if len(small) else ()
@@ -155,14 +156,7 @@ class Model(nn.Module):
         return torch.cat(results).to(pictures.device)
 
 
-def _exact(device: torch.device) -> AbstractContextManager[object]:
-    """TF32 keeps ten bits of mantissa, too few to agree with keys made on a CPU."""
-    if device.type != "cuda":
-        return nullcontext()
-    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-
-
-def _bits(bits: Tensor, shape: tuple[int, ...], what: str) -> Tensor:
+def _check_bits(bits: Tensor, shape: tuple[int, ...], what: str) -> Tensor:
     if not isinstance(bits, Tensor) or bits.shape[1:] != shape:
         found = tuple(bits.shape) if isinstance(bits, Tensor) else type(bits).__name__
         wanted = ", ".join(map(str, shape))

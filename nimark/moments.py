@@ -17,7 +17,7 @@ _EDGE_DAMPING = 0.6
 
 
 def orders_up_to(order: int) -> list[tuple[int, int]]:
-    """Radial orders n and angular orders m of about the same fineness, or coarser."""
+    """List the radial and angular orders (n, m) up to about the frequency of n = `order`."""
     return [
         (n, m)
         for n in range(order + 1)
@@ -28,7 +28,7 @@ def orders_up_to(order: int) -> list[tuple[int, int]]:
 
 @functools.cache
 def radial_harmonic_kernels(order: int, side_px: int) -> Tensor:
-    """Unit rows cos(πnr)·cos(mθ) and cos(πnr)·sin(mθ), as (moments, side²).
+    """Return the unit rows cos(πnr)·cos(mθ) and cos(πnr)·sin(mθ), as (moments, side²).
 
     The disc passes through the picture's corners, so nothing is cropped.
     """
@@ -43,7 +43,7 @@ def radial_harmonic_kernels(order: int, side_px: int) -> Tensor:
 
 
 def trend_matrix(side_px: int, sigma_px: float) -> Tensor:
-    """T such that T @ x @ T.T is a local cubic fit. Unlike a blur, it holds up to the edge."""
+    """Return T such that T @ x @ T.T is a local cubic fit. Unlike a blur, it suits edges too."""
     axis = torch.arange(side_px, dtype=torch.float64)
     offsets = (axis - axis[:, None]) / sigma_px
     powers = offsets[..., None] ** torch.arange(4)
@@ -77,7 +77,7 @@ class Moments(nn.Module):
         self.count = len(kernels)
 
     def contrast(self, grey: Tensor) -> Tensor:
-        """Detail over its local RMS, as (N, 1, 32, 32). Exposure and shading mostly cancel."""
+        """Divide detail by its local RMS, as (N, 1, 32, 32). Most exposure and shading cancel."""
         detail = grey - self.trend @ grey @ self.trend.T
         power = self.blur @ detail.square() @ self.blur.T
         floor = self.floor**2 * power.mean((2, 3), keepdim=True) + _NOISE_POWER

@@ -32,7 +32,7 @@ def as_float(pictures: Tensor) -> Tensor:
 
 
 def stretch(pictures: Tensor, side_px: int) -> Tensor:
-    """(N, C, H, W) to floats (N, C, side, side), filtered so that moiré does not fold in."""
+    """Resize (N, C, H, W) to floats (N, C, side, side), with a filter against aliasing."""
     height, width = pictures.shape[2:]
     if height == width == side_px:
         return as_float(pictures)
@@ -49,7 +49,7 @@ def stretch(pictures: Tensor, side_px: int) -> Tensor:
 
 
 def _box(length_px: int, side_px: int) -> int:
-    """At most 8, so that the sum of a box of bytes fits 16 bits."""
+    """Choose the side of the box filter: at most 8, so that a sum of bytes fits 16 bits."""
     return next((box for box in (8, 4, 2) if length_px % (2 * side_px * box) == 0), 1)
 
 
@@ -68,21 +68,21 @@ def _triangle_matrix(length_px: int, side_px: int, device: torch.device) -> Tens
 
 
 def to_grey(pictures: Tensor) -> Tensor:
-    """Rec. 601 luma, (N, 3, H, W) to (N, 1, H, W)."""
+    """Convert to Rec. 601 luma, (N, 3, H, W) to (N, 1, H, W)."""
     red, green, blue = pictures.split(1, dim=1)
     luma: Tensor = 0.299 * red + 0.587 * green + 0.114 * blue
     return luma
 
 
 def to_brightness(pictures: Tensor) -> Tensor:
-    """Grey mixed in roughly linear light. Unlike luma, it survives a change of saturation."""
+    """Convert to grey in roughly linear light. Unlike luma, it hardly depends on saturation."""
     red, green, blue = pictures.clamp(min=0).square().split(1, dim=1)
     brightness: Tensor = (0.25 * red + 0.62 * green + 0.13 * blue + 1e-4) ** 0.4
     return brightness
 
 
 def gaussian_matrix(side_px: int, sigma_px: float, stride: int = 1) -> Tensor:
-    """G such that G @ x @ G.T blurs x, and keeps one pixel in `stride`. Rows sum to one."""
+    """Return G such that G @ x @ G.T blurs x, and keeps one pixel in `stride`. Rows sum to one."""
     source = torch.arange(side_px, dtype=torch.float64)
     target = source[::stride] + (stride - 1) / 2
     weights = torch.exp(-((target[:, None] - source) ** 2) / (2 * sigma_px**2))

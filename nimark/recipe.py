@@ -43,7 +43,8 @@ class RecipePart(Frozen):
         return {
             name: value
             for name, value in dump(self).items()
-            if name in self.format_1 or getattr(self, name) != fields[name].default
+            if name in self.format_1
+            or getattr(self, name) != fields[name].get_default(call_default_factory=True)
         }
 
 
@@ -60,7 +61,7 @@ class KeyShape(RecipePart):
     contrast_floor: float = Field(0.7, ge=0, le=100)
 
     @model_validator(mode="after")
-    def _enough_moments(self) -> Self:
+    def _check_directions(self) -> Self:
         if self.directions > 2 * self.order**2:
             raise ValueError(
                 f"order {self.order} allows {2 * self.order**2} directions, not "
@@ -126,11 +127,11 @@ class Recipe(RecipePart):
 
     @field_validator("noise", mode="before")
     @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
+    def _noise_as_tuple(cls, value: Any) -> Any:
         return (value,) if isinstance(value, str) else value
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_sizes(self) -> Self:
         if self.accumulate > self.batch:
             raise ValueError(f"a batch of {self.batch} has no {self.accumulate} parts.")
         if self.noise_px < self.restorer.size_px:

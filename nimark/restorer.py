@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from nimark.recipe import RestorerShape
-from nimark.texture import Local
+from nimark.texture import TextureCorrection
 
 _GRID = 9
 _TONE_TERMS = 4
@@ -18,16 +18,16 @@ def _enlarge(maps: Tensor, side_px: int) -> Tensor:
     return functional.interpolate(maps, (side_px, side_px), mode="bilinear")
 
 
-def _bend(pictures: Tensor, terms: Tensor) -> Tensor:
-    """A tone curve that keeps black and white, with terms (N or 1, 3, 4, 1, 1). Zero is none."""
+def _tone_curve(pictures: Tensor, terms: Tensor) -> Tensor:
+    """Apply a curve that keeps black and white. Terms (N or 1, 3, 4, 1, 1) of 0 change nothing."""
     signed = 2 * pictures - 1
     a, b, c, d = terms.unbind(2)
     curve = a.addcmul(signed, b.addcmul(signed, c.addcmul(signed, d)))
     return pictures.addcmul(pictures * (1 - pictures), curve)
 
 
-class Response(nn.Module):
-    """What one display and camera do to every picture alike: shift, shading, colour and tone.
+class DeviceCorrection(nn.Module):
+    """Corrects the shift, shading, colour and tone that a display and camera give every picture.
 
     Simulated noise has no such constant part, so it stays the identity until fine-tuning.
     """
@@ -51,7 +51,7 @@ class Response(nn.Module):
         moved = pictures + (across * (right - left) + down * (below - above)) / 2
         moved = moved + self.sharpen * (pictures - (left + right + above + below) / 4)
         lit = moved * (1 + gain) + offset
-        return _bend(lit + (self.colour @ lit.flatten(2)).view_as(lit), self.tone)
+        return _tone_curve(lit + (self.colour @ lit.flatten(2)).view_as(lit), self.tone)
 
 
 class UNet(nn.Module):
@@ -91,9 +91,9 @@ class UNet(nn.Module):
         half = torch.autocast(pictures.device.type, torch.half) if mixed_precision else None
         with half or nullcontext():
             maps, summary = (part.float() for part in self._predict(pictures))
-        # Small outputs keep the first steps of training from wrecking the picture.
+        # Small outputs keep the first steps of training from distorting the picture.
         gain, offset, detail_gain = _enlarge(0.1 * maps.contiguous(), side_px).split([3, 1, 1], 1)
-        toned = _bend(pictures, 0.3 * self.tone(summary).view(count, 3, _TONE_TERMS, 1, 1))
+        toned = _tone_curve(pictures, 0.3 * self.tone(summary).view(count, 3, _TONE_TERMS, 1, 1))
         colour = 0.1 * self.colour(summary).view(count, 3, 3)
         toned = toned + (colour @ toned.flatten(2)).view_as(toned)
         detail = toned - _enlarge(functional.avg_pool2d(toned, 4), side_px)
@@ -118,24 +118,24 @@ class UNet(nn.Module):
 
 
 class Restorer(nn.Module):
-    """`with_texture`'s (N, 7, size_px, size_px) to RGB, unclipped."""
+    """Maps the result of `with_texture`, (N, 7, size_px, size_px), to unclipped RGB."""
 
     def __init__(self, shape: RestorerShape) -> None:
         super().__init__()
         self.size_px = shape.size_px
-        self.response = Response()
+        self.response = DeviceCorrection()
         self.network = UNet(shape)
-        self.local = Local(shape.size_px)
+        self.local = TextureCorrection(shape.size_px)
 
     def is_tuned(self) -> bool:
-        """If not, `network` alone gives the same result, and needs no texture."""
+        """Say whether it was fine-tuned. If not, `network` alone gives the same result."""
         return any(bool(part.any()) for part in (*self.response.parameters(), self.local.out))
 
     def forward(self, pictures: Tensor, mixed_precision: bool = False) -> Tensor:
         return self.finish(self.respond(pictures), mixed_precision)
 
     def respond(self, pictures: Tensor) -> Tensor:
-        """The part that depends on the place in the picture. The texture passes through."""
+        """Apply the part that depends on the position in the picture. The texture is unchanged."""
         return torch.cat([self.response(pictures[:, :3]), pictures[:, 3:]], 1)
 
     def finish(self, pictures: Tensor, mixed_precision: bool = False) -> Tensor:

@@ -12,7 +12,7 @@ Estimator = Literal["sg-xor", "ste"]
 
 
 def gate(x: Tensor) -> Tensor:
-    """The smooth stand-in for round(x)."""
+    """Approximate round(x) by a sigmoid."""
     return torch.sigmoid(STEEPNESS * (x + OFFSET))
 
 
@@ -36,18 +36,18 @@ class _SigmoidGatedXor(torch.autograd.Function):
 
 
 def sg_xor(x1: Tensor, x2: Tensor) -> Tensor:
-    """round(x1) XOR round(x2) for equal shapes in [0, 1], with the paper's two gradients."""
+    """Compute round(x1) XOR round(x2) for equal shapes in [0, 1], with the paper's gradients."""
     result: Tensor = _SigmoidGatedXor.apply(x1, x2)  # type: ignore[no-untyped-call]
     return result
 
 
 def ste_xor(x1: Tensor, x2: Tensor) -> Tensor:
-    """The same values, with the gradient copied to both inputs."""
+    """Compute the same XOR, with the gradient copied to both inputs."""
     total = x1 + x2
     return hard_xor(x1, x2) + (total - total.detach())
 
 
 def binarise(x: Tensor, estimator: Estimator) -> Tensor:
-    """round(x), with the gradient of the estimator's gate."""
+    """Compute round(x), with the gradient of the estimator's gate."""
     soft = gate(x) if estimator == "sg-xor" else x
     return x.detach().round() + (soft - soft.detach())

@@ -25,7 +25,7 @@ _PARITY_BYTES = _CODEWORD_BYTES - 1 - MAX_TEXT_BYTES - _CHECKSUM_BYTES
 _CORRECTABLE_BYTES = _PARITY_BYTES // 2
 _NO_TEXT = 255
 _CODED = np.flatnonzero(np.arange(TEXT_MESSAGE_BITS) % 4)
-# The library would work for milliseconds on each wrong picture, in vain.
+# Above this, correction is skipped: it would fail, after milliseconds on each wrong picture.
 _MAX_PILOT_BER = 0.15
 _CODEC = RSCodec(_PARITY_BYTES)
 
@@ -37,7 +37,7 @@ class DecodedMessage:
     text: str | None
     ber: float
     exact: bool
-    """The whole message was recovered. If not, `ber` rests on the pilots."""
+    """The whole message was recovered. If not, `ber` is estimated from the pilots."""
 
 
 def check_text(text: str | None, message_bits: int) -> bytes:
@@ -59,7 +59,7 @@ def check_text(text: str | None, message_bits: int) -> bytes:
 
 
 def write_message(text: str | None, salt: bytes, message_bits: int) -> Bits:
-    """A message of 0 and 1 that looks random whatever the text."""
+    """Encode a text as a message of 0 and 1 that looks random whatever the text."""
     data = check_text(text, message_bits)
     plain = np.zeros(message_bits, np.uint8)
     if message_bits >= TEXT_MESSAGE_BITS:
@@ -76,7 +76,7 @@ def pilots(salt: bytes) -> tuple[NDArray[np.intp], Bits]:
 
 
 def read_message(bits: Bits, salt: bytes) -> DecodedMessage:
-    """The text and the BER of decoded bits, with no knowledge of the message but its salt."""
+    """Recover the text and the BER from decoded bits, given only the salt."""
     plain = bits ^ _stream(salt, len(bits))
     if len(bits) < TEXT_MESSAGE_BITS:
         return DecodedMessage(None, float(plain.mean()), True)
@@ -88,7 +88,7 @@ def read_message(bits: Bits, salt: bytes) -> DecodedMessage:
         return DecodedMessage(
             None if text is None else text.decode(errors="replace"), errors / len(bits), True
         )
-    # Lucky pilots must not claim fewer errors than it takes to defeat the code.
+    # The code failed, so it has more errors than it corrects, however good the pilots are.
     return DecodedMessage(
         None, max(pilot_ber, (pilot_errors + _CORRECTABLE_BYTES + 1) / len(bits)), False
     )

@@ -1,7 +1,7 @@
 """The fine detail that reducing a picture hides, and a correction that depends on it.
 
 A lens blurs light, and a tone curve bends each pixel before any average. So a textured patch comes
-out brighter or darker than a flat one of the same mean. Fine colour also betrays moiré.
+out brighter or darker than a flat one of the same mean. Fine colour also reveals moiré.
 """
 
 import torch
@@ -18,7 +18,7 @@ _HIDDEN = 24
 
 
 def with_texture(pictures: Tensor, side_px: int) -> Tensor:
-    """(N, 7, side, side): RGB, then the local RMS of three finer octaves and of fine colour."""
+    """Return (N, 7, side, side): RGB, then the local RMS of three octaves and of fine colour."""
     fine = stretch(as_float(pictures.contiguous()), _FINE_PX)
     grey = to_grey(fine)
     half = functional.avg_pool2d(grey, 2)
@@ -32,7 +32,7 @@ def with_texture(pictures: Tensor, side_px: int) -> Tensor:
     return torch.cat([stretch(pictures, side_px), stretch(texture, side_px)], 1)
 
 
-class Local(nn.Module):
+class TextureCorrection(nn.Module):
     """Changes brightness and contrast by each pixel's colour and texture, and the picture's mean.
 
     It changes nothing until fine-tuning.
@@ -54,7 +54,7 @@ class Local(nn.Module):
         self.register_buffer("far", gaussian_matrix(side_px, side_px / 16), persistent=False)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        """`with_texture`'s result to (N, 1, side, side)."""
+        """Map the result of `with_texture` to (N, 1, side, side)."""
         count, near, far = len(pictures), self.near, self.far
         colour, texture = 4 * pictures[:, :3] - 2, 10 * pictures[:, 3:]
         grey = to_grey(colour)

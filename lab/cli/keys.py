@@ -81,4 +81,5 @@ def _print(result: Any, as_json: bool) -> None:
         print_json(asdict(result))
     else:
         print(result)
-    atexit.register(gc.freeze)  # Else the collector scans torch's objects at exit, for a second.
+    # Without this, the garbage collector scans torch's objects at exit, which takes a second.
+    atexit.register(gc.freeze)

@@ -1,1 +1,1 @@
-"""Registering images and verifying photos of them. Nothing here touches a catalog."""
+"""Registers images and verifies photos of them. It uses no catalog."""

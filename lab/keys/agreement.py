@@ -24,7 +24,7 @@ _MIN_INK, _MIN_INK_SHARE = 2.0, 0.3
 _WINDOW = np.outer(*[np.sin(np.pi * (np.arange(_BLOCK_PX) + 0.5) / _BLOCK_PX) ** 1.5] * 2)
 _WINDOW = (_WINDOW / np.linalg.norm(_WINDOW)).astype(np.float32)
 _DOWN, _ACROSS = np.meshgrid(fft.fftfreq(_BLOCK_PX), fft.rfftfreq(_BLOCK_PX), indexing="ij")
-# In cycles per pixel. What is constant along a row is a rule or the line of text itself.
+# In cycles per pixel. What is constant along a row is a ruled line or the line of text itself.
 _BAND = (_ACROSS > 0.06) & (np.hypot(_ACROSS, _DOWN) < 0.45)
 _SHIFTS_PX = np.mgrid[-3:4, -3:4].reshape(2, -1)
 _SHIFTED = np.exp(2j * np.pi * np.column_stack([_ACROSS[_BAND], _DOWN[_BAND]]) @ _SHIFTS_PX)
@@ -51,8 +51,8 @@ class Blocks:
 
 def compare_blocks(key: Plane, photo: Plane) -> Blocks:
     """Compare two aligned planes in overlapping blocks."""
-    ours, theirs = (_spectra(plane) for plane in _without_repeats(key, photo))
-    power, cross = np.abs(ours) ** 2, theirs * ours.conj()
+    key_spectra, photo_spectra = (_spectra(plane) for plane in _without_repeats(key, photo))
+    power, cross = np.abs(key_spectra) ** 2, photo_spectra * key_spectra.conj()
     phases = cross / (np.abs(cross) + _EPSILON)
     ink = np.sqrt(power.mean(axis=2))
     inked = ink >= min(ink.max(), max(_MIN_INK, _MIN_INK_SHARE * np.percentile(ink, 98)))
@@ -68,16 +68,17 @@ def compare_blocks(key: Plane, photo: Plane) -> Blocks:
 
     weight = weights.sum(axis=2) + _EPSILON
     agreements = ((weights * phases) @ _SHIFTED.astype(np.complex64)).real / weight[..., None]
-    expected, seen = contrast(ours * response), contrast(theirs)
-    evidence = np.maximum(expected, seen)[..., None] + _EPSILON
+    expected, seen = contrast(key_spectra * response), contrast(photo_spectra)
+    strength = np.maximum(expected, seen)[..., None] + _EPSILON
+    words = _sum_with_neighbours(agreements * strength) / _sum_with_neighbours(strength)
     return Blocks(
         ink=ink,
         inked=inked,
         expected=expected,
         seen=seen,
-        residual=contrast(theirs - ours * response),
+        residual=contrast(photo_spectra - key_spectra * response),
         agreement=agreements[..., agreements.shape[2] // 2],
-        word_agreement=(_three_wide(agreements * evidence) / _three_wide(evidence)).max(axis=2),
+        word_agreement=words.max(axis=2),
     )
 
 
@@ -88,7 +89,7 @@ def block_means(plane: Plane) -> Grid:
     return np.asarray(cv2.resize(inner, (count, count), interpolation=cv2.INTER_AREA), np.float32)
 
 
-def _three_wide(values: Grid) -> Grid:
+def _sum_with_neighbours(values: Grid) -> Grid:
     padded = np.pad(values, ((0, 0), (1, 1), (0, 0)))
     return np.asarray(padded[:, :-2] + values + padded[:, 2:])
 

@@ -27,22 +27,22 @@ _FAINT = 1.5
 
 
 def align(key: Plane, photo: Plane) -> tuple[Plane, Plane]:
-    """Return the photo's detail moved onto the key's, and how far each pixel counts, 0 to 1."""
-    wanted, found = _even_contrast(key), _even_contrast(photo)
+    """Return the photo's detail moved onto the key's, and each pixel's weight from 0 to 1."""
+    wanted, found = _normalise_contrast(key), _normalise_contrast(photo)
     small = _resized(wanted, _COARSE_PX), _resized(found, _COARSE_PX)
     shift = _match_blocks(*small)
     for _ in range(3):
         shift = _refine(*small, shift)
     for _ in range(2):
         shift = _refine(wanted, found, shift)
-    # At its edge the picture meets a bezel or a background, which the key has never seen.
+    # At its edge the picture meets a bezel or a background, which the key does not hold.
     axis = np.arange(len(key))
     edge = np.clip((np.minimum(axis, axis[::-1]) - _EDGE_PX) / _FADE_PX, 0, 1).astype(np.float32)
     inside = np.outer(edge, edge)
     return _moved(photo, shift), np.clip(_moved(inside, shift), 0, inside)
 
 
-def _even_contrast(detail: Plane) -> Plane:
+def _normalise_contrast(detail: Plane) -> Plane:
     return np.asarray(detail / np.sqrt(cv2.blur(detail * detail, (21, 21)) + _FAINT**2), np.float32)
 
 
@@ -87,7 +87,7 @@ def _match_blocks(key: Plane, photo: Plane) -> Shift:
 def _refine(key: Plane, photo: Plane, shift: Shift) -> Shift:
     """Take one Gauss-Newton step. Tiles that do not agree get little weight."""
     moved = _moved(photo, shift)
-    across, down = (cv2.Scharr(key, -1, *axis, scale=1 / 32) for axis in ((1, 0), (0, 1)))
+    slopes = [cv2.Scharr(key, -1, *axis, scale=1 / 32) for axis in ((1, 0), (0, 1))]
 
     def tiles(one: NDArray[np.generic], other: NDArray[np.generic]) -> Plane:
         return _resized(np.multiply(one, other), _TILES).reshape(-1, 1)
@@ -97,13 +97,8 @@ def _refine(key: Plane, photo: Plane, shift: Shift) -> Shift:
     gain = float((shared * agreement).sum() / ((key_power * agreement).sum() + 1e-6))
     error, weights = gain * key - moved, agreement**2 + 0.02
     terms = _terms((np.arange(_TILES) + 0.5) / _TILES)
-    normal = np.block(
-        [
-            [terms.T @ (terms * weights * tiles(a, b)) for b in (across, down)]
-            for a in (across, down)
-        ]
-    )
-    wanted = np.concatenate([terms.T @ (weights * tiles(a, error)) for a in (across, down)])
+    normal = np.block([[terms.T @ (terms * weights * tiles(a, b)) for b in slopes] for a in slopes])
+    wanted = np.concatenate([terms.T @ (weights * tiles(a, error)) for a in slopes])
     step = np.linalg.solve(normal + 0.05 * np.eye(len(normal)), wanted) / max(gain, 0.5)
     return np.asarray(shift + step.reshape(2, -1).T / len(key), float)
 
@@ -111,9 +106,8 @@ def _refine(key: Plane, photo: Plane, shift: Shift) -> Shift:
 def _moved(plane: Plane, shift: Shift) -> Plane:
     side_px = len(plane)
     axis = np.arange(side_px, dtype=np.float32)
-    powers = np.vander((2 * axis + 1) / side_px - 1, _DEGREE + 1, increasing=True).astype(
-        np.float32
-    )
+    centres = (2 * axis + 1) / side_px - 1
+    powers = np.vander(centres, _DEGREE + 1, increasing=True).astype(np.float32)
     grids = np.zeros((2, _DEGREE + 1, _DEGREE + 1), np.float32)
     grids[:, _POWERS[:, 1], _POWERS[:, 0]] = side_px * shift.T
     x, y = powers @ grids @ powers.T

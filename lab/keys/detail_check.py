@@ -38,14 +38,14 @@ class DetailCheck:
     agreement: float
     """The mean over the inked blocks, which ranks keys that all agree."""
     much_text_agrees: bool = False
-    """Chance cannot explain this, however many outlines were tried."""
+    """So much text agrees that it is no chance result, however many outlines were tried."""
 
 
 def check_detail(key: Plane, photo: Plane) -> DetailCheck:
     """Compare a key's detail with that of the picture in a photo."""
-    lines, upright_lines = text_mask(key), text_mask(key.T.copy())
-    if upright_lines.sum() > 2 * lines.sum():
-        key, photo, lines = key.T.copy(), photo.T.copy(), upright_lines
+    lines, vertical_lines = text_mask(key), text_mask(key.T.copy())
+    if vertical_lines.sum() > 2 * lines.sum():
+        key, photo, lines = key.T.copy(), photo.T.copy(), vertical_lines
     photo, in_view = align(key, photo)
     key, photo = key * in_view, photo * in_view
     blocks = compare_blocks(key, photo)
@@ -65,7 +65,7 @@ def check_detail(key: Plane, photo: Plane) -> DetailCheck:
 
 
 def _picture_differs(blocks: Blocks, strokes: Mask) -> bool:
-    """Whether most of it differs, or a patch holds other content, such as another caption."""
+    """Say whether most of it differs, or a patch has other content, such as another caption."""
     median = float(np.median(blocks.agreement[blocks.inked]))
     if median < _MIN_MEDIAN:
         return True
@@ -84,7 +84,7 @@ def _words_differ(blocks: Blocks, text: Mask, photo: Plane) -> bool:
     enough = text.sum() > _MIN_TEXT_BLOCKS
     if enough and np.percentile(blocks.agreement[text], 25) < _MIN_TEXT_QUARTILE:
         return True
-    return bool((blocks.word_agreement[_words_to_judge(blocks, text, photo)] < _MIN_WORD).any())
+    return bool((blocks.word_agreement[_readable_words(blocks, text, photo)] < _MIN_WORD).any())
 
 
 def _letters_differ(key: Plane, photo: Plane, lines: Mask) -> bool:
@@ -98,7 +98,7 @@ def _is_document(blocks: Blocks, key: Plane, text: Mask) -> bool:
     return bool((text & blocks.inked).sum() > share * blocks.inked.sum())
 
 
-def _words_to_judge(blocks: Blocks, text: Mask, photo: Plane) -> Mask:
+def _readable_words(blocks: Blocks, text: Mask, photo: Plane) -> Mask:
     """Select the text that is stronger than the noise, in the key, the photo or both."""
     expected, seen = blocks.expected, blocks.seen
     noise, usual = np.median(blocks.residual), np.median(expected[text])
@@ -113,7 +113,7 @@ def _covered(lines: Mask) -> Mask:
 
 
 def _has_strokes(key: Plane) -> Mask:
-    """Select the blocks that hold more than level streaks, which the comparison filters out."""
+    """Select the blocks with more than horizontal streaks, which the comparison filters out."""
     return np.asarray(_slope(key, 1, 0) > np.maximum(_MIN_CONTRAST, 0.4 * _slope(key, 0, 1)))
 
 

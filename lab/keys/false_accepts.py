@@ -11,8 +11,8 @@ MEASURED = Path(__file__).with_suffix(".json")
 
 
 @dataclass(frozen=True)
-class DocumentFalseAccepts:
-    """Among documents of one layout, which all have a low BER. `rate` is in percent."""
+class FalseAcceptRate:
+    """`rate` is in percent."""
 
     rate: float
     accepted: int
@@ -21,16 +21,12 @@ class DocumentFalseAccepts:
 
 
 @dataclass(frozen=True)
-class FalseAccepts:
-    """Among unrelated pictures. `rate`, `closest_wrong` and `threshold` are in percent."""
+class FalseAccepts(FalseAcceptRate):
+    """Among unrelated pictures, and among `documents` of one layout. BERs are in percent."""
 
-    rate: float
-    accepted: int
-    wrong_pairs: int
     closest_wrong: float
     threshold: float
-    measured_on: str
-    documents: DocumentFalseAccepts
+    documents: FalseAcceptRate
 
 
 def false_accepts(method: Method, *, searched: bool, detail: bool = True) -> FalseAccepts | None:
@@ -43,4 +39,4 @@ def false_accepts(method: Method, *, searched: bool, detail: bool = True) -> Fal
     if not found or found["threshold"] != 100 * threshold_for(method, searched=searched):
         return None
     documents = found["documents"]["with detail" if detail else "without detail"]
-    return FalseAccepts(**found | {"documents": DocumentFalseAccepts(**documents)})
+    return FalseAccepts(**found | {"documents": FalseAcceptRate(**documents)})

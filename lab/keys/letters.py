@@ -37,21 +37,20 @@ def residual_spots(key: Plane, photo: Plane, text: NDArray[np.bool_]) -> tuple[f
     spots = np.maximum(_mean(np.square(residual), _LETTER_PX), 1e-6)
     strength = spots[letters] / (nearby(power) + 1e-6)
     unevenness = spots[letters] / np.exp(nearby(np.log(spots)))
-    return float(np.percentile(strength, _PERCENTILE)), float(
-        np.percentile(unevenness, _PERCENTILE)
-    )
+    high_strength, high_unevenness = (np.percentile(x, _PERCENTILE) for x in (strength, unevenness))
+    return float(high_strength), float(high_unevenness)
 
 
 def _filtered(key: Plane, photo: Plane) -> tuple[Plane, Plane]:
     """Blur the key as the photo is blurred, and keep the letters' frequencies that both share."""
-    ours, theirs = (fft.fftshift(fft.rfft2(plane), 0) for plane in (key, photo))
-    key_power, photo_power = (_smooth(np.abs(spectrum) ** 2) + 1 for spectrum in (ours, theirs))
-    shared = np.maximum(_smooth((theirs * ours.conj()).real), 0)
+    of_key, of_photo = (fft.fftshift(fft.rfft2(plane), 0) for plane in (key, photo))
+    key_power, photo_power = (_smooth(np.abs(spectrum) ** 2) + 1 for spectrum in (of_key, of_photo))
+    shared = np.maximum(_smooth((of_photo * of_key.conj()).real), 0)
     across = np.clip(fft.rfftfreq(len(key)) / 0.12, 0, 1).astype(np.float32) ** 1.5
     gains = across * (shared / key_power) * (shared / photo_power) / photo_power**0.25
     expected, seen = (
         fft.irfft2(fft.ifftshift(spectrum * gains, 0))
-        for spectrum in (ours * shared / key_power, theirs)
+        for spectrum in (of_key * shared / key_power, of_photo)
     )
     scale = seen.std() + 1e-12
     return expected / scale, seen / scale
@@ -63,12 +62,12 @@ def _unexplained(expected: Plane, seen: Plane) -> Plane:
         np.asarray(cv2.Sobel(expected, -1, *order, ksize=1), np.float32)
         for order in ((1, 0), (0, 1), (2, 0))
     )
-    for term in (expected, across, down, _without(curve, expected)):
-        seen = _without(seen, term)
+    for term in (expected, across, down, _project_out(curve, expected)):
+        seen = _project_out(seen, term)
     return seen
 
 
-def _without(plane: Plane, term: Plane) -> Plane:
+def _project_out(plane: Plane, term: Plane) -> Plane:
     return plane - term * _mean(plane * term, _FIT_PX) / (_mean(term * term, _FIT_PX) + 0.02)
 
 

@@ -115,6 +115,7 @@ def _rank(attempt: KeyAttempt) -> tuple[bool, bool, float, float]:
 def given_attempts(
     data: bytes, name: str, keys: Sequence[Key], method: Method, corners: GivenCorners
 ) -> list[KeyAttempt]:
+    """Return an attempt for each key, at the given corners."""
     threshold = threshold_for(method, searched=False)
     located = rectify(data, corners, name=name)
     blank, features = is_blank(located.picture), method.features(located.picture[None])

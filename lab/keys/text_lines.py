@@ -1,4 +1,4 @@
-"""Finds what looks like lines of text: rows of upright strokes with quiet rows above and below."""
+"""Finds what looks like lines of text: rows of vertical strokes with empty rows above and below."""
 
 import cv2
 import numpy as np
@@ -18,14 +18,14 @@ def text_mask(detail: Plane) -> NDArray[np.bool_]:
     """Return the pixels that lie in lines of text, for a picture's fine detail."""
     across, down = (np.abs(cv2.Sobel(detail, -1, *axis, ksize=1)) for axis in ((1, 0), (0, 1)))
     strokes = np.maximum(across - down / 3, 0)  # A sloping edge is no stroke.
-    # Long upright lines, such as a table's, would fill the quiet rows.
+    # Long vertical lines, such as a table's, would fill the empty rows.
     strokes -= cv2.morphologyEx(strokes, cv2.MORPH_OPEN, _box(_RULE_PX, 1))
     strokes = cv2.resize(strokes, (_COLUMNS, len(detail)), interpolation=cv2.INTER_AREA)
     found = np.zeros(strokes.shape, bool)
     for height in _LINE_HEIGHTS_PX:
         length, reach = (3 + height // 4) | 1, (height // 2 + 2) | 1
         line = cv2.blur(strokes, (1 + height // 9, height))
-        # The weakest part counts too, so that one upright edge is not a line.
+        # The weakest part counts too, so that one vertical edge is not a line.
         weakest = cv2.erode(line, _box(1, length), borderValue=(0,))
         inside = np.minimum(cv2.blur(line, (length, 1)), 2 * weakest)
         quiet = cv2.erode(cv2.blur(strokes, (length, (height // 5 + 1) | 1)), _box(reach, 1))
@@ -38,12 +38,12 @@ def text_mask(detail: Plane) -> NDArray[np.bool_]:
 
 
 def looks_like_text(detail: Plane) -> bool:
-    """Whether a photographed picture is a page, slide or sheet. In doubt it says yes."""
+    """Say whether a photographed picture is a page, slide or sheet. In doubt, say yes."""
     smooth = np.asarray(cv2.GaussianBlur(detail, (0, 0), 0.8), np.float32)  # against moiré
     strokes = np.square(cv2.Sobel(smooth, -1, 1, 0, ksize=1))[8:-8, 8:-8]
     if strokes[text_mask(2 * smooth)[8:-8, 8:-8]].sum() > 0.3 * strokes.sum():
         return True
-    # Letters that are too small to see leave level stripes.
+    # Letters that are too small to see leave horizontal stripes.
     window = np.hanning(len(detail))
     power = np.abs(np.fft.rfft2(smooth * np.outer(window, window))) ** 2
     power = power[np.r_[12:200, -200:-12], :200]

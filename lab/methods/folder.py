@@ -1,4 +1,4 @@
-"""A method whose code runs elsewhere, and which meets the bench only through files in a folder."""
+"""A method whose code runs elsewhere, and which exchanges files with the bench in a folder."""
 
 import hashlib
 import json
@@ -24,17 +24,17 @@ MESSAGES = "messages.csv"
 DECODED = "decoded.csv"
 
 
-class _Facts(Settings):
+class _Toml(Settings):
     name: str | None = Field(default=None, min_length=1)
     threshold: float | None = Field(default=None, ge=0, lt=1)
     simulated: bool = False
 
 
 class FolderMethod:
-    """Covers and photos are recognised by their pixels, so a name can never pair the wrong two.
+    """Covers and photos are recognised by their pixels, so a file name can never mispair them.
 
     The folder's messages are not the bench's seeded ones. A key is the XOR of the two, so that
-    `read` differs from the bench's message just where the decoded bits differ from the folder's.
+    `read` differs from the bench's message exactly where the decoded bits differ from the folder's.
     """
 
     seen_covers = ()
@@ -42,9 +42,9 @@ class FolderMethod:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         toml = folder / "method.toml"
-        facts = validate(_Facts, read_toml(toml), str(toml)) if toml.exists() else _Facts()
-        self.name = facts.name or folder.resolve().name
-        self.threshold, self.simulated = facts.threshold, facts.simulated
+        settings = validate(_Toml, read_toml(toml), str(toml)) if toml.exists() else _Toml()
+        self.name = settings.name or folder.resolve().name
+        self.threshold, self.simulated = settings.threshold, settings.simulated
         self.message_bits = 0
         self._marks = self._read_marks()
         self._decoded = self._read_decoded()
@@ -53,7 +53,6 @@ class FolderMethod:
             for cover, (marked, bits) in self._marks.items()
         )
         self.marks_hash = _digest(json.dumps(marks).encode())
-        """Names the marked pictures and messages alone. Shots stay valid while the bits change."""
         self.hash = _digest(json.dumps([self.marks_hash, sorted(self._decoded.items())]).encode())
 
     def embed(self, cover: NDArray[np.uint8], message: NDArray[np.uint8]) -> NDArray[np.uint8]:
@@ -82,7 +81,6 @@ class FolderMethod:
         return np.asarray(keys ^ features, np.uint8)
 
     def export(self, photo: Pictures) -> bool:
-        """Put one rectified photo into photos/, and tell whether its bits have come back."""
         name = _name_of(photo)
         if not (path := self.folder / "photos" / f"{name}.png").exists():
             store.write_atomically(path, encode_png(photo))
@@ -138,7 +136,7 @@ class FolderMethod:
 
 
 def _rows(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, list[str]]]:
-    """Each row's place, for errors, and its cells in the order of `columns`."""
+    """Yield each row's file and line, for errors, and its cells in the order of `columns`."""
     text, warnings = read_text(path)
     for warning in warnings:
         logging.getLogger(__name__).warning(warning)

@@ -1,4 +1,4 @@
-"""The message XOR the picture's 256-bit PDQ hash: a simple rival that needs no training."""
+"""The message XOR the picture's 256-bit PDQ hash: a simple baseline that needs no training."""
 
 import hashlib
 

@@ -1,4 +1,4 @@
-"""Other people's methods: loaded, checked, and named in the error when they fail."""
+"""Loads and checks users' methods. When one fails, the error names it."""
 
 import importlib
 import numbers
@@ -94,7 +94,7 @@ def wrap_plug_in(name: str, method: Any) -> Method:
             method = method()
         if missing := [member for member in _MEMBERS if not hasattr(method, member)]:
             raise LabError(
-                f"{name!r} is not a method: it lacks {', '.join(missing)}. See docs/methods.md."
+                f"{name!r} is not a method: it lacks {', '.join(missing)}. See docs/extending.md."
             )
         for member, (holds, wanted) in _RULES.items():
             if not holds(value := getattr(method, member)):
@@ -129,8 +129,8 @@ def _as_lab_error(what: str) -> Iterator[None]:
         raise
     except (Exception, SystemExit) as error:  # Research scripts parse arguments on import.
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = [frame for frame in frames[1:] if not _is_loader_code(frame.filename)]
-        place = f" at {theirs[0].filename}, line {theirs[0].lineno}" if theirs else ""
+        own = [frame for frame in frames[1:] if not _is_loader_code(frame.filename)]
+        place = f" at {own[0].filename}, line {own[0].lineno}" if own else ""
         raise LabError(
             f"{what}{place}: {type(error).__name__}: {error}. Correct the plug-in."
         ) from error

@@ -1,4 +1,4 @@
-"""What the bench asks of a watermark. Arrays are NumPy, with the batch first."""
+"""The protocols of watermark methods. Arrays are NumPy, with the batch first."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -48,13 +48,13 @@ class Method(Protocol):
         """Fingerprints of the covers that trained or selected it."""
 
     def register(self, covers: Pictures, messages: Bits) -> NDArray[Any]:
-        """One key for each cover. A method that needs none returns shape (N, 0)."""
+        """Make one key for each cover. A method that needs none returns shape (N, 0)."""
 
     def features(self, photos: Pictures) -> NDArray[Any]:
-        """All the work on a photo that needs no key. Kept for each capture, so keep it small."""
+        """Do all the work on a photo that needs no key. The result is stored: keep it small."""
 
     def read(self, keys: NDArray[Any], features: NDArray[Any]) -> Bits:
-        """The message from each key and the features beside it. Runs on wrong pairs too."""
+        """Decode a message from each row of keys and features. It runs on wrong pairs too."""
 
 
 @runtime_checkable
@@ -62,7 +62,7 @@ class EmbeddingMethod(Method, Protocol):
     """A watermark that changes pixels. Its marked pictures are shown as further shots."""
 
     def embed(self, cover: NDArray[np.uint8], message: NDArray[np.uint8]) -> NDArray[np.uint8]:
-        """The marked copy of one cover, which comes at its own size: RGB, (H, W, 3)."""
+        """Return the marked copy of one cover. Both are RGB (H, W, 3), at the cover's size."""
 
 
 @runtime_checkable
@@ -71,7 +71,7 @@ class ExternalMethod(Method, Protocol):
 
     folder: Path
     marks_hash: str
-    """Names the marked pictures and messages alone, so shots stay valid when the bits change."""
+    """The hash of the marked pictures and messages only. Shots stay valid when the bits change."""
 
     def export(self, photo: Pictures) -> bool:
         """Hand over one rectified photo, and say whether its bits have come back."""

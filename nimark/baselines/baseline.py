@@ -13,8 +13,9 @@ from torch import Tensor
 
 from nimark.baselines import NAMES
 from nimark.baselines.magnitudes import Magnitudes
-from nimark.baselines.orders import BITS, row_step
+from nimark.baselines.orders import BITS, row_shifts
 from nimark.errors import NimarkError
+from nimark.pictures import check_pictures
 
 _VERSION = 1
 _KEY_SHAPE = (1, 32, 32)
@@ -45,7 +46,7 @@ class Baseline:
         return Magnitudes(self._family, self.device, fair=self._levels is not None)
 
     def register(self, covers: Tensor, messages: Tensor) -> Tensor:
-        """Keys of shape (N, 1, 32, 32), for messages (N, 1024) of 0 and 1."""
+        """Make keys of shape (N, 1, 32, 32), for messages (N, 1024) of 0 and 1."""
         if messages.shape != (len(covers), BITS) or not ((messages == 0) | (messages == 1)).all():
             raise NimarkError(
                 f"{self.name} needs messages of 0 and 1 with shape ({len(covers)}, {BITS}); "
@@ -54,21 +55,16 @@ class Baseline:
         return (self.features(covers) ^ self._bits(messages)).reshape(-1, *_KEY_SHAPE)
 
     def features(self, photos: Tensor) -> Tensor:
-        """(N, 1024): which moments exceed the picture's median."""
-        known_type = photos.is_floating_point() or photos.dtype == torch.uint8
-        if photos.ndim != 4 or photos.shape[1] != 3 or 0 in photos.shape[2:] or not known_type:
-            raise NimarkError(
-                f"{self.name} needs float or uint8 pictures of shape (N, 3, H, W), "
-                f"not {photos.dtype} {tuple(photos.shape)}."
-            )
+        """Return (N, 1024): which moments exceed the picture's median."""
+        check_pictures(photos, "pictures")
         magnitudes = self._magnitudes(photos)
         if self._levels is not None:
             return _above_median(magnitudes / magnitudes.new_tensor(self._levels))
-        source = torch.from_numpy(row_step()).to(self.device)
+        source = torch.from_numpy(row_shifts()).to(self.device)
         return _above_median(magnitudes)[:, source] * (source >= 0)
 
     def read(self, keys: Tensor, features: Tensor) -> Tensor:
-        """The messages. A batch of one, on either side, meets all of the other."""
+        """Decode the messages. A single key or a single photo is broadcast."""
         paired = len(keys) == len(features) or 1 in (len(keys), len(features))
         if keys.shape[1:] != _KEY_SHAPE or features.shape[1:] != (BITS,) or not paired:
             raise NimarkError(
@@ -85,7 +81,7 @@ class Baseline:
 
 
 def load(name: str, device: str | torch.device = "cpu") -> Baseline:
-    """One of `NAMES`, with its shipped threshold."""
+    """Load one of `NAMES`, with its shipped threshold."""
     if name not in NAMES:
         near = difflib.get_close_matches(name.lower(), NAMES, n=1)
         hint = f"Did you mean {near[0]!r}?" if near else f"Choose from: {', '.join(NAMES)}."

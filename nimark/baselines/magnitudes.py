@@ -1,4 +1,4 @@
-"""From pictures to the magnitudes of 1,024 moments."""
+"""Computes the magnitudes of 1,024 moments."""
 
 from functools import lru_cache
 

@@ -1,6 +1,6 @@
 """Which moment each of the 1,024 bits comes from.
 
-The facts follow the zero-watermarking demo published with Shuren Qi's FMR code.
+The choices follow the zero-watermarking demo published with Shuren Qi's FMR code.
 """
 
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class MomentOrders:
         return self.family.endswith("r")
 
     def basis(self, r: NDArray[np.float64]) -> NDArray[Any]:
-        """What the rings at radii `r` are multiplied by, for each radial function."""
+        """Evaluate each radial function at the radii `r`."""
         # A block at a time: all of it in double precision would take 300 MB.
         blocks = np.array_split(self.radial_rows, max(1, len(self.radial_rows) // 32))
         return np.concatenate([self._block(rows, r) for rows in blocks])
@@ -49,7 +49,7 @@ class MomentOrders:
 
 
 def moment_orders(family: str, *, fair: bool) -> MomentOrders:
-    """As published, a tent map draws the orders. The fair form takes each order once."""
+    """Draw the orders with a tent map, as published. The fair form takes each order once."""
     if fair:
         n, m = np.divmod(np.arange(BITS), _SIDE)
         alpha = np.full(BITS, 2.0 if family.startswith("fjfm") else 1.5)
@@ -66,8 +66,8 @@ def moment_orders(family: str, *, fair: bool) -> MomentOrders:
     return MomentOrders(family, m, distinct, row_of_bit.ravel())
 
 
-def row_step() -> NDArray[np.int64]:
-    """For each bit after the published row step, the bit that it was; -1 where it is zeroed."""
+def row_shifts() -> NDArray[np.int64]:
+    """Return the source of each bit after the published row shifts, or -1 where it is zeroed."""
     source = np.arange(BITS).reshape(_SIDE, _SIDE)
     moved = np.full_like(source, -1)
     moved[0] = source[0]

@@ -11,20 +11,20 @@ from scipy import special
 
 
 def exponential(n: ArrayLike, r: ArrayLike, alpha: ArrayLike) -> NDArray[Any]:
-    """GPCET. It is EFM at alpha = 1 and PCET at alpha = 2."""
+    """Evaluate the basis of GPCET. It is EFM at alpha = 1 and PCET at alpha = 2."""
     phase = 2 * np.pi * np.multiply(n, np.power(r, alpha))
     return np.asarray(_weight(r, alpha) * np.exp(1j * phase))
 
 
 def harmonic(n: ArrayLike, r: ArrayLike, alpha: ArrayLike) -> NDArray[Any]:
-    """GRHFM. It is RHFM at alpha = 1."""
+    """Evaluate the basis of GRHFM. It is RHFM at alpha = 1."""
     n, t = np.asarray(n), np.power(r, alpha)
     wave = np.where(n % 2, np.sin(np.pi * (n + 1) * t), np.cos(np.pi * n * t))
     return np.asarray(_weight(r, alpha) * np.where(n, np.sqrt(2) * wave, 1))
 
 
 def bessel(n: ArrayLike, r: ArrayLike) -> NDArray[Any]:
-    """BFM, on the Bessel function of order 1."""
+    """Evaluate the basis of BFM, on the Bessel function of order 1."""
     zeros = special.jn_zeros(1, int(np.max(n)) + 1)[n]
     return np.asarray(special.j1(zeros * r) / (np.sqrt(np.pi) * np.abs(special.jv(2, zeros))))
 
@@ -32,7 +32,7 @@ def bessel(n: ArrayLike, r: ArrayLike) -> NDArray[Any]:
 def jacobi(
     n: ArrayLike, r: ArrayLike, alpha: ArrayLike, p: ArrayLike, q: ArrayLike
 ) -> NDArray[Any]:
-    """FJFM, for q > 0 and p - q > -1."""
+    """Evaluate the basis of FJFM, for q > 0 and p - q > -1."""
     n, r, alpha, p, q = (np.asarray(part) for part in (n, r, alpha, p, q))
     t, gamma = r**alpha, special.gammaln
     norm = np.exp(gamma(n + 1) + gamma(n + p) - gamma(n + q) - gamma(n + p - q + 1))

@@ -32,12 +32,8 @@ class DiscRings:
 
     def __call__(self, grey: Tensor) -> Tensor:
         rings = grey.flatten(1)[:, self._pixels].transpose(0, 1)
-        return (
-            torch.bmm(rings, self._waves)
-            .permute(2, 1, 0)
-            .contiguous()
-            .view(ORDERS, 2, len(grey), -1)
-        )
+        harmonics = torch.bmm(rings, self._waves)
+        return harmonics.permute(2, 1, 0).contiguous().view(ORDERS, 2, len(grey), -1)
 
 
 class RadonRings:
@@ -56,7 +52,7 @@ class RadonRings:
         return harmonics.permute(2, 0, 1).contiguous().view(ORDERS, 2, len(grey), -1)
 
     def sinogram(self, grey: Tensor) -> Tensor:
-        """Line integrals, (N, 360 degrees, 277 offsets one pixel apart)."""
+        """Return line integrals, (N, 360 degrees, 277 offsets one pixel apart)."""
         # Lines at 0 to 45 degrees through four mirror images give all the others.
         upright = grey.flip(1)
         mirrored = upright.flip(2)
@@ -75,13 +71,13 @@ class RadonRings:
 
 
 def _waves(angles: Tensor) -> Tensor:
-    """exp(-imθ) for every order, as real and imaginary parts along a new last axis."""
+    """Return exp(-imθ) for every order, as real and imaginary parts along a new last axis."""
     phase = angles[..., None] * torch.arange(ORDERS)
     return torch.stack([phase.cos(), -phase.sin()], dim=-1).flatten(-2)
 
 
 def _line_weights(angle: float) -> tuple[Tensor, Tensor, Tensor]:
-    """Each line crosses each row between two pixels. Returns those, their weights, and counts."""
+    """Return the two pixels where each line crosses each row, their weights, and their counts."""
     offsets = torch.arange(_OFFSETS)[:, None, None] - (_OFFSETS - 1) / 2
     rows = torch.arange(SIDE_PX)[:, None]
     y = rows - _CENTRE_PX

@@ -14,7 +14,7 @@ KINDS = sorted({attack.kind for attack in standard_attacks()})
 
 
 @pytest.mark.parametrize("attack", standard_attacks(), ids=str)
-def test_an_attack_repeats_keeps_the_size_and_spares_its_input(attack):
+def test_an_attack_repeats_keeps_the_size_and_does_not_change_its_input(attack):
     picture = PICTURE.copy()
     attacked = attack(picture, 1)
     assert np.array_equal(picture, PICTURE)

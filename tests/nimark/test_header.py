@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+from pydantic import Field
 
 import nimark
 from nimark.header import ARCHITECTURES, read_model_header, weights_path
@@ -38,6 +39,7 @@ class LaterRecipe(Recipe):
     """A recipe as a later release may have it."""
 
     precision: str = "single"
+    labels: dict[str, str] = Field(default_factory=dict)
     key: LaterKey = LaterKey()
     restorer: LaterRestorer = LaterRestorer()
     stage2: LaterStage2 = LaterStage2()

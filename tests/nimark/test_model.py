@@ -70,7 +70,7 @@ def test_mixed_precision_changes_under_a_tenth_of_a_point(model, covers):
     assert bit_error_rate(bits, messages(6)).mean() < 0.001
 
 
-def test_one_photo_meets_many_keys_and_one_key_many_photos(model, covers):
+def test_one_photo_or_one_key_is_broadcast(model, covers):
     keys, features = model.register(covers, messages(6)), model.features(covers)
     assert torch.equal(model.read(keys, features[:1]), model.read(keys, features[[0] * 6]))
     assert torch.equal(model.read(keys[:1], features), model.read(keys[[0] * 6], features))
@@ -88,7 +88,7 @@ def test_changing_the_restorer_leaves_keys_alone(model, covers):
 
 
 @pytest.mark.parametrize("part", ["encoder", "decoder", "cover_restorer"])
-def test_key_hash_names_all_that_a_key_depends_on(model, part):
+def test_key_hash_covers_all_that_a_key_depends_on(model, part):
     changed = copy.deepcopy(model)
     next(getattr(changed, part).parameters()).add_(0.001)
     assert changed.key_hash != model.key_hash

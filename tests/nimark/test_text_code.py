@@ -31,14 +31,14 @@ def test_a_message_looks_random_whatever_the_text(text, salt):
 
 
 @pytest.mark.parametrize("ber", [0.1, 0.3, 0.5, 1])
-def test_past_the_code_there_is_no_text_and_the_pilots_give_the_ber(ber):
+def test_with_too_many_errors_there_is_no_text_and_the_pilots_give_the_ber(ber):
     random, message = np.random.default_rng(0), write_message("mine", SALT, 1024)
     readings = [read_message(message ^ (random.random(1024) < ber), SALT) for _ in range(20)]
     assert {(reading.text, reading.exact) for reading in readings} == {(None, False)}
     assert np.mean([reading.ber for reading in readings]) == pytest.approx(ber, abs=0.02)
 
 
-def test_right_pilots_alone_never_claim_a_clean_message():
+def test_right_pilots_alone_never_give_a_ber_of_zero():
     places = [place for place in range(1024) if place % 4]
     reading = read_message(flipped(write_message("mine", SALT, 1024), places), SALT)
     assert (reading.text, reading.ber) == (None, 30 / 1024)

@@ -83,7 +83,7 @@ def test_the_search_finds_a_turned_picture_and_saves_its_outline(home, tmp_path)
     assert Image.open("drawn.png").getpixel((520, 400)) == (0, 255, 0)
 
 
-def test_a_person_reads_the_verdict_with_its_grounds(home):
+def test_the_text_output_has_the_margin_and_the_false_accepts(home):
     out = cli("verify", home / "covers/mine.png", "--key", home / "key", "--corners", "whole").out
     assert out.startswith("Match\n")
     assert "© Zoë" in out
@@ -99,7 +99,7 @@ def test_rough_corners_still_give_the_text(home):
 
 
 @pytest.mark.parametrize("options", [(), ("--corners", "whole")])
-def test_another_picture_gives_nothing_away(home, tmp_path, options):
+def test_another_picture_reveals_no_text_and_no_image(home, tmp_path, options):
     done = verify(home / "covers/another.png", home / "key", *options, "--save-outline", "o.json")
     assert done.status == 1
     assert done.json["margin"] < 0
@@ -182,7 +182,7 @@ def nudged(parameter_of, path):
     nimark.save(model, path)
 
 
-def test_weights_are_found_by_hash_and_others_have_no_false_accept_figure(home, tmp_path):
+def test_weights_are_found_by_hash_and_others_have_no_false_accept_rate(home, tmp_path):
     cover, whole = home / "covers/mine.png", ("--corners", "whole")
     nudged(lambda model: model.restorer.response.offset, "lab/models/tuned.safetensors")
     nudged(lambda model: model.encoder.extractor.directions, "own.safetensors")

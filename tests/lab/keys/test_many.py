@@ -30,7 +30,7 @@ def text_of(photo):
     return cli("verify", photo, "--key", "key", *WHOLE, "--json").json["text"]
 
 
-def test_each_photo_of_a_folder_gets_its_own_answer():
+def test_each_photo_of_a_folder_gets_its_own_result():
     cli("register", "a.png", "--key", "key", "--text", "first")
     cli("register", "b.png", "--key", "key", "--text", "second", "--add")
     done = cli("verify", "found", "--key", "key", *WHOLE, "--json")

@@ -124,7 +124,7 @@ def test_the_files_that_macos_leaves_beside_models_are_not_offered(tmp_path):
         ("Mine.read = lambda self, keys, features: keys / 2", "Correct its `read`"),
     ],
 )
-def test_a_plug_in_that_fails_at_work_is_named_and_scores_nothing(tmp_path, module, fault, words):
+def test_a_plug_in_that_fails_in_use_is_named_and_scores_nothing(tmp_path, module, fault, words):
     lab = "--lab", tmp_path / "lab"
     cli("import", write_pairs(tmp_path, 2), "--name", "old", *lab)
     done = cli("decode", "old", "--method", module(SOUND + fault) + ":Mine", *lab)
@@ -134,7 +134,7 @@ def test_a_plug_in_that_fails_at_work_is_named_and_scores_nothing(tmp_path, modu
     assert query(tmp_path / "lab", "SELECT * FROM results") == []
 
 
-def test_a_plug_in_is_not_blamed_for_a_lack_of_memory(tmp_path, module):
+def test_a_plug_in_that_runs_out_of_memory_gives_the_memory_error(tmp_path, module):
     lab = "--lab", tmp_path / "lab"
     cli("import", write_pairs(tmp_path, 2), "--name", "old", *lab)
     name = module(SOUND + "Mine.features = lambda self, photos: np.empty(2**60, np.uint8)")

@@ -38,7 +38,7 @@ def test_a_batch_that_does_not_fit_is_split(covers):
 
 
 @pytest.mark.parametrize("name", ["paper", "wide"])
-def test_a_deferred_model_says_the_same_of_itself(name):
+def test_a_deferred_model_has_the_attributes_of_a_loaded_one(name):
     deferred, loaded = load_method(name, deferred=True), load_method(name)
     for fact in ("name", "hash", "threshold", "simulated", "seen_covers", "key_planes"):
         assert getattr(deferred, fact) == getattr(loaded, fact)

@@ -7,7 +7,7 @@ import torch
 
 from nimark.baselines import radial
 from nimark.baselines.magnitudes import Magnitudes
-from nimark.baselines.orders import moment_orders, row_step
+from nimark.baselines.orders import moment_orders, row_shifts
 from nimark.baselines.rings import RadonRings
 
 CPU = torch.device("cpu")
@@ -61,7 +61,7 @@ def test_the_published_recipe_repeats_orders_and_zeroes_bits_and_the_fair_one_do
 
     assert distinct(moment_orders("rhfm", fair=False)) == 628
     assert distinct(moment_orders("rhfm", fair=True)) == 1024
-    kept = row_step()[row_step() >= 0]
+    kept = row_shifts()[row_shifts() >= 0]
     assert len(kept) == len(set(kept)) == 1024 - 319
 
 
