@@ -32,11 +32,10 @@ class CaptureDataset(Dataset[dict[str, Any]]):
         self._folder = Path(lab).resolve()
         with Catalog(self._folder, create=False) as catalog:
             self._copy = catalog.copy  # of a read-only lab's database; made once for all items
-            chosen = [
-                get_run(catalog, name) for name in ([runs] if isinstance(runs, str) else runs)
-            ]
+            names = [runs] if isinstance(runs, str) else runs
+            chosen = [get_run(catalog, name) for name in names]
             devices = {"display": displays, "camera": cameras}
-            selection = parse_selection({key: names for key, names in devices.items() if names})
+            selection = parse_selection({key: some for key, some in devices.items() if some})
             self._pairs = list_pairs(catalog, chosen, selection)
 
     def __len__(self) -> int:

@@ -54,14 +54,8 @@ class Corrections:
         """Return a copy that has the current calibrations of these shots' devices."""
         records = self.records()
         for display, camera, simulated in _devices(shots):
-            names = {"display": display, "camera": camera, "simulated": simulated}
-            found = find_calibration(
-                catalog,
-                CalibrationKind.RESPONSE,
-                camera=camera,
-                display=display,
-                simulated=simulated,
-            )
+            names: dict[str, Any] = {"display": display, "camera": camera, "simulated": simulated}
+            found = find_calibration(catalog, CalibrationKind.RESPONSE, **names)
             if found:
                 records.append(names | {"calibration": found.hash, "data": dict(found.data)})
         return Corrections(records)

@@ -122,9 +122,8 @@ def _summary(scores: Scores, listed: Sequence[Outcome]) -> Summary:
     conditions = dict.fromkeys(outcome.condition for outcome in listed)
     wrong = pool(scores.wrong_pairs[key] for key in conditions if key in scores.wrong_pairs)
     # There is no false reject rate until an external method's first bits come back.
-    waiting = (
-        isinstance(scores.method, ExternalMethod) and states[ShotState.CAPTURED] and not with_bits
-    )
+    has_no_bits = states[ShotState.CAPTURED] and not with_bits
+    waiting = has_no_bits and isinstance(scores.method, ExternalMethod)
     tried = 0 if waiting else counted[ShotState.CAPTURED] + counted[ShotState.FAILED]
     return Summary(
         simulated=scores.method.simulated or any(key.simulated for key in conditions),

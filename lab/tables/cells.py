@@ -1,10 +1,9 @@
 """The results of each cell, its flags, and paired differences between methods."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from statistics import mode
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +23,6 @@ FLAGS = {
     "p": "wrong pose",
 }
 _SIZE_TOLERANCE = 0.02
-
-Value = TypeVar("Value", bound=Hashable)
 
 
 class ResultCell:
@@ -53,8 +50,8 @@ def flags_of(cells: Mapping[CellKey, ResultCell], data: TableData) -> dict[CellK
     filled = [cell for cell in cells.values() if cell.decoded]
     if not filled:
         return dict.fromkeys(cells, "")
-    covers = _most_common(cell.covers for cell in sorted(filled, key=lambda c: -len(c.covers)))
-    routes = _most_common(cell.routes for cell in filled)
+    covers = mode(cell.covers for cell in sorted(filled, key=lambda c: -len(c.covers)))
+    routes = mode(cell.routes for cell in filled)
     usual_mm = _usual_widths_mm(filled)
 
     def letters(cell: ResultCell) -> str:
@@ -69,10 +66,6 @@ def flags_of(cells: Mapping[CellKey, ResultCell], data: TableData) -> dict[CellK
         return "".join(flag for flag, found in zip(FLAGS, differs, strict=True) if found)
 
     return {key: letters(cell) if cell.decoded else "" for key, cell in cells.items()}
-
-
-def _most_common(values: Iterable[Value]) -> Value:
-    return Counter(values).most_common(1)[0][0]
 
 
 def _usual_widths_mm(cells: Sequence[ResultCell]) -> NDArray[np.float64]:
@@ -108,8 +101,7 @@ class PairedBers(NamedTuple):
     pictures: NDArray[np.int64]
 
 
-@dataclass(frozen=True)
-class BerDifference:
+class BerDifference(NamedTuple):
     n: int
     ber: float
     reference_ber: float

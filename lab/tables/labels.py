@@ -23,7 +23,7 @@ def factor_label(name: str, value: Any) -> str:
         return "simulated" if value else "real"
     if name == "corners":
         return CORNERS_LABELS[value]
-    if name in FACTORS and (unit := FACTORS[name].unit) is not None:
+    if name in FACTORS and (unit := FACTORS[name].unit) is not None and not isinstance(value, str):
         return f"{value + 0.0:.10g}{'' if unit in ('', '°') else ' '}{unit}"
     return str(value)
 

@@ -1,6 +1,5 @@
 """Which shots go into which cell. A table averages only over runs and the factors in `pool`."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -29,7 +28,7 @@ _AXES_OF_KIND = {
 
 @dataclass(frozen=True)
 class TableLayout:
-    """`rows` and `columns` repose those of the kind. `only` keeps some values of a factor.
+    """`rows` and `columns` replace those of the kind. `only` keeps some values of a factor.
 
     A factor that is on neither axis, and not in `pool`, is held at the standard pose if it is
     pan, tilt or distance, and else gets rows of its own. Runs are pooled.
@@ -102,6 +101,7 @@ class Grid:
 
 
 def arrange(data: TableData, layout: TableLayout) -> Grid:
+    """Sort the conditions into rows and columns."""
     row_factor, column_factor = layout.axes
     on_axes = layout.on_axes
     held = [a for a in AXES if a not in {*on_axes, *layout.only, *layout.pool}]
@@ -135,6 +135,7 @@ def arrange(data: TableData, layout: TableLayout) -> Grid:
         return any(len({kept[key][name] for key in c.conditions}) > 1 for c in cells.values())
 
     shots = data.methods[0].shots
+    others = {o.shot_id for key in chosen if key not in kept for o in shots.get(key, ())}
     return Grid(
         factors,
         rows=sorted({key[:-1] for key in cells}, key=order),
@@ -143,9 +144,7 @@ def arrange(data: TableData, layout: TableLayout) -> Grid:
         fixed={name: levels[name][0] for name in free if name not in varying},
         pooled={name: levels[name] for name in poolable if varies(name)},
         standard=standard,
-        at_other_poses=len(
-            {o.shot_id for key in chosen if key not in kept for o in shots.get(key, ())}
-        ),
+        at_other_poses=len(others),
     )
 
 
@@ -186,10 +185,9 @@ def _filtered(conditions: _Values, only: Mapping[str, Collection[Any]]) -> _Valu
 
 def _cells(data: TableData, kept: _Values, factors: Sequence[str]) -> dict[CellKey, CellShots]:
     cells: dict[CellKey, CellShots] = {}
-    for each in data.methods:
-        conditions = defaultdict(list)
-        for key in filter(kept.__contains__, each.shots):
-            values = kept[key] | {"method": each.label}
-            conditions[tuple(values[name] for name in factors)].append(key)
-        cells |= {cell: CellShots(each, own) for cell, own in conditions.items()}
+    for results in data.methods:
+        for condition in filter(kept.__contains__, results.shots):
+            values = kept[condition] | {"method": results.label}
+            key = tuple(values[name] for name in factors)
+            cells.setdefault(key, CellShots(results, [])).conditions.append(condition)
     return cells

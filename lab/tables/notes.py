@@ -9,7 +9,7 @@ from lab.methods.protocol import RestoringMethod
 from lab.scoring.disclosures import disclosures
 from lab.scoring.wrong_pairs import K
 from lab.tables.cells import ResultCell
-from lab.tables.data import MethodResults, TableData
+from lab.tables.data import TableData
 from lab.tables.labels import AXES, factor_label, pose_label
 from lab.tables.layout import POSE, CellKey, Grid
 
@@ -44,20 +44,19 @@ def overview_notes(
     """Return all that a reader needs if the first table is copied without the details."""
     return [
         _counts_and_worst(cells),
-        *_origin(data, grid, cells),
-        *_scope(data, grid, cells),
+        *_source_notes(data, grid, cells),
+        *_layout_notes(data, grid, cells),
         *(note for flag, note in _FLAG_NOTES.items() if flag in "".join(flags.values())),
-        *_mounts(data, cells),
-        *_wrong_poses(data, cells),
+        *_mount_notes(data, cells),
+        *_wrong_pose_notes(data, cells),
     ]
 
 
 def detail_notes(data: TableData) -> list[str]:
-    def threshold(each: MethodResults) -> str:
-        value = each.method.threshold
+    def percent(value: float | None) -> str:
         return "none" if value is None else f"{format_number(100 * value)}%"
 
-    thresholds = ", ".join(f"{e.label} {threshold(e)}" for e in data.methods)
+    thresholds = ", ".join(f"{e.label} {percent(e.method.threshold)}" for e in data.methods)
     return [
         "n: decoded photos. The interval is a 95% bootstrap over covers. FA, FR: false accepts "
         f"and false rejects; a failed shot is a false reject. Threshold: {thresholds}."
@@ -90,7 +89,7 @@ def _total(cells: Sequence[ResultCell], count: str) -> int:
     return sum(getattr(cell.summary, count) for cell in by_shots.values())
 
 
-def _origin(data: TableData, grid: Grid, cells: Sequence[ResultCell]) -> Iterator[str]:
+def _source_notes(data: TableData, grid: Grid, cells: Sequence[ResultCell]) -> Iterator[str]:
     conditions = [key for cell in cells for key in cell.conditions]
     if any(key.simulated for key in conditions):
         which = "The photos" if "simulated" in grid.fixed else "Photos in the rows that say so"
@@ -110,7 +109,7 @@ def _origin(data: TableData, grid: Grid, cells: Sequence[ResultCell]) -> Iterato
             yield "The method paper is a reduced reimplementation, not the authors' model."
 
 
-def _scope(data: TableData, grid: Grid, cells: Sequence[ResultCell]) -> Iterator[str]:
+def _layout_notes(data: TableData, grid: Grid, cells: Sequence[ResultCell]) -> Iterator[str]:
     if POSE in grid.factors and len(cells) > 1 and grid.standard != UNKNOWN_POSE:
         yield f"A pose is named by how it differs from the standard ({pose_label(grid.standard)})."
     for name, values in grid.pooled.items():
@@ -125,10 +124,10 @@ def _scope(data: TableData, grid: Grid, cells: Sequence[ResultCell]) -> Iterator
         yield "U-BER needs photos of two covers from one condition, which some cells lack."
     if (k := min((cell.summary.u_ber_k or K for cell in cells), default=K)) < K:
         yield f"U-BER rests on fewer than {K} wrong photos in some cells: as few as {k}."
-    yield from _uncounted(data, cells)
+    yield from _uncounted_notes(data, cells)
 
 
-def _uncounted(data: TableData, cells: Sequence[ResultCell]) -> Iterator[str]:
+def _uncounted_notes(data: TableData, cells: Sequence[ResultCell]) -> Iterator[str]:
     if pending := _total(cells, "pending"):
         yield f"{pending:,} shots are still pending."
     whom = "a method, for all methods alike" if len(data.methods) > 1 else "the method"
@@ -138,7 +137,7 @@ def _uncounted(data: TableData, cells: Sequence[ResultCell]) -> Iterator[str]:
         yield "Covers that trained or selected a method are included, which may flatter it."
 
 
-def _mounts(data: TableData, cells: Sequence[ResultCell]) -> Iterator[str]:
+def _mount_notes(data: TableData, cells: Sequence[ResultCell]) -> Iterator[str]:
     examples: dict[str | None, str] = {}
     for key in (key for cell in cells if cell.decoded for key in cell.conditions):
         lens, planned = key.levels, data.planned[key]
@@ -150,7 +149,7 @@ def _mounts(data: TableData, cells: Sequence[ResultCell]) -> Iterator[str]:
     yield from examples.values()
 
 
-def _wrong_poses(data: TableData, cells: Sequence[ResultCell]) -> Iterator[str]:
+def _wrong_pose_notes(data: TableData, cells: Sequence[ResultCell]) -> Iterator[str]:
     wrong = data.wrong_poses
     if wrong and (shots := {o.shot_id for cell in cells for o in cell.decoded} & wrong.keys()):
         yield (

@@ -1,7 +1,8 @@
 """A grid of results as tables: the paper's layout, each cell's details, and paired differences."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,8 +14,8 @@ from lab.tables.labels import UNKNOWN, factor_head, factor_label, pose_head, sho
 from lab.tables.layout import POSE, CellKey, TableLayout, arrange
 from lab.tables.output.table import Cell, Table, format_cell
 
-_Column = tuple[tuple[str, ...], Callable[[ResultCell], Cell]]
 _RARE_COUNTS = ("pending", "undecoded", "excluded", "left_out", "duplicates")
+_APART_IN_TOTALS = tuple(map(factor_head, ("simulated", "corners", "method")))
 _WITH_EXCLUDED = {"BER": "ber", "FA": "false_accepts", "FR": "false_rejects"}
 
 
@@ -38,26 +39,16 @@ class ResultGrid:
         return {key: difference([pairs]) for key, pairs in self._pairs.items()}
 
     def tables(self) -> list[Table]:
-        return [self._overview(), self._details(), *([self._paired()] if self._pairs else [])]
+        """Return the overview, the details and, for several methods, the paired differences."""
+        tables = [self._overview(), self._details(), *([self._paired()] if self._pairs else [])]
+        if self.grid.fixed.get("simulated"):
+            return [replace(table, simulated=True) for table in tables]
+        if any(cell.summary.simulated for cell in self.cells.values()):
+            return [replace(t, caption=f"Partly SIMULATED. {t.caption}") for t in tables]
+        return tables
 
     def label(self, name: str, value: Any) -> str:
         return short_pose(value, self.grid.standard) if name == POSE else factor_label(name, value)
-
-    def _table(
-        self,
-        caption: str,
-        heads: Sequence[Sequence[str]],
-        rows: Sequence[Sequence[Cell]],
-        table_notes: Sequence[str],
-        *,
-        label_columns: int,
-        rules: Sequence[int],
-    ) -> Table:
-        simulated = [cell.summary.simulated for cell in self.cells.values()]
-        throughout = bool(self.grid.fixed.get("simulated"))
-        if any(simulated) and not throughout:
-            caption = f"Partly SIMULATED. {caption}"
-        return Table(caption, heads, rows, table_notes, label_columns, rules, throughout)
 
     def _overview(self) -> Table:
         grid = self.grid
@@ -73,8 +64,8 @@ class ResultGrid:
             values: list[Cell] = [*map(self.label, row_factors, row)]
             if with_fidelity:
                 values += _fidelity([self.cells[key] for key in keys if key in self.cells])
-            rows.append(values + [entry for key in keys for entry in self._two_rates(key)])
-        return self._table(
+            rows.append(values + [rate for key in keys for rate in self._two_rates(key)])
+        return Table(
             notes.caption(self.data, grid),
             heads,
             rows,
@@ -85,11 +76,9 @@ class ResultGrid:
 
     def _column_head(self, value: Any) -> tuple[str, ...]:
         name = self.grid.factors[-1]
-        if name == POSE:
-            return (
-                () if self.grid.columns == [UNKNOWN_POSE] else pose_head(value, self.grid.standard)
-            )
-        return name.capitalize(), factor_label(name, value)
+        if name != POSE:
+            return name.capitalize(), factor_label(name, value)
+        return () if self.grid.columns == [UNKNOWN_POSE] else pose_head(value, self.grid.standard)
 
     def _two_rates(self, key: CellKey) -> list[Cell]:
         if key not in self.cells:
@@ -110,42 +99,34 @@ class ResultGrid:
     def _details(self) -> Table:
         cells, flags = list(self.cells.values()), "".join(self.flags.values())
 
-        def summary_field(name: str) -> Callable[[ResultCell], Cell]:
-            return lambda cell: getattr(cell.summary, name)
+        def column(field: str) -> list[Cell]:
+            return [getattr(cell.summary, field) for cell in cells]
 
-        counts = ["n", "failed", "retakes"]
-        counts += [name for name in _RARE_COUNTS if any(map(summary_field(name), cells))]
-        columns: list[_Column] = [
-            ((name.replace("_", " "),), summary_field(name)) for name in counts
-        ]
-        columns += [
-            (("BER",), summary_field("ber")),
-            (("interval",), lambda cell: _range(*cell.bounds, "–")),
-            (("U-BER",), summary_field("u_ber")),
-            (("closest wrong", "BER"), summary_field("closest_wrong")),
-            (("closest wrong", "pairs"), summary_field("wrong_pairs")),
-            (("FA",), summary_field("false_accepts")),
-            (("FR",), summary_field("false_rejects")),
-        ]
-        if "excluded" in counts:
-            columns += [
-                (("with excluded", head), summary_field(f"{name}_with_excluded"))
-                for head, name in _WITH_EXCLUDED.items()
-            ]
-        extras: dict[str, _Column] = {
-            "c": (("covers",), lambda cell: len(cell.covers)),
-            "s": (("width (mm)",), _widths),
-            "r": (("route",), lambda cell: ", ".join(sorted(r or UNKNOWN for r in cell.routes))),
+        counts = ["n", "failed", "retakes", *(name for name in _RARE_COUNTS if any(column(name)))]
+        columns: dict[str | tuple[str, str], list[Cell]] = {
+            **{name.replace("_", " "): column(name) for name in counts},
+            "BER": column("ber"),
+            "interval": [_range(*cell.bounds, "–") for cell in cells],
+            "U-BER": column("u_ber"),
+            ("closest wrong", "BER"): column("closest_wrong"),
+            ("closest wrong", "pairs"): column("wrong_pairs"),
+            "FA": column("false_accepts"),
+            "FR": column("false_rejects"),
         }
-        columns += [column for flag, column in extras.items() if flag in flags]
+        if "excluded" in counts:
+            for head, name in _WITH_EXCLUDED.items():
+                columns["with excluded", head] = column(f"{name}_with_excluded")
+        if "c" in flags:
+            columns["covers"] = [len(cell.covers) for cell in cells]
+        if "s" in flags:
+            columns["width (mm)"] = [_widths(cell) for cell in cells]
+        if "r" in flags:
+            columns["route"] = [", ".join(sorted(r or UNKNOWN for r in c.routes)) for c in cells]
         heads, labels = self._labels(list(self.cells))
-        return self._table(
+        return Table(
             "Each cell in detail (rates in %).",
-            [*heads, *(head for head, _ in columns)],
-            [
-                [*label, *(read(cell) for _, read in columns)]
-                for label, cell in zip(labels, cells, strict=True)
-            ],
+            [*heads, *columns],
+            [[*label, *values] for label, *values in zip(labels, *columns.values(), strict=True)],
             notes.detail_notes(self.data),
             label_columns=len(heads),
             rules=_rules(list(self.cells)),
@@ -158,28 +139,22 @@ class ResultGrid:
             [*label, *_difference(found)]
             for label, found in zip(labels, self.differences.values(), strict=True)
         ]
-        kept = [n for n, name in enumerate(factors) if name in ("simulated", "corners", "method")]
-        strata = defaultdict(list)
+        # A total row adds up the cells that differ only in factors which may be pooled.
+        totals = defaultdict(list)
         for key, pairs in self._pairs.items():
-            strata[tuple(key[n] for n in kept)].append(pairs)
-        for stratum, parts in strata.items():
-            named = {
-                factor_head(factors[n]): self.label(factors[n], value)
-                for n, value in zip(kept, stratum, strict=True)
-            }
+            named = {factor_head(n): self.label(n, v) for n, v in zip(factors, key, strict=True)}
+            totals[tuple(named[h] if h in _APART_IN_TOTALS else "all" for h in heads)].append(pairs)
+        for total, parts in totals.items():
             if len(parts) > 1 and not self._repeats_photos:
-                rows.append(
-                    [*(named.get(h, "all") for h in heads), *_difference(difference(parts))]
-                )
+                rows.append([*total, *_difference(difference(parts))])
         embeds = any(each.marks is not None for each in self.data.methods)
-        same = (
-            "captures, or the same cover and pose where a method embeds" if embeds else "captures"
-        )
-        return self._table(
+        or_same_cover = ", or the same cover and pose where a method embeds" if embeds else ""
+        note = f"On the same captures{or_same_cover}."
+        return Table(
             f"Paired differences in BER from {self.reference} (percentage points).",
             [*heads, "pairs", "BER", f"BER of {self.reference}", "difference", "95% interval"],
             rows,
-            [f"On the same {same}. A lower BER is a gain only if U-BER stays near 50%."],
+            [f"{note} A lower BER is a gain only if U-BER stays near 50%."],
             label_columns=len(heads),
             rules=[len(labels)] if len(rows) > len(labels) else [],
         )
