@@ -1,6 +1,8 @@
 """A table as Python sees it: its records, and its HTML for a notebook."""
 
 import shutil
+import subprocess
+import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -77,5 +79,15 @@ def test_an_unknown_kind_format_or_level_is_refused_with_the_choices(lab):
         TableLayout("swep")
     with pytest.raises(LabError, match="text, markdown, latex, csv, json"):
         table_set(lab).render("word")
-    with pytest.raises(LabError, match="has left. They have: 0°, 30°"):
+    with pytest.raises(LabError, match=r"has left\. They have: 0°, 30°"):
         table_set(lab, only={"pan": ["left"]})
+
+
+def test_a_table_of_a_decoded_run_needs_no_torch(lab):
+    assert cli("decode", "old", "--lab", lab).status == 0
+    command = [sys.executable, "-X", "importtime", "-m", "lab", "table", "old", "--lab", lab]
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
+    assert "method paper" in done.stdout
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "numpy" in imported
+    assert "torch" not in imported
