@@ -65,7 +65,7 @@ class Catalog:
             raise
 
     def _open(self, create: bool) -> None:
-        # Asked first: another process may be creating the lab, and it stores files last.
+        # This is tested first: a process that is creating the lab stores its files last.
         create = create and not refusals.was_a_lab(self.folder)
         if refusals.has_database(self.folder):
             if self.copy is None and not self._can_write():
@@ -96,7 +96,7 @@ class Catalog:
         return True
 
     def require_writable(self) -> None:
-        """Refuse a read-only lab. Call it before work whose outcome must be kept."""
+        """Refuse a read-only lab. Call it before work whose result must be stored."""
         if self.read_only:
             raise CapturesError(
                 f"{self.folder} is read-only or its disk is full, and this command must write to "

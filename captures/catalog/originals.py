@@ -1,4 +1,4 @@
-"""Which covers are true copies of each other. The stored `picture_id` also joins look-alikes."""
+"""Finding the covers that are copies of each other. `picture_id` also joins look-alikes."""
 
 import hashlib
 import json
@@ -33,17 +33,17 @@ def original_ids(catalog: Catalog, run_ids: Sequence[int]) -> dict[int, int]:
     numbers: dict[int, int] = {}
     for covers in (covers for covers in alike.values() if len(covers) > 1):
         try:
-            found = _originals(catalog, covers)
+            found = _find_originals(catalog, covers)
         except CapturesError:
-            # A damaged cover stands alone: that can add wrong pairs, but never hides one.
-            whole = {key: sha256 for key, sha256 in covers.items() if _opens(catalog, key)}
-            found = {key: key for key in covers} | _originals(catalog, whole)
+            # A damaged cover counts as unique. That can add wrong pairs, but never hides one.
+            intact = {key: sha256 for key, sha256 in covers.items() if _opens(catalog, key)}
+            found = {key: key for key in covers} | _find_originals(catalog, intact)
         if len(set(found.values())) > 1:
             numbers |= found
     return numbers
 
 
-def _originals(catalog: Catalog, covers: dict[int, str]) -> dict[int, int]:
+def _find_originals(catalog: Catalog, covers: dict[int, str]) -> dict[int, int]:
     """Compare covers, given with their hashes. The answer is cached with the wrong pairs."""
     ids = list(covers)
     digest = hashlib.sha256(f"copies {_VERSION} {list(covers.values())}".encode()).hexdigest()
@@ -52,7 +52,7 @@ def _originals(catalog: Catalog, covers: dict[int, str]) -> dict[int, int]:
         catalog,
         digest,
         lambda: {"copies": find_copies(pictures)},
-        lambda data: {key: ids[place] for key, place in zip(ids, data["copies"], strict=True)},
+        lambda data: {key: ids[index] for key, index in zip(ids, data["copies"], strict=True)},
     )
 
 

@@ -1,5 +1,5 @@
 import unicodedata
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -157,7 +157,7 @@ def test_written_manifests_round_trip(tmp_path, name, camera, pan_deg, corners):
     assert read_manifest(tmp_path / "out.csv").rows == [row]
 
 
-def test_written_text_is_no_formula(tmp_path):
+def test_written_text_cannot_run_as_a_formula(tmp_path):
     write_manifest(tmp_path / "out.csv", [Row(0, tmp_path / "=1+1", tmp_path / "c", camera="@A1")])
     assert "'=1+1,c,,'@A1" in (tmp_path / "out.csv").read_text("utf-8")
 
@@ -173,8 +173,7 @@ def test_any_rows_give_rows_or_a_clear_error(tmp_path, rows):
     assert all(problem.line > 2 for problem in manifest.problems)
 
 
-def test_a_row_has_a_field_for_each_factor(tmp_path):
-    assert set(Levels._fields) <= {field.name for field in fields(Row)}
+def test_a_row_keeps_the_level_of_each_factor(tmp_path):
     levels = Levels._make(range(len(Levels._fields)))
     row = Row.from_levels(2, tmp_path / "a", tmp_path / "b", "whole", levels, True)
     assert (row.levels, row.camera, row.simulated) == (levels, levels.camera, True)

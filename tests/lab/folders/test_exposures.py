@@ -43,7 +43,7 @@ def counting(folder):
     return [tuple(row.values()) for row in query(folder / "lab", COUNTING)]
 
 
-def test_housekeeping_is_skipped_in_silence_and_the_order_is_natural(tmp_path, caplog):
+def test_system_files_are_skipped_without_a_warning_and_the_order_is_natural(tmp_path, caplog):
     folders = ["@eaDir/2.jpg", ".@__thumb", "#recycle", "$RECYCLE.BIN", "__MACOSX", ".stversions"]
     files = [f"{folder}/x.jpg" for folder in [*folders, "A Previews.lrdata", "b/@Recycle"]]
     files += ["._2.jpg", "Thumbs.db", "MVI_1.THM", "2.jpg_original", "SYNOPHOTO_THUMB_M.jpg"]
@@ -91,7 +91,7 @@ def test_the_files_of_one_exposure_are_listed_once(tmp_path, original, other):
     assert names(list_exposures(tmp_path), tmp_path) == [original]
 
 
-def test_like_names_do_not_join_different_photos(tmp_path):
+def test_similar_names_do_not_join_different_photos(tmp_path):
     files = {"a.jpg": PHOTO, "a.png": encode(builtin_cover(1, 256), "PNG")}
     files |= {"b.dng": dng(COVER, second=30), "b.jpg": PHOTO}
     files |= {"pan30/1.jpg": PHOTO, "pan45/1.jpg": PHOTO, "pan60/1.dng": RAW}
@@ -158,7 +158,7 @@ def test_a_draft_has_one_row_for_each_exposure(tmp_path):
     assert "chat/a.jpg (of z.jpg)" in done.err
 
 
-def test_a_draft_doubts_between_slides_with_one_background(tmp_path):
+def test_slides_with_one_background_are_doubtful_in_a_draft(tmp_path):
     files = {}
     for word in ("yes", "no"):
         slide = Image.fromarray(COVER)

@@ -103,7 +103,7 @@ def test_cropped_photos_are_whole_only_if_the_user_says_so(tmp_path):
         ]
 
 
-def test_real_photos_meet_their_covers(data, tmp_path):
+def test_real_photos_are_matched_to_their_covers(data, tmp_path):
     truth = read_manifest(data / "handheld/pairs.csv").rows[::4]
     (tmp_path / "photos").mkdir()
     for number, row in enumerate(truth):
@@ -152,7 +152,7 @@ def test_patterns(pattern, path, labels):
 
 
 @given(st.text("ab .+(é", min_size=1), st.integers(-899, 899))
-def test_what_a_path_was_made_from_comes_back(camera, tenths):
+def test_the_levels_written_into_a_path_are_read_back(camera, tenths):
     labels = PathPattern("{camera}/*_{pan_deg}").labels(f"{camera}/x_{tenths / 10}.jpg")
     assert labels == {"camera": camera, "pan_deg": tenths / 10}
 

@@ -24,7 +24,7 @@ def decode(lab, *extra, name="old", method="pdq"):
     return cli("decode", name, "--method", method, "--lab", lab, "--json", *extra).json
 
 
-def test_importing_twice_adds_nothing_and_the_lab_stands_alone(tmp_path, lab):
+def test_importing_twice_adds_nothing_and_the_source_files_may_be_deleted(tmp_path, lab):
     manifest = write_pairs(tmp_path / "in", 3)
     assert import_(manifest, lab).json["added"] == 3
     again = import_(manifest, lab)

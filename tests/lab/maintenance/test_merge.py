@@ -72,7 +72,7 @@ def test_a_damaged_catalog_is_not_merged(lab, joined):
     assert (merge(lab, joined).status, count(joined, "files")) == (2, 0)
 
 
-def test_models_tables_and_reports_come_along_and_replace_nothing(tmp_path, joined):
+def test_models_tables_and_reports_are_copied_and_replace_nothing(tmp_path, joined):
     lab = released(tmp_path / "lab")
     imported(joined, "OLD", n=1, first=9)
     write(joined / "models" / "Tuned.safetensors", b"another model")

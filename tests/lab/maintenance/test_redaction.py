@@ -152,7 +152,7 @@ def test_a_retake_reads_the_secrets_again_and_nothing_else(tmp_path):
     assert not leaks(tmp_path / "lab", changed.err)
 
 
-def test_a_run_goes_on_without_notify_if_the_bench_file_is_gone(tmp_path):
+def test_a_run_resumes_without_notify_if_the_bench_file_is_gone(tmp_path):
     start(tmp_path, NOTIFY + SCREEN + PLAIN)
     (tmp_path / "sent").unlink()
     (tmp_path / "bench.toml").unlink()
@@ -162,7 +162,7 @@ def test_a_run_goes_on_without_notify_if_the_bench_file_is_gone(tmp_path):
     assert not (tmp_path / "sent").exists()
 
 
-def test_a_released_run_goes_on_without_its_file_and_its_copy_loses_the_secrets(tmp_path):
+def test_a_released_run_resumes_without_its_file_and_its_copy_loses_the_secrets(tmp_path):
     start(tmp_path, NOTIFY + SCREEN + CARELESS)
     store_as_released(tmp_path)
     away = (tmp_path / "bench.toml").rename(tmp_path / "away")

@@ -114,7 +114,7 @@ def test_photos_find_their_shots_in_any_order_and_format(folder, photos):
 
 
 @pytest.mark.parametrize("order", [(1, 2), (2, 1)])
-def test_the_last_try_counts_whichever_is_imported_first(folder, order):
+def test_the_last_attempt_counts_whichever_is_imported_first(folder, order):
     for number in order:
         import_photos(folder, {f"IMG_{number}.jpg": snap(frames(folder)[0], seed=number)})
     assert counting(folder)[0] == "IMG_2.jpg"
@@ -145,7 +145,7 @@ def test_one_exposure_is_one_capture_in_any_order(folder, photos, first):
     assert cli("catalog", "check", "--lab", folder / "lab").status == 0
 
 
-def test_a_later_try_at_a_smaller_size_is_a_retake_and_is_flagged(folder, photos):
+def test_a_later_attempt_at_a_smaller_size_is_a_retake_and_is_flagged(folder, photos):
     files = {"b.jpg": camera_jpeg(decode(photos[0])), "c.jpg": photos[1]}
     files["a.jpg"] = camera_jpeg(decode(shrunk(photos[0], 500)), second=9)
     done = import_photos(folder, files)
@@ -179,7 +179,7 @@ def test_a_shot_without_a_usable_photo_fails_until_it_is_shown_again(folder, pho
 
 
 @pytest.mark.posix("Ctrl-C as a signal")
-def test_a_stopped_slideshow_goes_on_where_it_was(tmp_path, photos):
+def test_a_stopped_slideshow_resumes_where_it_was(tmp_path, photos):
     write_plan(tmp_path, top="count = 3")
     write(tmp_path, f"[displays.d]\n{SCREEN}")
     with slideshow(tmp_path) as show:
@@ -209,6 +209,13 @@ def test_a_plan_that_does_not_fit_the_slideshow_is_refused(folder, old, new, rea
     plan.write_text(plan.read_text().replace(old, new))
     done = cli("slideshow", plan, "--bench", folder / "bench.toml", "--lab", folder / "lab")
     assert (done.status, reason in done.err) == (2, True)
+
+
+@pytest.mark.parametrize("seconds", [0, 3601, "nan"])
+def test_a_timer_out_of_range_is_refused(folder, seconds):
+    files = folder / "trial.toml", "--bench", folder / "bench.toml", "--lab", folder / "lab"
+    done = cli("slideshow", *files, "--every", seconds)
+    assert (done.status, "at most 3600 seconds" in done.err) == (2, True)
 
 
 @pytest.mark.parametrize(("name", "reason"), [("trial", "no photo"), ("other", "no slideshow")])
