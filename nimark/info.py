@@ -1,5 +1,8 @@
 """A model's threshold, validation results and origin, which are saved with its weights."""
 
+from collections.abc import Iterable
+from typing import Self
+
 from pydantic import ConfigDict, Field, JsonValue
 
 from nimark.recipe import Frozen
@@ -20,3 +23,14 @@ class Info(Frozen):
     simulated: bool = False
     seen_covers: tuple[str, ...] = Field(default=(), repr=False)
     provenance: dict[str, JsonValue] = Field(default_factory=dict)
+
+    def extended(
+        self, seen_covers: Iterable[str], *, simulated: bool = False, **provenance: JsonValue
+    ) -> Self:
+        """Return a copy that also records these covers, and these entries of `provenance`."""
+        changes = {
+            "seen_covers": tuple(sorted({*self.seen_covers, *seen_covers})),
+            "simulated": self.simulated or simulated,
+            "provenance": self.provenance | provenance,
+        }
+        return self.model_copy(update=changes)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -23,6 +23,7 @@ from lab.cli.options import (
 if TYPE_CHECKING:
     from captures.catalog import Catalog
     from captures.catalog.runs import Run
+    from lab.training.output import Output
 
 ValOption = Annotated[
     Path | None,
@@ -49,12 +50,12 @@ def _open_runs(lab: Path, names: Sequence[str]) -> Iterator[tuple["Catalog", lis
         yield catalog, [get_run(catalog, name) for name in dict.fromkeys(names)]
 
 
-def _print(result: Any, as_json: bool) -> None:
-    # The extra processes of torchrun have no result.
-    if result and as_json:
-        print_json(asdict(result))
-    elif result:
-        print(result)
+def _print(output: "Output | None", as_json: bool) -> None:
+    # The extra processes of torchrun have no output.
+    if output and as_json:
+        print_json(output.data)
+    elif output:
+        print(output.text)
 
 
 def train(
@@ -77,13 +78,11 @@ def train(
     from lab.training.recipes import read_recipe
     from lab.training.train import estimate_training, train_to_file
 
-    settings, seen = read_recipe(recipe, seed), chosen_on or ()
+    settings = read_recipe(recipe, seed)
     if dry_run:
         _print(estimate_training(settings, folder, val, device), as_json)
     else:
-        _print(
-            train_to_file(settings, folder, out, val=val, chosen_on=seen, device=device), as_json
-        )
+        _print(train_to_file(settings, folder, out, val, chosen_on or (), device), as_json)
 
 
 @factor_filters
@@ -122,7 +121,10 @@ def finetune(
             photometry=photometry,
             device=device,
         )
-    _print(report, as_json)
+    if report and as_json:
+        print_json(asdict(report))
+    elif report:
+        print(report)
 
 
 def evaluate(
@@ -188,8 +190,7 @@ def fit_noise(
     from lab.training.fit_noise import fit_to_file
 
     with _open_runs(lab, names) as (catalog, runs):
-        fit = fit_to_file(catalog, runs, where, out, count, int(size_px), device)
-    _print(fit, as_json)
+        _print(fit_to_file(catalog, runs, where, out, count, int(size_px), device), as_json)
 
 
 def ablate(
@@ -222,11 +223,8 @@ def ablate(
     from lab.training.ablation.variants import list_variants
     from lab.training.recipes import read_recipe
 
-    format = "json" if as_json else format
     variants = list_variants(read_recipe(recipe), noise or (), only or ())
     with _open_runs(lab, run) as (catalog, runs):
         ablation = Ablation(catalog, runs, variants, seeds, folder, val, device)
-        if dry_run:
-            _print(ablation.estimate(), format == "json")
-        else:
-            print(ablation.run(format))
+        output = ablation.estimate() if dry_run else ablation.run(format)
+    _print(output, as_json or format == "json")

@@ -16,7 +16,6 @@ from captures.photo import read_photo
 from lab.data.covers import list_pictures
 from lab.errors import LabError
 from lab.progress import progress_bar
-from nimark.pictures import as_float
 from nimark.recipe import Recipe
 from rigs.protocols import Pixels
 from rigs.virtual.covers import builtin_cover
@@ -46,11 +45,6 @@ class TrainingCovers(NamedTuple):
     train: Tensor
     validation: Tensor
     seen: tuple[str, ...]
-
-
-def as_batch(pixels: Pixels) -> Tensor:
-    """Turn one picture (H, W, 3) into floats (1, 3, H, W)."""
-    return as_float(torch.tensor(pixels).permute(2, 0, 1)[None].contiguous())
 
 
 def gather_covers(recipe: Recipe, folder: Path, val: Path | None) -> TrainingCovers:

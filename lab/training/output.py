@@ -1,10 +1,11 @@
-"""Writing a weights file: one process at a time, and messages from the main process only."""
+"""What a training leaves behind: a weights file, written by one process, and a report."""
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -13,6 +14,13 @@ from captures.store import remove_leftover
 from lab.errors import LabError
 from lab.progress import note
 from nimark.training.processes import ProcessGroup, join_process_group
+
+
+class Output(NamedTuple):
+    """A command's result as JSON data and as text."""
+
+    data: dict[str, Any]
+    text: str
 
 
 @contextmanager
@@ -44,11 +52,6 @@ def weights_lock(out: Path, busy: str, *, wait: bool = False) -> Iterator[None]:
         if os.path.exists(out):  # noqa: PTH110 - Path.exists raises for a name that is too long
             with suppress(OSError):
                 Path(lock.lock_file).unlink()
-
-
-def add_seen_covers(model: nimark.Model, fingerprints: Iterable[str]) -> None:
-    seen = tuple(sorted({*model.info.seen_covers, *fingerprints}))
-    model.info = model.info.model_copy(update={"seen_covers": seen})
 
 
 def save_weights(model: nimark.Model, out: Path, *state_paths: Path) -> None:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import InitVar, dataclass
 from pathlib import Path
 
 import nimark
@@ -11,67 +10,30 @@ from lab.errors import LabError
 from lab.formatting import format_duration
 from lab.progress import Bar, note, progress_bar
 from lab.training.covers import folder_fingerprints, gather_covers
-from lab.training.output import add_seen_covers, save_weights, training_processes, weights_lock
+from lab.training.output import Output, save_weights, training_processes, weights_lock
 from nimark.recipe import Recipe
 from nimark.training import stages
 
 _log = logging.getLogger(__name__)
 
 
-@dataclass
-class TrainingEstimate:
-    stages_s: dict[str, float]
-    total_s: float
-
-    def __str__(self) -> str:
-        times_s = self.stages_s | {"In all": self.total_s}
-        return "\n".join(f"{name}: about {format_duration(s)}" for name, s in times_s.items())
-
-
-@dataclass
-class TrainingReport:
-    """The keys of `train --json`. Rates are in percent, on the validation covers."""
-
-    path: str
-    hash: str
-    key_hash: str
-    threshold: float
-    closest_wrong: float
-    mean_wrong: float
-    clean_ber: float
-    wrong_pairs: int
-    false_accepts: InitVar[int]
-
-    def __post_init__(self, false_accepts: int) -> None:
-        self._false_accepts = false_accepts
-
-    def __str__(self) -> str:
-        return (
-            f"Wrote {self.path}. Give that path to --method.\n"
-            f"BER on clean validation covers: {self.clean_ber:.2f}%\n"
-            f"Wrong pairs: {self.wrong_pairs:,}, mean {self.mean_wrong:.2f}%, "
-            f"closest {self.closest_wrong:.2f}%\n"
-            f"Threshold: {self.threshold:.2f}%, which accepts {self._false_accepts:,} of them"
-        )
-
-
-def estimate_training(
-    recipe: Recipe, folder: Path, val: Path | None, device: str
-) -> TrainingEstimate:
+def estimate_training(recipe: Recipe, folder: Path, val: Path | None, device: str) -> Output:
     picked = nimark.pick_device(device)
     stages_s = stages.estimate_s(recipe, gather_covers(recipe, folder, val).train, picked)
-    return TrainingEstimate(stages_s, sum(stages_s.values()))
+    total_s = sum(stages_s.values())
+    times_s = stages_s | {"In all": total_s}
+    text = "\n".join(f"{name}: about {format_duration(time_s)}" for name, time_s in times_s.items())
+    return Output({"stages_s": stages_s, "total_s": total_s}, text)
 
 
 def train_to_file(
     recipe: Recipe,
     folder: Path,
     out: Path,
-    *,
-    val: Path | None = None,
-    chosen_on: Sequence[Path] = (),
-    device: str = "auto",
-) -> TrainingReport | None:
+    val: Path | None,
+    chosen_on: Sequence[Path],
+    device: str,
+) -> Output | None:
     """Train, or resume an interrupted call. The extra processes of `torchrun` get None."""
     state_path = out.with_name(f"{out.name}.resume")
     with training_processes(device) as group, ExitStack() as stack:
@@ -94,20 +56,31 @@ def train_to_file(
         )
         if not group.is_main:
             return None
-        add_seen_covers(model, [*covers.seen, *also_seen])
-        provenance = model.info.provenance | {
-            "training_covers": len(covers.train),
-            "validation_covers": len(covers.validation),
-            "generated_seeds": [recipe.generated_seeds.start, recipe.generated_seeds.stop],
-        }
-        info = model.info = model.info.model_copy(update={"provenance": provenance})
+        model.info = model.info.extended(
+            [*covers.seen, *also_seen],
+            training_covers=len(covers.train),
+            validation_covers=len(covers.validation),
+            generated_seeds=[recipe.generated_seeds.start, recipe.generated_seeds.stop],
+        )
         save_weights(model, out, state_path)
+    return _describe(model, out)
+
+
+def _describe(model: nimark.Model, out: Path) -> Output:
+    info = model.info
     if info.clean_ber or info.false_accepts:
         _log.warning("this model misreads clean covers or accepts wrong ones. Do not rely on it.")
     rates = info.model_dump(include={"threshold", "closest_wrong", "mean_wrong", "clean_ber"})
     percent = {name: 100 * rate for name, rate in rates.items()}
-    counts = info.model_dump(include={"wrong_pairs", "false_accepts"})
-    return TrainingReport(str(out), model.hash, model.key_hash, **percent, **counts)
+    names = {"path": str(out), "hash": model.hash, "key_hash": model.key_hash}
+    return Output(
+        names | percent | {"wrong_pairs": info.wrong_pairs},
+        f"Wrote {out}. Give that path to --method.\n"
+        f"BER on clean validation covers: {info.clean_ber:.2%}\n"
+        f"Wrong pairs: {info.wrong_pairs:,}, mean {info.mean_wrong:.2%}, "
+        f"closest {info.closest_wrong:.2%}\n"
+        f"Threshold: {info.threshold:.2%}, which accepts {info.false_accepts:,} of them",
+    )
 
 
 class _StageBars:

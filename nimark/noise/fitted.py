@@ -76,7 +76,7 @@ def fit_noise(
     origin: Origin,
     *,
     device: str | torch.device = "cpu",
-    progress: Callable[[int], None] = lambda done: None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> FittedNoise:
     """Fit to aligned square pairs (N, 3, S, S). Nothing finer than their size is learnt."""
     check_pictures(covers, "covers")
@@ -88,7 +88,7 @@ def fit_noise(
     for start in range(0, len(covers), size):
         pair = (as_float(each[start : start + size].to(device)) for each in (covers, photos))
         parts.append(_fit(*pair))
-        progress(min(start + size, len(covers)))
+        progress(min(start + size, len(covers)), len(covers))
     return FittedNoise({name: torch.cat([p[name] for p in parts]).cpu() for name in SHAPES}, origin)
 
 
@@ -107,9 +107,8 @@ def _fit(covers: Tensor, photos: Tensor) -> dict[str, Tensor]:
         optimiser.step()
         decay.step()
     parameters = {name: unit.detach() * _SCALES[name] for name, unit in units.items()}
-    return parameters | {
-        "residue": measure_residue(photos - distort(covers, parameters).clamp(0, 1))
-    }
+    residue = measure_residue(photos - distort(covers, parameters).clamp(0, 1))
+    return parameters | {"residue": residue}
 
 
 def _tone_penalty(tone: Tensor) -> Tensor:
@@ -137,7 +136,7 @@ def load_fitted(path: Path) -> FittedNoise:
 
 
 def inherit_origins(info: Info, layers: Iterable[FittedNoise]) -> Info:
-    """Add the layers' seen covers to a model's, and fingerprint it as simulated if a layer is."""
+    """Add the layers' seen covers to a model's, and mark it as simulated if a layer is."""
     listed = list(layers)
     if not listed:
         return info
@@ -145,13 +144,6 @@ def inherit_origins(info: Info, layers: Iterable[FittedNoise]) -> Info:
         {"hash": layer.hash, **layer.origin.model_dump(mode="json", exclude={"seen_covers"})}
         for layer in listed
     ]
-    seen = {
-        *info.seen_covers,
-        *(fingerprint for layer in listed for fingerprint in layer.origin.seen_covers),
-    }
-    inherited = {
-        "simulated": info.simulated or any(layer.origin.simulated for layer in listed),
-        "seen_covers": tuple(sorted(seen)),
-        "provenance": info.provenance | {"noise_layers": records},
-    }
-    return info.model_copy(update=inherited)
+    seen = (each for layer in listed for each in layer.origin.seen_covers)
+    simulated = any(layer.origin.simulated for layer in listed)
+    return info.extended(seen, simulated=simulated, noise_layers=records)

@@ -37,11 +37,9 @@ class Batches:
         return small, stretch(photos, recipe.restorer.size_px), messages
 
     def _cover_indices(self, stage: str, step: int) -> Tensor:
-        count, batch = len(self._covers), self._recipe.batch
+        count, batch, seed = len(self._covers), self._recipe.batch, self._recipe.seed
         first, start = divmod(step * batch, count)
         epochs = range(first, first + (start + batch - 1) // count + 1)
-        generators = (
-            seeded_generator(self._recipe.seed, stage, "epoch", epoch) for epoch in epochs
-        )
+        generators = (seeded_generator(seed, stage, "epoch", epoch) for epoch in epochs)
         order = torch.cat([torch.randperm(count, generator=each) for each in generators])
         return order[start : start + batch]

@@ -142,6 +142,7 @@ def _trainer(model: Model, stage: _Stage, batches: Batches, group: ProcessGroup)
 
 
 def _identity(recipe: Recipe, covers: Tensor) -> str:
+    """Hash all that decides the weights, so that only the same call resumes a state file."""
     # Accumulation changes only the memory used, so it may be raised after running out.
     digest = hashlib.sha256(recipe.model_dump_json(exclude={"accumulate"}).encode())
     digest.update(covers.contiguous().numpy().data)

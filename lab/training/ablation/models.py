@@ -15,7 +15,7 @@ import nimark
 from lab.progress import note, progress_bar
 from lab.training.ablation.variants import first_stage
 from lab.training.covers import TrainingCovers
-from lab.training.output import add_seen_covers, save_weights, weights_lock
+from lab.training.output import save_weights, weights_lock
 from nimark.noise import fitted_layers
 from nimark.recipe import Recipe
 from nimark.training import stages
@@ -78,5 +78,5 @@ class ModelStore:
                 stage1_from=stage1,
                 report=lambda step: bar(step.done, step.steps, step.stage),
             )
-        add_seen_covers(model, self._covers.seen)
+        model.info = model.info.extended(self._covers.seen)
         save_weights(model, path, state_path)

@@ -16,7 +16,7 @@ _STUDENT = {1: 12.71, 2: 4.31, 3: 3.19, 4: 2.78, 5: 2.58, 7: 2.37, 9: 2.27, 14: 
 
 
 @dataclass(frozen=True)
-class VariantStatistics:
+class SeedStats:
     """Rates in percent: means over seeds, except that `closest_wrong` is the lowest."""
 
     ber: float | None
@@ -48,7 +48,7 @@ def difference_over_seeds(differences: ArrayLike, covers: ArrayLike) -> Interval
     )
 
 
-def combine(summaries: Sequence[Summary], difference: Interval | None) -> VariantStatistics:
+def combine(summaries: Sequence[Summary], difference: Interval | None) -> SeedStats:
     """Combine the summaries of a variant's seeds. A reference has no `difference`."""
 
     def values(name: str) -> list[float]:
@@ -61,7 +61,7 @@ def combine(summaries: Sequence[Summary], difference: Interval | None) -> Varian
         return float(np.std(values(name), ddof=1)) if len(values(name)) > 1 else None
 
     change, low, high = difference or (None, None, None)
-    return VariantStatistics(
+    return SeedStats(
         mean("ber"),
         deviation("ber"),
         mean("u_ber"),

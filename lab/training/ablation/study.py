@@ -1,7 +1,7 @@
 """Training every variant with every seed, and scoring all on the same captures."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import nimark
@@ -18,22 +18,8 @@ from lab.training.ablation.models import ModelStore
 from lab.training.ablation.tables import Trial, render_ablation
 from lab.training.ablation.variants import Variant
 from lab.training.covers import gather_covers
+from lab.training.output import Output
 from nimark.noise import fitted_layers
-
-
-@dataclass
-class AblationEstimate:
-    variants: list[str]
-    seeds: list[int]
-    missing: int
-    total_s: float
-
-    def __str__(self) -> str:
-        total = len(self.variants) * len(self.seeds)
-        return (
-            f"Variants: {', '.join(self.variants)}\n"
-            f"{self.missing} of {total} models to train: about {format_duration(self.total_s)}"
-        )
 
 
 class Ablation:
@@ -68,14 +54,19 @@ class Ablation:
         self._require_unseen_covers()
         self._models = ModelStore(catalog.folder / "ablations", self._covers, picked)
 
-    def estimate(self) -> AblationEstimate:
+    def estimate(self) -> Output:
         """Count the models that are not trained yet, and estimate the time of their steps."""
         names = [variant.name for variant in self._variants]
         recipes = [recipe for _, recipe in self._plan]
         missing = sum(not self._models.path(recipe).exists() for recipe in recipes)
-        return AblationEstimate(names, self._seeds, missing, self._models.estimate_s(recipes))
+        total_s = self._models.estimate_s(recipes)
+        return Output(
+            {"variants": names, "seeds": self._seeds, "missing": missing, "total_s": total_s},
+            f"Variants: {', '.join(names)}\n"
+            f"{missing} of {len(recipes)} models to train: about {format_duration(total_s)}",
+        )
 
-    def run(self, format: Format) -> str:
+    def run(self, format: Format) -> Output:
         """Train and score what is missing, and return the tables."""
         self._catalog.require_writable()
         trials = []

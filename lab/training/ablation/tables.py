@@ -1,6 +1,5 @@
 """The paper's Tables 4 and 5, from an ablation's trials."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -18,20 +17,20 @@ from lab.scoring.wrong_pairs import K
 from lab.tables import Format, Table
 from lab.tables.output.formats import render_tables, tables_to_json
 from lab.tables.output.table import Cell
-from lab.training.ablation.statistics import (
-    BOUND_U_BER,
-    VariantStatistics,
-    combine,
-    difference_over_seeds,
-)
+from lab.training.ablation.statistics import BOUND_U_BER, SeedStats, combine, difference_over_seeds
 from lab.training.ablation.variants import REFERENCE, Variant
+from lab.training.output import Output
 from nimark.noise import LAYERS
 
 _HEADS = ["BER", "U-BER", "closest wrong", "FA", "FR", "BER - reference", "verdict"]
 _COUNTS = ("n", "failed", "retakes", "pending", "excluded", "left_out", "wrong_pairs", "u_ber_k")
 
-Part = tuple[str, bool]
-"""Where the corners came from, and whether the photos are simulated. Parts are never pooled."""
+
+class _Part(NamedTuple):
+    """Photos that may be pooled into one rate."""
+
+    corners_from: str
+    simulated: bool
 
 
 class Trial(NamedTuple):
@@ -49,10 +48,10 @@ class _Row(NamedTuple):
     variant: Variant
     trials: Sequence[Trial]
     summaries: Sequence[Summary]
-    stats: VariantStatistics
+    stats: SeedStats
 
 
-def render_ablation(trials: Sequence[Trial], training_covers: int, format: Format) -> str:
+def render_ablation(trials: Sequence[Trial], training_covers: int, format: Format) -> Output:
     """Render the tables. CSV has a line for each variant, and JSON also each seed's results."""
     tables: list[Table] = []
     cells: list[dict[str, Any]] = []
@@ -62,21 +61,19 @@ def render_ablation(trials: Sequence[Trial], training_covers: int, format: Forma
         tables += _tables(rows, part, training_covers)
         cells += [_variant_record(row, part) for row in rows]
         models += [record for row in rows for record in _seed_records(row, part)]
-    if format == "json":
-        data = tables_to_json(tables, cells) | {"models": models}
-        return json.dumps(data, indent=2, allow_nan=False)
-    return render_tables(tables, cells, format)
+    data = tables_to_json(tables, cells) | {"models": models}
+    return Output(data, render_tables(tables, cells, format))
 
 
-def _part_of(outcome: Outcome) -> Part:
-    return outcome.condition.corners_from, outcome.condition.simulated
+def _part_of(outcome: Outcome) -> _Part:
+    return _Part(outcome.condition.corners_from, outcome.condition.simulated)
 
 
-def _outcomes(trial: Trial, part: Part) -> list[Outcome]:
+def _outcomes(trial: Trial, part: _Part) -> list[Outcome]:
     return [outcome for outcome in trial.scores.outcomes if _part_of(outcome) == part]
 
 
-def _rows(trials: Sequence[Trial], part: Part) -> list[_Row]:
+def _rows(trials: Sequence[Trial], part: _Part) -> list[_Row]:
     by_name = defaultdict(list)
     for trial in trials:
         by_name[trial.variant.name].append(trial)
@@ -105,12 +102,12 @@ def _rows(trials: Sequence[Trial], part: Part) -> list[_Row]:
     return rows
 
 
-def _variant_record(row: _Row, part: Part) -> dict[str, Any]:
+def _variant_record(row: _Row, part: _Part) -> dict[str, Any]:
     first = row.summaries[0]
     return {
         "variant": row.variant.name,
         "reference": row.variant.reference,
-        "corners_from": part[0],
+        "corners_from": part.corners_from,
         "simulated": first.simulated,
         "seeds": len(row.trials),
         **asdict(row.stats),
@@ -118,22 +115,22 @@ def _variant_record(row: _Row, part: Part) -> dict[str, Any]:
     }
 
 
-def _seed_records(row: _Row, part: Part) -> Iterator[dict[str, Any]]:
+def _seed_records(row: _Row, part: _Part) -> Iterator[dict[str, Any]]:
     for trial, summary in zip(row.trials, row.summaries, strict=True):
         yield {
             "variant": row.variant.name,
             "seed": trial.seed,
             "path": str(trial.path),
             "method_hash": trial.scores.method.hash,
-            "corners_from": part[0],
+            "corners_from": part.corners_from,
             "clean_ber": trial.clean_ber,
             **asdict(summary),
         }
 
 
-def _tables(rows: Sequence[_Row], part: Part, training_covers: int) -> Iterator[Table]:
+def _tables(rows: Sequence[_Row], part: _Part, training_covers: int) -> Iterator[Table]:
     runs = dict.fromkeys(o.condition.run for o in _outcomes(rows[0].trials[0], part))
-    setting = f"{', '.join(runs)}; {CORNERS_LABELS[part[0]]}"
+    setting = f"{', '.join(runs)}; {CORNERS_LABELS[part.corners_from]}"
     strategies = [row for row in rows if row.variant.module == "Strategy"]
     components = [row for row in rows if row.variant.module not in ("Strategy", "Reference")]
     topics = {
@@ -215,7 +212,7 @@ def _method_notes(rows: Sequence[_Row], training_covers: int) -> Iterator[str]:
         yield f"These are not the paper's model: their key is {planes}×32×32, not 1×32×32."
 
 
-def _photo_notes(rows: Sequence[_Row], part: Part) -> Iterator[str]:
+def _photo_notes(rows: Sequence[_Row], part: _Part) -> Iterator[str]:
     first, outcomes = rows[0].summaries[0], _outcomes(rows[0].trials[0], part)
     yield (
         f"n = {first.n:,} photos and {first.wrong_pairs:,} wrong pairs for each model; "
@@ -229,7 +226,7 @@ def _photo_notes(rows: Sequence[_Row], part: Part) -> Iterator[str]:
         yield f"In no rate: {first.pending:,} pending shots."
     summaries = [summary for row in rows for summary in row.summaries]
     yield from disclosures(outcomes, summaries, "a model or a noise layer, for all models alike")
-    if part[1]:
+    if part.simulated:
         yield "The photos are simulated, and say nothing certain about real devices."
     if any(row.trials[0].scores.method.simulated for row in rows):
         yield "(simulated): its noise layer was fitted to simulated captures."

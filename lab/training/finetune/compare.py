@@ -22,8 +22,8 @@ from lab.scoring.decode import decode_shots
 from lab.scoring.disclosures import disclosures
 from lab.scoring.scores import Scores, score
 from lab.scoring.summary import Summary, summarise
-from lab.training.covers import as_batch
 from lab.training.finetune.split import HoldOut, pictures_of, sample_pairs
+from lab.training.pairs import as_batch
 from nimark.training.losses import similarity
 from rigs.protocols import Pixels
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from numbers import Integral
 from pathlib import Path
-from typing import Any
 
 from captures.catalog import Catalog
 from captures.catalog.covers import list_covers
@@ -20,12 +19,12 @@ from lab.methods.registry import DEFAULT_METHOD, load_method, method_names, mode
 from lab.methods.torch_adapter import as_method
 from lab.scoring.scores import seen_pictures
 from lab.scoring.update import apply_calibrations
-from lab.training.finetune.candidates import Candidate, train_candidate
+from lab.training.finetune.candidates import train_candidate
 from lab.training.finetune.compare import compare
 from lab.training.finetune.contact_sheet import draw_contact_sheet
 from lab.training.finetune.report import FinetuneReport, make_report
 from lab.training.finetune.split import HoldOut, Split, split_pairs
-from lab.training.output import add_seen_covers, save_weights, training_processes, weights_lock
+from lab.training.output import save_weights, training_processes, weights_lock
 
 _MAX_STEPS = 10_000_000
 
@@ -73,14 +72,18 @@ def finetune(
 
         best = min(candidates, key=lambda each: (each.result.best.ber, each.result.best.flips))
         model = best.result.model
-        add_seen_covers(model, (fingerprints[pair.cover_id] for pair in best.pairs))
-        settings = {
-            "runs": [run.name for run in runs],
-            "selection": dict(selection),
-            "held_out": {"display": [*hold_out_displays], "camera": [*hold_out_cameras]},
-            "seed": seed,
-        }
-        _record_provenance(best, base, settings)
+        # The model still has the base's provenance. Its calibrations are replaced by the new ones.
+        inherited = {k: v for k, v in model.info.provenance.items() if k != "photometry"}
+        model.info = model.info.model_copy(update={"provenance": {}}).extended(
+            (fingerprints[pair.cover_id] for pair in best.pairs),
+            simulated=any(pair.simulated for pair in best.pairs),
+            base={"name": base.name, "hash": base.hash, "provenance": inherited},
+            runs=[run.name for run in runs],
+            selection={key: [*values] for key, values in selection.items()},
+            held_out={"display": [*hold_out_displays], "camera": [*hold_out_cameras]},
+            seed=seed,
+            **best.provenance(),
+        )
         methods = base, as_method(name, model)
         shot_ids = set(select_shots(catalog, runs, selection))
         comparisons, photos = compare(catalog, runs, shot_ids, split.test, hold_out, methods)
@@ -122,19 +125,3 @@ def _corrections_to_try(catalog: Catalog, base: ModelMethod, split: Split) -> li
     own = corrections_of(base)
     renewed = own.renewed(catalog, [*split.training, *split.validation, *split.test])
     return [own] if renewed.records() == own.records() else [own, renewed]
-
-
-def _record_provenance(best: Candidate, base: ModelMethod, settings: dict[str, Any]) -> None:
-    model = best.result.model
-    # The model still has the base's record. Its calibrations are left out, as they are replaced.
-    inherited = {key: value for key, value in model.info.provenance.items() if key != "photometry"}
-    provenance = {
-        "base": {"name": base.name, "hash": base.hash, "provenance": inherited},
-        **settings,
-        "steps": best.result.best_step,
-        "training_captures": sorted(pair.capture_uid for pair in best.training),
-        "validation_captures": sorted(pair.capture_uid for pair in best.validation),
-        "photometry": best.corrections.records(),
-    }
-    simulated = base.simulated or any(pair.simulated for pair in best.pairs)
-    model.info = model.info.model_copy(update={"simulated": simulated, "provenance": provenance})

@@ -3,7 +3,6 @@
 import copy
 import hashlib
 from collections.abc import Callable
-from dataclasses import astuple
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,7 +54,7 @@ class _Objective(nn.Module):
         self.average = copy.deepcopy(model.restorer)
         self.best = copy.deepcopy(model.restorer)
         model.restorer.requires_grad_(True)
-        self.register_buffer("best_check", torch.tensor(astuple(start)))
+        self.register_buffer("best_check", torch.tensor(start))
         # The best step, the validations since then, and the refused checkpoints.
         self.register_buffer("counts", torch.zeros(3, dtype=torch.int64))
 
@@ -88,7 +87,7 @@ def finetune(
     weights. The caller deletes the file once the model is saved.
     """
     group = group or ProcessGroup(base.device)
-    identity = _identity(base, training, validation, steps, seed, group)
+    identity = _identity(f"{base.hash} {steps} {seed}", training, validation, group)
     model = copy.deepcopy(base).to(group.device)
     validator = Validator(model, validation, training)
     objective = _Objective(copy.deepcopy(model), validator.start)
@@ -110,7 +109,7 @@ def finetune(
         if trainer.done % interval == 0 or trainer.done == steps:
             model.restorer.load_state_dict(objective.average.state_dict())
             # All use the main process's numbers, as another machine may round differently.
-            numbers = group.broadcast(torch.tensor(astuple(validator.measure(model))))
+            numbers = group.broadcast(torch.tensor(validator.measure(model)))
             metrics = ValidationMetrics(*numbers.tolist())
             bound = bool(group.broadcast(torch.tensor(int(validator.keeps_binding(metrics)))))
             since_best += 1
@@ -135,14 +134,10 @@ def _move_towards(module: nn.Module, target: nn.Module, share: float) -> None:
 
 
 def _identity(
-    base: Model,
-    training: PairTensors,
-    validation: PairTensors,
-    steps: int,
-    seed: int,
-    group: ProcessGroup,
+    settings: str, training: PairTensors, validation: PairTensors, group: ProcessGroup
 ) -> str:
-    digest = hashlib.sha256(f"{base.hash} {steps} {seed}".encode())
+    """Hash all that decides the weights, so that only the same call resumes a state file."""
+    digest = hashlib.sha256(settings.encode())
     for tensor in (training.cover_of, validation.cover_of):
         digest.update(tensor.numpy().data)
     # The processes compare this without the pixels, whose last bits may differ between machines.

@@ -14,7 +14,7 @@ _CROPPED = 12
 
 @dataclass(frozen=True)
 class PairTensors:
-    """Photos and covers as `with_texture` returns them, at the restorer's size."""
+    """Photos and their covers. Fine-tuning needs them as `with_texture` returns them."""
 
     photos: Tensor
     covers: Tensor

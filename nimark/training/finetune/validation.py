@@ -1,6 +1,6 @@
 """Validating a restorer: its bit errors, and whether keys are still bound to their pictures."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -17,8 +17,7 @@ _MEAN_TOLERANCE = 0.01
 _MAX_TRAINING_KEYS = 128
 
 
-@dataclass(frozen=True)
-class ValidationMetrics:
+class ValidationMetrics(NamedTuple):
     """Rates are fractions."""
 
     ber: float
@@ -58,13 +57,10 @@ class Validator:
         own = self._pairs.cover_of
         features, embeddings = _features(model, self._pairs.photos)
         bers = bit_error_rate(model.read(self._keys[own], features), self._messages[own])
-        flips, wrong = (
-            flip_rate(embeddings, self._registered[own]),
-            self._wrong_bers(model, features),
-        )
-        return ValidationMetrics(
-            *map(float, (bers.mean(), flips.mean(), wrong.mean(), wrong.min()))
-        )
+        flips = flip_rate(embeddings, self._registered[own])
+        wrong = self._wrong_bers(model, features)
+        rates = bers.mean(), flips.mean(), wrong.mean(), wrong.min()
+        return ValidationMetrics(*map(float, rates))
 
     def keeps_binding(self, metrics: ValidationMetrics) -> bool:
         """Say whether wrong pairs are still as far from a match as at the start."""

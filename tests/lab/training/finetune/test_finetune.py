@@ -11,7 +11,10 @@ import nimark
 from captures.calibration import chart_colours, fit_response, render_chart
 from captures.catalog import Catalog
 from captures.catalog.calibrations import add_calibration
+from captures.catalog.runs import get_run
+from lab.errors import LabError
 from lab.methods import load_method
+from lab.training.finetune.run import finetune
 from rigs.virtual.covers import builtin_cover
 from tests.lab.cli_runner import cli, query, spawn, wait_until
 
@@ -93,7 +96,7 @@ def test_it_lowers_ber_on_untouched_covers_and_keeps_binding(tuned):
     assert Image.open(result["sheet"]).width > 1000
 
 
-def test_the_new_method_decodes_to_the_printed_figures_and_leaves_its_covers_out(tuned):
+def test_the_new_method_decodes_to_the_printed_results_and_leaves_its_covers_out(tuned):
     lab, result = tuned
     summary = cli("decode", "r", "--method", "new", "--lab", lab, "--json").json
     assert summary["method_hash"] == result["method_hash"]
@@ -184,6 +187,27 @@ def test_a_calibration_that_harms_is_dropped(lab):
     done = cli(*command(lab, steps=2))
     assert "calibration is not kept" in done.out
     assert not load_method("new", lab).corrections
+
+
+def test_an_excluded_test_photo_is_disclosed_with_the_rates_that_include_it(tuned, lab):
+    used = nimark.load(tuned[1]["path"]).info.provenance
+    rows = query(
+        lab,
+        "SELECT shot_id, uid FROM captures JOIN shots ON shots.id = shot_id WHERE camera = 'left'",
+    )
+    others = {*used["training_captures"], *used["validation_captures"]}
+    shot = next(row["shot_id"] for row in rows if row["uid"] not in others)
+    assert cli("exclude", "r", "--shot", shot, "--reason", "blurred", "--lab", lab).status == 0
+    before = cli(*command(lab, "--json", steps=1)).json["before"]
+    assert (before["n"], before["excluded"]) == (3, 1)
+    whole = np.mean([group["before"]["ber"] for group in tuned[1]["groups"]])
+    assert before["ber_with_excluded"] == pytest.approx(whole)
+
+
+@pytest.mark.parametrize("wrong", [{"steps": 0}, {"steps": 2.5}, {"seed": "a"}])
+def test_the_function_checks_its_numbers(imported, wrong):
+    with Catalog(imported) as catalog, pytest.raises(LabError, match="whole number"):
+        finetune(catalog, [get_run(catalog, "r")], name="new", selection={}, **wrong)
 
 
 def test_wide_can_be_tuned_on_one_camera(lab):

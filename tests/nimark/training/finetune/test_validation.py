@@ -28,11 +28,11 @@ def test_a_restorer_that_paints_a_training_cover_does_not_bind(model):
     training, validation = pairs([0, 1, 2]), pairs([3, 4])
     validator = Validator(model, validation, training)
     assert validator.keeps_binding(validator.start)
-    painter = copy.deepcopy(model)
-    painter.restorer.network.register_forward_hook(
+    copier = copy.deepcopy(model)
+    copier.restorer.network.register_forward_hook(
         lambda module, inputs, output: output.lerp(training.covers[:1, :3], 0.6)
     )
-    assert not validator.keeps_binding(validator.measure(painter))
+    assert not validator.keeps_binding(validator.measure(copier))
 
 
 def test_a_checkpoint_that_does_not_bind_is_never_kept(model, monkeypatch):
