@@ -1,4 +1,4 @@
-"""What a training leaves behind: a weights file, written by one process, and a report."""
+"""The output of a training: a weights file that one process writes, and a report."""
 
 import logging
 import os

@@ -32,7 +32,7 @@ def layer():
 
 
 @pytest.mark.parametrize("side_px", [32, 128])
-def test_it_does_to_new_covers_of_any_size_what_the_devices_would(layer, side_px):
+def test_the_layer_imitates_the_devices_on_new_covers_of_any_size(layer, side_px):
     covers = pictures(4, 1, side_px)
     wanted = device_pair(covers)
     assert (layer(covers, seeded(0)) - wanted).abs().mean() < 0.1 * (covers - wanted).abs().mean()
@@ -57,7 +57,7 @@ def test_residue_is_drawn_as_strong_as_it_was_measured(side_px):
     assert float(drawn.std()) == pytest.approx(0.05, rel=0.05)
 
 
-def test_its_file_is_a_noise_layer_whose_chance_comes_from_the_generator(layer, tmp_path):
+def test_a_saved_layer_draws_its_random_numbers_from_the_generator(layer, tmp_path):
     save_fitted(layer, tmp_path / "bench.safetensors")
     loaded, covers = noise_layer(str(tmp_path / "bench.safetensors")), pictures(3, 1)
     assert (loaded.origin, loaded.hash) == (ORIGIN, layer.hash)
