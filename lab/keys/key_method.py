@@ -31,6 +31,8 @@ def load_on_cpu(method: MethodChoice, lab: Path) -> Method:
         try:
             import torch  # noqa: F401
         finally:
+            gc.freeze()
+            gc.unfreeze()  # This leaves them in the oldest generation, which is rarely scanned.
             gc.enable()
     return resolve_method(method, lab, "cpu")
 
