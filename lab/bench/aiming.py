@@ -1,7 +1,6 @@
 """Aiming shots: a test frame, photographed to see whether and from where a camera sees it."""
 
 import secrets
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -44,72 +43,77 @@ def lens_calibration(catalog: Catalog, camera: CameraHandle) -> Intrinsics | Non
     return Intrinsics.from_json(dict(found.data)) if found else None
 
 
-def settle_s(catalog: Catalog, display: DisplayHandle, cameras: Iterable[CameraHandle]) -> float:
-    """Return the longest wait that the display, a camera or a pair's calibration asks for."""
-    waits = [display.spec.settle_s]
-    for camera in cameras:
-        kind, simulated = CalibrationKind.SETTLE, camera.open().simulated
-        found = find_calibration(
-            catalog, kind, camera=camera.name, display=display.name, simulated=simulated
-        )
-        waits += [camera.spec.settle_s, found.data["settle_s"] if found else 0.0]
-    return max(waits)
+@dataclass(frozen=True)
+class DevicePair:
+    """A display and a camera that faces it. Its photos belong to no shot."""
 
+    catalog: Catalog
+    station: Station
+    display: DisplayHandle
+    camera: CameraHandle
 
-def photograph(
-    catalog: Catalog,
-    station: Station,
-    display: DisplayHandle,
-    camera: CameraHandle,
-    frame: Pixels,
-    wait_s: float | None = None,
-) -> list[PhotoFile]:
-    """Show a frame and take one photo outside any shot. Its files are kept in the store."""
-    if not display.knows_stored_sizes:
-        display.expect_stored_size(catalog)
-    wait_s = settle_s(catalog, display, [camera]) if wait_s is None else wait_s
-    camera.open()
-    try:
-        display.show(frame)
-        station.operator.sleep(wait_s)
-        files = result_of(camera.shoot()[1])
-    finally:
-        display.release()
-    for file in files:
-        catalog.keep(file.data, "photos", file.name)
-    return files
+    def settle_s(self) -> float:
+        """Return the longest wait that the display, the camera or their calibration asks for."""
+        names = {"camera": self.camera.name, "display": self.display.name}
+        simulated = self.camera.open().simulated
+        found = find_calibration(self.catalog, CalibrationKind.SETTLE, **names, simulated=simulated)
+        measured_s: float = found.data["settle_s"] if found else 0.0
+        return max(self.display.spec.settle_s, self.camera.spec.settle_s, measured_s)
 
+    def photograph(self, frame: Pixels, wait_s: float | None = None) -> PhotoFile:
+        """Show a frame, take a photo and return its first file. All its files are stored."""
+        if not self.display.knows_stored_sizes:
+            self.display.expect_stored_size(self.catalog)
+        wait_s = self.settle_s() if wait_s is None else wait_s
+        self.camera.open()
+        try:
+            self.display.show(frame)
+            self.station.operator.sleep(wait_s)
+            files = result_of(self.camera.shoot()[1])
+        finally:
+            self.display.release()
+        for file in files:
+            self.catalog.keep(file.data, "photos", file.name)
+        return files[0]
 
-def aim(
-    catalog: Catalog,
-    station: Station,
-    display: DisplayHandle,
-    camera: CameraHandle,
-    frame: Frame | None = None,
-    wait_s: float | None = None,
-    *,
-    calibrated: bool = True,
-) -> AimingShot:
-    """Photograph a test frame, and locate it in the photo.
+    def aim(
+        self, frame: Frame | None = None, wait_s: float | None = None, *, calibrated: bool = True
+    ) -> AimingShot:
+        """Photograph a test frame, and locate it in the photo.
 
-    The pose comes from the lens calibration, or else roughly from the photo's EXIF.
-    Without a plan's `frame`, a picture that is too large for the view is tried again smaller.
-    """
+        The pose comes from the lens calibration, or else roughly from the photo's EXIF.
+        Without a plan's `frame`, a picture that is too large for the view is tried again smaller.
+        """
 
-    def attempt(layout: Layout) -> AimingShot:
-        code = secrets.randbits(CODE_BITS)
-        pixels = render_frame(_target(), layout, code)
-        file = photograph(catalog, station, display, camera, pixels, wait_s)[0]
-        intrinsics = lens_calibration(catalog, camera) if calibrated else None
-        return _locate(file, layout, code, intrinsics)
+        def attempt(layout: Layout) -> AimingShot:
+            code = secrets.randbits(CODE_BITS)
+            file = self.photograph(render_frame(_target(), layout, code), wait_s)
+            intrinsics = lens_calibration(self.catalog, self.camera) if calibrated else None
+            return _locate(file, layout, code, intrinsics)
 
-    layout = _lay_out(display, frame or Frame())
-    found = attempt(layout)
-    if frame is None and found.out_of_view:
-        size_cm = round(layout.shown_mm[0] / 20, 1)
-        if not (smaller := attempt(_lay_out(display, Frame(size=size_cm)))).problem:
-            return replace(smaller, shrunk_to_cm=size_cm)
-    return found
+        layout = _lay_out(self.display, frame or Frame())
+        found = attempt(layout)
+        if frame is None and found.out_of_view:
+            size_cm = round(layout.shown_mm[0] / 20, 1)
+            if not (smaller := attempt(_lay_out(self.display, Frame(size=size_cm)))).problem:
+                return replace(smaller, shrunk_to_cm=size_cm)
+        return found
+
+    def measure_stage_pose(self, frame: Frame | None = None) -> Pose | None:
+        """Measure the stage's pose with an aiming shot. None if the photo does not give it."""
+        try:
+            found = self.aim(frame)
+        except DeviceError:
+            return None
+        if found.problem or not found.located or not found.located.pose:
+            return None
+        lens = stage = Pose(*found.located.pose)
+        gimbal = self.station.stage.limits().gimbal
+        for _ in range(8):  # `mounted_pose` has no closed inverse, and this converges quickly.
+            seen = mounted_pose(stage, self.camera.spec.offset_cm, gimbal)
+            axes = zip(vars(stage).values(), vars(lens).values(), vars(seen).values(), strict=True)
+            stage = Pose(*(guess + wanted - got for guess, wanted, got in axes))
+        return stage
 
 
 def _lay_out(display: DisplayHandle, frame: Frame) -> Layout:
@@ -132,29 +136,6 @@ def _locate(
         unseen = isinstance(error, Rejected) and error.reason in _OUT_OF_VIEW
         return AimingShot(file.data, None, str(error), out_of_view=unseen)
     return AimingShot(file.data, located, None if located.code == code else _STALE)
-
-
-def measure_stage_pose(
-    catalog: Catalog,
-    station: Station,
-    display: DisplayHandle,
-    camera: CameraHandle,
-    frame: Frame | None = None,
-) -> Pose | None:
-    """Measure the stage's pose with an aiming shot. None if the photo does not give it."""
-    try:
-        found = aim(catalog, station, display, camera, frame)
-    except DeviceError:
-        return None
-    if found.problem or not found.located or not found.located.pose:
-        return None
-    lens = stage = Pose(*found.located.pose)
-    gimbal = station.stage.limits().gimbal
-    for _ in range(8):  # `mounted_pose` has no closed inverse, and this converges in a few steps
-        seen = mounted_pose(stage, camera.spec.offset_cm, gimbal)
-        axes = zip(vars(stage).values(), vars(lens).values(), vars(seen).values(), strict=True)
-        stage = Pose(*(guess + wanted - got for guess, wanted, got in axes))
-    return stage
 
 
 def _target() -> Pixels:

@@ -1,6 +1,7 @@
-"""Finding the bench file, and choosing devices from it."""
+"""Finding the bench file, the devices in it, and the devices that could be added to it."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from lab.errors import LabError
@@ -32,3 +33,12 @@ def choose_devices(bench: Bench, kind: Kind, names: Sequence[str] | None) -> lis
     """Check the names of displays or cameras. Without any, return all that the bench has."""
     there = bench.displays if kind == "display" else bench.cameras
     return [bench.spec(kind, name).name for name in dict.fromkeys(names or there)]
+
+
+def discover_devices() -> dict[str, list[tuple[str, str]]]:
+    """Return a description and bench-file lines for each attached device, by kind."""
+    from rigs import cameras, displays, stages  # The drivers are slow to import.
+
+    kinds = {"displays": displays.discover, "stages": stages.discover, "cameras": cameras.discover}
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(kinds, pool.map(lambda search: search(), kinds.values()), strict=True))

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from captures.calibration import fit_intrinsics
 from captures.catalog import Catalog
 from captures.catalog.calibrations import add_calibration
 from captures.catalog.states import CalibrationKind
 from captures.errors import CapturesError
 from captures.factors import UNKNOWN_POSE
-from lab.bench.aiming import measure_stage_pose
+from lab.bench.aiming import DevicePair
 from lab.bench.bench_file import choose_devices
 from lab.bench.clearance import home_stage, move_and_settle
-from lab.bench.handles import CameraHandle, DisplayHandle
+from lab.bench.handles import DisplayHandle
 from lab.bench.station import Station, open_station
 from lab.bringup.lens import BoardViews, board_poses
 from lab.bringup.move import checked_clearance, complete_pose, has_motors, nearest_by_motors
@@ -94,9 +96,8 @@ def _calibrate_all(
             pose = _face_the_screen(station, display, homed=pose is not None)
         else:
             station.operator.confirm(f"Aim at the centre of {display.name!r}, from straight ahead.")
-        steps = _Steps(catalog, station, display, opened, pose, lenses_done)
-        for step in (steps.settle, steps.lens, steps.check_pose, steps.response):
-            yield from step()
+        pairs = [DevicePair(catalog, station, display, camera) for camera in opened]
+        yield from _calibrate_setup(pairs, pose, lenses_done)
     # Return home, so that a zero that was confirmed by hand is still right for the next command.
     if pose and limits.home:
         clearance = station.clearance(display.name)
@@ -116,99 +117,98 @@ def _face_the_screen(station: Station, display: DisplayHandle, *, homed: bool) -
     return pose
 
 
-@dataclass
-class _Steps:
-    """The steps for an open display and the cameras that face it. Each ends at the same pose."""
+def _calibrate_setup(
+    pairs: list[DevicePair], pose: Pose | None, lenses_done: set[str]
+) -> Iterator[CalibrationResult]:
+    """Calibrate the cameras that face one display. `pose` is None if a person places them."""
+    seeing = []
+    for pair in pairs:
+        yield (result := _settle(pair))
+        if result.ok:  # Otherwise the camera does not see the display.
+            seeing.append(pair)
+    if new := [pair for pair in seeing if pair.camera.name not in lenses_done]:
+        for result in _lenses(new, pose):
+            if result.ok:
+                lenses_done.add(result.camera)
+            yield result
+    if pose:
+        yield from (_check_pose(pair, pose) for pair in seeing if pair.camera.name in lenses_done)
+    yield from map(_response, seeing)
 
-    catalog: Catalog
-    station: Station
-    display: DisplayHandle
-    cameras: list[CameraHandle]
-    pose: Pose | None
-    """The stage's pose. None if a person places the cameras."""
-    lenses_done: set[str]
 
-    def settle(self) -> Iterator[CalibrationResult]:
-        """A camera that fails here does not see the display, and is left out of later steps."""
-        kind, display = CalibrationKind.SETTLE, self.display
-        for camera in list(self.cameras):
-            try:
-                wait_s = measure_settle_s(self.catalog, self.station, display, camera)
-            except DeviceError as error:
-                self.cameras.remove(camera)
-                yield CalibrationResult(kind, camera.name, display.name, False, str(error))
-                continue
-            data = {"settle_s": wait_s}
-            self._store(kind, data, camera, display.name)
-            yield CalibrationResult(kind, camera.name, display.name, True, f"{wait_s:g} s", data)
+def _settle(pair: DevicePair) -> CalibrationResult:
+    names = CalibrationKind.SETTLE, pair.camera.name, pair.display.name
+    try:
+        data = {"settle_s": measure_settle_s(pair)}
+    except DeviceError as error:
+        return CalibrationResult(*names, False, str(error))
+    _store(pair, *names, data)
+    return CalibrationResult(*names, True, f"{data['settle_s']:g} s", data)
 
-    def lens(self) -> Iterator[CalibrationResult]:
-        kind, station = CalibrationKind.INTRINSICS, self.station
-        if not (cameras := [c for c in self.cameras if c.name not in self.lenses_done]):
-            return
-        views = BoardViews(self.catalog, station, self.display)
-        clearance = station.clearance(self.display.name)
-        poses = board_poses(self.pose, station.stage.limits(), clearance) if self.pose else []
-        if self.pose and poses:
-            views.take_by_motors(cameras, poses)
-            move_and_settle(station, self.pose, clearance)
-        else:
-            for camera in cameras:
-                views.take_by_hand(camera)
-            station.operator.confirm("Put each camera back in its place, facing the screen.")
-        for camera in cameras:
-            try:
-                fitted, count = views.fit(camera)
-            except CapturesError as error:
-                hint = " Try --by-hand." if poses else ""
-                yield CalibrationResult(kind, camera.name, None, False, f"{error}{hint}")
-                continue
-            self._store(kind, fitted.to_json(), camera, None)
-            self.lenses_done.add(camera.name)
-            lens = f"focal length {fitted.matrix[0][0]:.0f} px, k1 {fitted.distortion[0]:.3f}"
-            summary = f"{lens}, {fitted.rms_px:.2f} px RMS over {count} views"
-            yield CalibrationResult(kind, camera.name, None, True, summary, fitted.to_json())
 
-    def check_pose(self) -> Iterator[CalibrationResult]:
-        """Detect a wrong home now, as it would fail every shot of a run. Nothing is stored."""
-        if self.pose is None:
-            return
-        for camera in (camera for camera in self.cameras if camera.name in self.lenses_done):
-            names = "pose", camera.name, self.display.name
-            seen = measure_stage_pose(self.catalog, self.station, self.display, camera)
-            if seen is None:
-                yield CalibrationResult(*names, False, "The frame is not in view. Run `check`.")
-                continue
-            ok, off_deg, off_percent = compare_poses(seen, self.pose, Checks())
-            rounded = round_pose(vars(seen).values())
-            summary = f"{rounded}: {off_deg:.1f}° and {off_percent:.1f}% from the stage's position"
-            if not ok:
-                summary += (
-                    ". A run would reject such photos. Correct the stage's home, the mount's "
-                    "offsets or the display's width_cm."
-                )
-            yield CalibrationResult(*names, ok, summary, vars(seen))
-
-    def response(self) -> Iterator[CalibrationResult]:
-        """Measure the colours. They matter only if `finetune` builds them into a method."""
-        kind, display = CalibrationKind.RESPONSE, self.display
-        for camera in self.cameras:
-            try:
-                fitted, before, after = measure_response(
-                    self.catalog, self.station, display, camera
-                )
-            except CapturesError as error:
-                yield CalibrationResult(kind, camera.name, display.name, False, str(error))
-                continue
-            self._store(kind, fitted.to_json(), camera, display.name)
-            summary = f"the charts are {before:.1f} levels RMS off, and {after:.1f} once corrected"
-            errors = {"rms_levels_before": before, "rms_levels_after": after}
-            yield CalibrationResult(kind, camera.name, display.name, True, summary, errors)
-
-    def _store(
-        self, kind: CalibrationKind, data: dict[str, Any], camera: CameraHandle, display: str | None
-    ) -> None:
-        simulated = camera.open().simulated
-        add_calibration(
-            self.catalog, kind, data, camera=camera.name, display=display, simulated=simulated
+def _lenses(pairs: list[DevicePair], start: Pose | None) -> Iterator[CalibrationResult]:
+    """Photograph the board from several sides, return to the start, and fit each lens."""
+    station, boards = pairs[0].station, [BoardViews(pair) for pair in pairs]
+    clearance = partial(station.clearance, pairs[0].display.name)
+    poses = board_poses(start, station.stage.limits(), clearance()) if start else []
+    if start and poses:
+        for pose in poses:
+            station.operator.between_shots()
+            move_and_settle(station, pose, clearance())
+            for board in boards:
+                board.take_at(pose)
+        move_and_settle(station, start, clearance())
+    else:
+        for board in boards:
+            board.take_by_hand()
+        station.operator.confirm("Put each camera back in its place, facing the screen.")
+    for board in boards:
+        names = CalibrationKind.INTRINSICS, board.pair.camera.name, None
+        try:
+            lens = fit_intrinsics(board.views)
+        except CapturesError as error:
+            hint = " Try --by-hand." if poses else ""
+            yield CalibrationResult(*names, False, f"{error}{hint}")
+            continue
+        _store(board.pair, *names, lens.to_json())
+        summary = (
+            f"focal length {lens.matrix[0][0]:.0f} px, k1 {lens.distortion[0]:.3f}, "
+            f"{lens.rms_px:.2f} px RMS over {len(board.views)} views"
         )
+        yield CalibrationResult(*names, True, summary, lens.to_json())
+
+
+def _check_pose(pair: DevicePair, wanted: Pose) -> CalibrationResult:
+    """Detect a wrong home now, as it would fail every shot of a run. Nothing is stored."""
+    names = "pose", pair.camera.name, pair.display.name
+    if (seen := pair.measure_stage_pose()) is None:
+        return CalibrationResult(*names, False, "The frame is not in view. Run `check`.")
+    ok, off_deg, off_percent = compare_poses(seen, wanted, Checks())
+    rounded = round_pose(vars(seen).values())
+    summary = f"{rounded}: {off_deg:.1f}° and {off_percent:.1f}% from the stage's position"
+    if not ok:
+        summary += (
+            ". A run would reject such photos. Correct the stage's home, the mount's offsets "
+            "or the display's width_cm."
+        )
+    return CalibrationResult(*names, ok, summary, vars(seen))
+
+
+def _response(pair: DevicePair) -> CalibrationResult:
+    """Measure the colours. They matter only if `finetune` builds them into a method."""
+    names = CalibrationKind.RESPONSE, pair.camera.name, pair.display.name
+    try:
+        response, before, after = measure_response(pair)
+    except CapturesError as error:
+        return CalibrationResult(*names, False, str(error))
+    _store(pair, *names, response.to_json())
+    summary = f"the charts are {before:.1f} levels RMS off, and {after:.1f} once corrected"
+    errors = {"rms_levels_before": before, "rms_levels_after": after}
+    return CalibrationResult(*names, True, summary, errors)
+
+
+def _store(
+    pair: DevicePair, kind: CalibrationKind, camera: str, display: str | None, data: dict[str, Any]
+) -> None:
+    simulated = pair.camera.open().simulated
+    add_calibration(pair.catalog, kind, data, camera=camera, display=display, simulated=simulated)

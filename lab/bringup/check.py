@@ -11,7 +11,7 @@ from captures.errors import CapturesError
 from captures.file_names import folded, short_hash
 from captures.locate import Located
 from captures.photo import read_photo
-from lab.bench.aiming import aim, lens_calibration
+from lab.bench.aiming import DevicePair, lens_calibration
 from lab.bench.bench_file import choose_devices, listed_devices
 from lab.bench.clearance import check_homing
 from lab.bench.handles import CameraHandle, DisplayHandle
@@ -167,7 +167,7 @@ class _Checker:
     def _pair(self, subject: str, display: DisplayHandle, camera: CameraHandle) -> Finding:
         camera.open()
         self._station.open_display(display.name)
-        found = aim(self._catalog, self._station, display, camera)
+        found = DevicePair(self._catalog, self._station, display, camera).aim()
         if found.problem or not found.located:
             return self._with_photo(Finding(subject, False, str(found.problem)), found.photo, None)
         summary = describe(found.located)

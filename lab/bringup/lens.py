@@ -1,24 +1,15 @@
 """Photographing the ChArUco board from several sides: by the stage's motors, or by hand."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-
 import numpy as np
 
 from captures.calibration import (
     MIN_VIEWS,
-    Intrinsics,
     View,
     find_board,
-    fit_intrinsics,
     render_board,
 )
-from captures.catalog import Catalog
 from captures.errors import CapturesError
-from lab.bench.aiming import photograph
-from lab.bench.clearance import move_and_settle
-from lab.bench.handles import CameraHandle, DisplayHandle
-from lab.bench.station import Station
+from lab.bench.aiming import DevicePair
 from lab.bringup.move import is_motor, nearest_by_motors
 from rigs.errors import DeviceError
 from rigs.motion import Clearance, check_route
@@ -64,54 +55,43 @@ def board_poses(start: Pose, limits: Limits, clearance: Clearance) -> list[Pose]
 
 
 class BoardViews:
-    """Collects each camera's views of the board on one display."""
+    """Collects one camera's different views of the board."""
 
-    def __init__(self, catalog: Catalog, station: Station, display: DisplayHandle) -> None:
-        self._catalog, self._station, self._display = catalog, station, display
-        screen = display.size()
+    def __init__(self, pair: DevicePair) -> None:
+        self.pair, self._operator = pair, pair.station.operator
+        self.views: list[View] = []
+        screen = pair.display.size()
         screen_px = screen.width_px, screen.height_px
         self._pixels, self._board = render_board(screen_px, screen.width_mm)
-        self._views: dict[str, list[View]] = defaultdict(list)
 
-    def take_by_motors(self, cameras: Sequence[CameraHandle], poses: Sequence[Pose]) -> None:
-        station = self._station
-        for pose in poses:
-            station.operator.between_shots()
-            move_and_settle(station, pose, station.clearance(self._display.name))
-            for camera in cameras:
-                if not any(self._take(camera) for _ in range(_TRIES)):
-                    station.operator.tell(f"{camera.name} does not see the board from {pose}.")
+    def take_at(self, pose: Pose) -> None:
+        """Take a view from the pose that the stage has moved to."""
+        if not any(self._take() for _ in range(_TRIES)):
+            self._operator.tell(f"{self.pair.camera.name} does not see the board from {pose}.")
 
-    def take_by_hand(self, camera: CameraHandle) -> None:
+    def take_by_hand(self) -> None:
         for number, side in enumerate(_SIDES, 1):
             request = (
-                f"View {number} of {len(_SIDES)}: put {camera.name!r} {side}, aimed at the screen "
-                "and so near that it fills most of the photo. The angle need not be exact."
+                f"View {number} of {len(_SIDES)}: put {self.pair.camera.name!r} {side}, aimed at "
+                "the screen and so near that it fills most of the photo. The angle may be rough."
             )
             for _ in range(_TRIES):
-                self._station.operator.confirm(request)
-                if self._take(camera):
+                self._operator.confirm(request)
+                if self._take():
                     break
-                self._station.operator.tell("That photo shows no new view of the board.")
+                self._operator.tell("That photo shows no new view of the board.")
 
-    def fit(self, camera: CameraHandle) -> tuple[Intrinsics, int]:
-        """Return the intrinsics, and the number of views that they were fitted to."""
-        views = self._views[camera.name]
-        return fit_intrinsics(views), len(views)
-
-    def _take(self, camera: CameraHandle) -> bool:
-        catalog, station = self._catalog, self._station
+    def _take(self) -> bool:
         try:
-            display = station.open_display(self._display.name)
-            file = photograph(catalog, station, display, camera, self._pixels)[0]
+            self.pair.station.open_display(self.pair.display.name)
+            file = self.pair.photograph(self._pixels)
             view = find_board(file.data, self._board, name=file.name)
         except (DeviceError, CapturesError) as error:
-            station.operator.tell(str(error))
+            self._operator.tell(str(error))
             return False
-        views = self._views[camera.name]
-        if view is None or any(_same_view(view, earlier) for earlier in views):
+        if view is None or any(_same_view(view, earlier) for earlier in self.views):
             return False
-        views.append(view)
+        self.views.append(view)
         return True
 
 

@@ -2,19 +2,11 @@
 
 import secrets
 
-from captures.calibration import (
-    PhotometricResponse,
-    chart_colours,
-    fit_response,
-    render_chart,
-)
-from captures.catalog import Catalog
+from captures.calibration import PhotometricResponse, chart_colours, fit_response, render_chart
 from captures.errors import CapturesError
 from captures.frame import CODE_BITS, render_frame
 from captures.locate import locate
-from lab.bench.aiming import lens_calibration, photograph
-from lab.bench.handles import CameraHandle, DisplayHandle
-from lab.bench.station import Station
+from lab.bench.aiming import DevicePair, lens_calibration
 from lab.plan import Frame
 from rigs.errors import DeviceError
 from rigs.protocols import Pixels
@@ -22,22 +14,20 @@ from rigs.protocols import Pixels
 _TRIES = 3
 
 
-def measure_response(
-    catalog: Catalog, station: Station, display: DisplayHandle, camera: CameraHandle
-) -> tuple[PhotometricResponse, float, float]:
+def measure_response(pair: DevicePair) -> tuple[PhotometricResponse, float, float]:
     """Return the response, and the RMS error of the charts before and after it, in levels."""
-    screen, charts = display.size(), chart_colours()
+    screen, charts = pair.display.size(), chart_colours()
     layout = screen.lay_out((4, 3) if screen.width_px >= screen.height_px else (3, 4), Frame())
-    intrinsics = lens_calibration(catalog, camera)
+    intrinsics = lens_calibration(pair.catalog, pair.camera)
 
     def take(name: str, cells: Pixels) -> Pixels:
         for _ in range(_TRIES):
-            station.operator.between_shots()
+            pair.station.operator.between_shots()
             code = secrets.randbits(CODE_BITS)
             frame = render_frame(render_chart(cells, layout.shown_px), layout, code)
             try:
-                shown = station.open_display(display.name)
-                file = photograph(catalog, station, shown, camera, frame)[0]
+                pair.station.open_display(pair.display.name)
+                file = pair.photograph(frame)
                 located = locate(file.data, [layout], name=file.name, intrinsics=intrinsics)
             except (DeviceError, CapturesError) as error:
                 problem = str(error)

@@ -1,11 +1,6 @@
 """Measuring how long to wait after showing a frame, until a camera's photo shows it."""
 
-from functools import partial
-
-from captures.catalog import Catalog
-from lab.bench.aiming import aim
-from lab.bench.handles import CameraHandle, DisplayHandle
-from lab.bench.station import Station
+from lab.bench.aiming import DevicePair
 from rigs.errors import DeviceError
 
 _WAITS_S = (0.0, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4)
@@ -13,19 +8,15 @@ _IN_A_ROW = 3
 _MARGIN = 1.5
 
 
-def measure_settle_s(
-    catalog: Catalog, station: Station, display: DisplayHandle, camera: CameraHandle
-) -> float:
+def measure_settle_s(pair: DevicePair) -> float:
     """Return the shortest wait after which several photos in a row are current, with a margin."""
-    # An earlier lens calibration may be for another resolution, and is about to be replaced.
-    attempt = partial(aim, catalog, station, display, camera, calibrated=False)
-    problem = None
     for wait_s in _WAITS_S:
-        tries = (attempt(wait_s=wait_s) for _ in range(_IN_A_ROW))
+        # An earlier lens calibration may be for another resolution, and is about to be replaced.
+        tries = (pair.aim(wait_s=wait_s, calibrated=False) for _ in range(_IN_A_ROW))
         problem = next((found.problem for found in tries if found.problem), None)
         if problem is None:
             return round(_MARGIN * wait_s, 2)
     raise DeviceError(
-        f"{camera.name!r} does not see the frame on {display.name!r}, even after {wait_s:g} s. "
-        f"{problem} `nimark-lab check` saves a photo to aim by."
+        f"{pair.camera.name!r} does not see the frame on {pair.display.name!r}, even after "
+        f"{wait_s:g} s. {problem} `nimark-lab check` saves a photo to aim by."
     )

@@ -24,13 +24,9 @@ CamerasOption = Annotated[
 
 def devices(json: JsonOption = False) -> None:
     """List monitors, serial ports, cameras and phones, with lines to paste into a bench file."""
-    from concurrent.futures import ThreadPoolExecutor
+    from lab.bench.bench_file import discover_devices
 
-    from rigs import cameras, displays, stages
-
-    kinds = {"displays": displays.discover, "stages": stages.discover, "cameras": cameras.discover}
-    with ThreadPoolExecutor() as pool:
-        found = dict(zip(kinds, pool.map(lambda search: search(), kinds.values()), strict=True))
+    found = discover_devices()
     if json:
         print_json(
             {

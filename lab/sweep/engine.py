@@ -10,7 +10,7 @@ from captures.catalog.events import log_event
 from captures.catalog.runs import Run
 from captures.catalog.shots import PlannedShot
 from captures.catalog.states import EventKind
-from lab.bench.aiming import measure_stage_pose, settle_s
+from lab.bench.aiming import DevicePair
 from lab.bench.clearance import home_stage, move_and_settle
 from lab.bench.handles import DisplayHandle
 from lab.bench.station import Station
@@ -75,10 +75,9 @@ class Engine:
         if not cameras or not supervisor.ensure_open(display):
             return
         check_run_fits(self._catalog, self._run, display)
-        wait_s = settle_s(self._catalog, display, cameras)
-        station.measure_pose = partial(
-            measure_stage_pose, self._catalog, station, display, cameras[0], self._plan.frame
-        )
+        pairs = [DevicePair(self._catalog, station, display, camera) for camera in cameras]
+        wait_s = max(pair.settle_s() for pair in pairs)
+        station.measure_pose = partial(pairs[0].measure_stage_pose, self._plan.frame)
         self._home_and_check_route(remaining)
         for stop in setup.stops:
             if not self._can_shoot(setup):
@@ -86,8 +85,8 @@ class Engine:
             station.operator.between_shots()
             if supervisor.ensure_open(display):
                 move_and_settle(station, stop.pose, station.clearance(setup.display))
-                for camera in cameras if swapped else ():
-                    confirm_by_aiming(self._catalog, self._run, station, display, camera)
+                for pair in pairs if swapped else ():
+                    confirm_by_aiming(pair, self._run)
                 swapped = False
                 self._take_stop(stop, display, wait_s)
 

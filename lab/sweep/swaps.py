@@ -1,11 +1,9 @@
 """Asking a person to change the display or cameras, and checking it with an aiming shot."""
 
-from captures.catalog import Catalog
 from captures.catalog.events import log_event
 from captures.catalog.runs import Run
 from captures.catalog.states import EventKind
-from lab.bench.aiming import aim
-from lab.bench.handles import CameraHandle, DisplayHandle
+from lab.bench.aiming import DevicePair
 from lab.bench.station import Station
 from lab.plan import plan_of
 from lab.sweep.schedule import Setup
@@ -36,21 +34,20 @@ def swap_request(bench: Bench, before: Setup | None, after: Setup) -> str | None
     return f"Put {' and '.join(steps)}." if steps else None
 
 
-def confirm_by_aiming(
-    catalog: Catalog, run: Run, station: Station, display: DisplayHandle, camera: CameraHandle
-) -> None:
+def confirm_by_aiming(pair: DevicePair, run: Run) -> None:
     """Return once the camera has photographed a new frame on the display."""
+    station, display, camera = pair.station, pair.display.name, pair.camera.name
     while True:
         try:
-            station.open_display(display.name)
-            problem = aim(catalog, station, display, camera, plan_of(run).frame).problem
+            station.open_display(display)
+            problem = pair.aim(plan_of(run).frame).problem
         except DeviceError as error:
             problem = str(error)
-        message = problem or f"{camera.name} sees {display.name}."
-        log_event(catalog, run, EventKind.AIMED, message, device=camera.name)
+        message = problem or f"{camera} sees {display}."
+        log_event(pair.catalog, run, EventKind.AIMED, message, device=camera)
         if problem is None:
             return
         station.operator.confirm(
-            f"The aiming shot of {display.name!r} by {camera.name!r} failed. {problem} "
+            f"The aiming shot of {display!r} by {camera!r} failed. {problem} "
             "Correct this, and it is taken again."
         )

@@ -78,7 +78,7 @@ def test_a_slideshow_goes_on_only_with_a_true_width(bench):
     assert bench.pixels_mm() == {0.25}
 
 
-def test_a_monitor_that_reports_its_size_is_not_taken_at_its_height(bench):
+def test_a_width_that_equals_the_monitors_reported_height_is_refused(bench):
     bench.turn(f"{UPRIGHT} 144")
     assert "25.6 cm is its height" in cli("check", "--bench", bench.path, "--lab", bench.lab).out
 

@@ -52,7 +52,7 @@ def test_every_capture_measures_its_pose_within_half_a_degree_and_one_percent(tm
     assert_poses_measured(lab, "trial", cameras=3, n=4)
 
 
-def test_lost_steps_are_never_filed_under_the_commanded_pose(tmp_path, lab):
+def test_lost_steps_are_never_stored_with_the_commanded_pose(tmp_path, lab):
     plan = write_plan(tmp_path, top="count = 1\ncameras = 'webcam'", sweep="pan_deg = [0, 30]")
     bench = write(tmp_path, DISPLAY, CAMERAS, STAGE + "faults = { lost_steps = [2] }")
     assert cli("run", plan, "--bench", bench, "--lab", lab).status == 1
@@ -103,7 +103,7 @@ def test_a_turntable_without_tilt_calibrates_and_returns_home(tmp_path):
 
 
 @pytest.mark.parametrize("moves", [True, False])
-def test_by_hand_it_rests_only_on_views_that_differ(tmp_path, moves):
+def test_calibration_by_hand_uses_only_views_that_differ(tmp_path, moves):
     def act(prompt):
         pan = -33 * ("left" in prompt) + 26 * ("right" in prompt)
         tilt = -28 * ("below" in prompt) + 31 * ("above" in prompt)

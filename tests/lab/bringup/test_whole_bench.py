@@ -31,7 +31,7 @@ def await_notice(screen, run, text):
     wait_until(lambda: np.array_equal(screen.pixels(), notice), run.process)
 
 
-def test_a_sweep_outlives_its_killed_camera_agent_with_every_shot_once(tmp_path, screen):
+def test_a_sweep_survives_its_killed_camera_agent_with_every_shot_once(tmp_path, screen):
     lab = tmp_path / "lab"
     plan = write_plan(tmp_path, sweep="pan_deg = [0, -30, 30]\ndistance_cm = [30, 40]")
     plan.write_text(plan.read_text().replace("retry_wait_s = 0", "suspend_after = 100"))
@@ -110,7 +110,7 @@ def test_an_alarm_stays_on_the_only_screen(tmp_path, screen):
     assert shutter_count(tmp_path) == 0
 
 
-def test_space_turns_the_slides_and_esc_ends_them(tmp_path, screen):
+def test_space_advances_the_slides_and_esc_ends_them(tmp_path, screen):
     lab, bench = tmp_path / "lab", write(tmp_path, f"[displays.d]\n{MONITOR}")
     (photos := tmp_path / "photos").mkdir()
     with terminal("slideshow", write_plan(tmp_path), "--bench", bench, "--lab", lab) as show:

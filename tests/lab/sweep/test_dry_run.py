@@ -151,7 +151,7 @@ def test_both_refuse_a_read_only_lab(home, monkeypatch):
         assert "catalog.db is read-only" in done.err
 
 
-def test_a_run_without_captures_gives_up_its_name_unless_it_is_at_work(home):
+def test_the_name_of_a_run_without_captures_is_free_unless_it_is_running(home):
     write_bench(home, camera="faults = { dead = 1.0 }")
     add(home, "plan.toml", "[checks]\nretry_wait_s = 0\nsuspend_after = 1\n")
     assert run(home).status == 1

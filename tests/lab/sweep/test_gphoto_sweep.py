@@ -24,7 +24,7 @@ class WatchedDisplay(VirtualDisplay):
         Path(os.environ["VCAMERADIR"], "scene.jpg").write_bytes(jpeg.ljust(PADDED_BYTES, b"\0"))
 
 
-def test_a_sweep_outlasts_a_full_card_with_every_shot_once(tmp_path, monkeypatch):
+def test_a_sweep_survives_a_full_card_with_every_shot_once(tmp_path, monkeypatch):
     Scene(tmp_path, monkeypatch, b"")
     plan = write_plan(
         tmp_path, top=f"count = {SHOTS // 4}\nrepeats = 4", sweep="distance_cm = [40]"

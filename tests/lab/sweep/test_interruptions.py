@@ -69,7 +69,7 @@ def test_ctrl_c_stops_cleanly_and_a_second_controller_is_refused(tmp_path, begin
     assert_every_shot_once(lab)
 
 
-def test_a_photo_that_was_stored_without_its_row_is_adopted(tmp_path, begin):
+def test_a_photo_that_was_stored_without_its_row_is_recovered(tmp_path, begin):
     lab = tmp_path / "lab"
     die_after_the_first_photo = """
 import os, sys

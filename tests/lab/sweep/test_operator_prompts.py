@@ -69,7 +69,7 @@ def test_mounted_cameras_fire_together_and_captures_record_the_bench(tmp_path):
     assert notes == ("blinds closed", "brightness 80%", "f/2.4")
 
 
-def test_swaps_are_few_and_each_is_proved_by_an_aiming_shot(tmp_path):
+def test_swaps_are_few_and_each_is_checked_by_an_aiming_shot(tmp_path):
     tables = (
         f"[{kind}.{name}]\n{driver}settle_s = 0"
         for kind, driver, names in (("displays", SCREEN, "AB"), ("cameras", CAMERA, "xy"))

@@ -152,7 +152,7 @@ def test_a_run_with_photos_is_never_replaced(tmp_path, lab):
     assert count(lab, "captures") == 4
 
 
-def test_a_run_without_photos_gives_way(tmp_path, lab):
+def test_a_run_without_photos_is_replaced(tmp_path, lab):
     assert run(tmp_path, camera="faults.timeout = 1.0").status == 1
     assert run(tmp_path).status == 0
     assert (count(lab, "runs"), count(lab, "shots")) == (1, 2)
@@ -171,3 +171,11 @@ def test_a_cover_too_large_for_the_screen_is_refused_before_any_photo(tmp_path, 
     assert done.status == 2
     assert "builtin-0.png" in done.err
     assert count(lab, "captures") == 0
+
+
+def test_the_codes_in_the_frames_are_those_of_the_first_release(tmp_path):
+    """They seed the virtual camera, so simulated results change with them."""
+    plan = write_plan(tmp_path, top="count = 1\nrepeats = 2", sweep="pan_deg = [0, 20]")
+    assert cli("run", plan, "--bench", write_bench(tmp_path), "--lab", tmp_path / "lab").status == 0
+    codes = query(tmp_path / "lab", "SELECT code FROM showings ORDER BY id")
+    assert [row["code"] for row in codes] == [9200855, 4109650, 13991047, 11604105]
