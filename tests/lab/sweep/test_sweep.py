@@ -174,7 +174,7 @@ def test_a_cover_too_large_for_the_screen_is_refused_before_any_photo(tmp_path, 
 
 
 def test_the_codes_in_the_frames_are_those_of_the_first_release(tmp_path):
-    """They seed the virtual camera, so simulated results change with them."""
+    """They are in every photo, so simulated results change with them."""
     plan = write_plan(tmp_path, top="count = 1\nrepeats = 2", sweep="pan_deg = [0, 20]")
     assert cli("run", plan, "--bench", write_bench(tmp_path), "--lab", tmp_path / "lab").status == 0
     codes = query(tmp_path / "lab", "SELECT code FROM showings ORDER BY id")
