@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from captures.catalog.runs import Run, check_name
+from captures.catalog import Run, check_name
 from captures.errors import CapturesError
 from captures.frame import DEFAULT_SURROUND
 from rigs.pose import Pose

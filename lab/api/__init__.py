@@ -1,1 +1,1 @@
-"""The Python API."""
+"""The Python API: `Lab` and its results. The commands call it too."""

@@ -6,9 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from captures.calibration import Intrinsics
-from captures.catalog import Catalog
-from captures.catalog.calibrations import find_calibration
-from captures.catalog.states import CalibrationKind
+from captures.catalog import CalibrationKind, Catalog, find_calibration
 from captures.errors import CapturesError
 from captures.frame import CODE_BITS, Layout, render_frame
 from captures.locate import Located, Rejected, locate

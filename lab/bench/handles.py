@@ -4,9 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Generic, TypeVar
 
-from captures.catalog import Catalog
-from captures.catalog.runs import Run
-from captures.catalog.showings import first_layout, last_accepted_layout
+from captures.catalog import Catalog, Run, first_layout, last_accepted_layout
 from lab.bench.notice import render_notice
 from lab.bench.screen_size import ScreenSize, size_problem
 from lab.bench.worker import Worker, result_of

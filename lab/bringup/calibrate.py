@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from captures.calibration import fit_intrinsics
-from captures.catalog import Catalog
-from captures.catalog.calibrations import add_calibration
-from captures.catalog.states import CalibrationKind
+from captures.catalog import CalibrationKind, Catalog, add_calibration
 from captures.errors import CapturesError
 from captures.factors import UNKNOWN_POSE
 from lab.bench.aiming import DevicePair

@@ -1,69 +1,30 @@
 """The `nimark-lab` command. A command's module imports nothing heavy until the command runs."""
 
 import gc
-import importlib
-import re
-import sqlite3
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from lab.cli import streams
+from lab.cli import bench, capture, keys, lab_folder, models, results, start, streams
+from lab.cli.errors import explain
 
-# How torch and OpenCV say it, in errors that are no MemoryError.
-_NO_MEMORY = re.compile(
-    r"can('|no)t allocate memory|not enough memory|out of memory|insufficient memory|bad.alloc",
-    re.I,
-)
-
-# Help panel -> "module:function" under lab.cli. A Typer object there becomes a group.
-_COMMANDS = {
-    "Start": [
-        "start:demo",
-        "start:init",
-    ],
+# The commands under each heading of --help.
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Start": [start.demo, start.init],
     "Capture": [
-        "capture:run",
-        "capture:resume",
-        "capture:runs",
-        "capture:slideshow",
-        "capture:manifest",
-        "capture:import_",
-        "capture:retake",
-        "capture:watch",
+        capture.run, capture.resume, capture.runs, capture.slideshow, capture.manifest,
+        capture.import_, capture.retake, capture.watch,
     ],
     "Bench": [
-        "bench:devices",
-        "bench:check",
-        "bench:home",
-        "bench:move",
-        "bench:calibrate",
-        "bench:agent",
-        "bench:keys",
+        bench.devices, bench.check, bench.home, bench.move, bench.calibrate, bench.agent, bench.keys
     ],
-    "Results": [
-        "results:decode",
-        "capture:exclude",
-        "results:table",
-        "results:report",
-    ],
-    "Models": [
-        "models:train",
-        "models:finetune",
-        "models:evaluate",
-        "models:fit_noise",
-        "models:ablate",
-    ],
-    "Keys": [
-        "keys:register",
-        "keys:verify",
-    ],
-    "Lab folder": [
-        "lab_folder:catalog",
-        "lab_folder:export",
-    ],
+    "Results": [results.decode, results.exclude, results.table, results.report],
+    "Models": [models.train, models.finetune, models.evaluate, models.fit_noise, models.ablate],
+    "Keys": [keys.register, keys.verify],
+    "Lab folder": [lab_folder.export],
 }  # fmt: skip
 
 
@@ -82,7 +43,7 @@ def _root(
     """An automated bench for screen-shooting watermark research. Start with `demo`."""
 
 
-def _build_app() -> typer.Typer:
+def build_app() -> typer.Typer:
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
@@ -90,67 +51,19 @@ def _build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode="markdown",
     )
-    for panel, targets in _COMMANDS.items():
-        for target in targets:
-            module, _, name = target.partition(":")
-            command = getattr(importlib.import_module(f"lab.cli.{module}"), name)
-            if isinstance(command, typer.Typer):
-                app.add_typer(command, name=name, rich_help_panel=panel)
-            else:
-                app.command(name.rstrip("_").replace("_", "-"), rich_help_panel=panel)(command)
+    for panel, commands in _PANELS.items():
+        for command in commands:
+            name = command.__name__.rstrip("_").replace("_", "-")
+            app.command(name, rich_help_panel=panel)(command)
+    app.add_typer(lab_folder.catalog, name="catalog", rich_help_panel="Lab folder")
     return app
-
-
-def _user_errors() -> tuple[type[Exception], ...]:
-    # A package that was never imported raised nothing, and importing nimark would load torch.
-    homes = {
-        "lab.errors": "LabError",
-        "rigs.errors": "RigError",
-        "captures.errors": "CapturesError",
-        "nimark": "NimarkError",
-    }
-    found = (getattr(sys.modules.get(module), name, None) for module, name in homes.items())
-    return tuple(error for error in found if error)
-
-
-def _explain(error: Exception) -> tuple[str, int] | None:
-    """The message and exit status for an error that is not a bug of ours."""
-    if isinstance(error, _user_errors()):
-        rigs = sys.modules.get("rigs.errors")
-        bench_failed = rigs and isinstance(error, rigs.DeviceError | rigs.Stopped)
-        return str(error), 1 if bench_failed else 2
-    if reason := _hardware_limit(error):
-        return reason, 2
-    if isinstance(error, OSError):
-        place = f"{error.filename}: " if error.filename else ""
-        return f"{place}{error.strerror or error}. Check the path, its rights and free space.", 2
-    if isinstance(error, sqlite3.DatabaseError):
-        return f"catalog.db: {error}. Check the free space, then run `catalog check`.", 2
-    if isinstance(error, ModuleNotFoundError) and error.name == "torch":
-        return "this command needs torch. Install it with: pip install torch", 2
-    return None
-
-
-def _hardware_limit(error: Exception) -> str | None:
-    """The message for a lack of memory, or for an operation that Apple's GPU lacks."""
-    if isinstance(error, MemoryError) and type(error).__module__.startswith("captures"):
-        return str(error)
-    if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
-        return (
-            "not enough memory. Close other programs, or use smaller pictures or batches. "
-            "If a GPU ran out, try --device cpu."
-        )
-    if isinstance(error, RuntimeError) and re.search(r"\bMPS\b", str(error)):
-        first_line = str(error).splitlines()[0][:200]
-        return f"torch cannot do this on Apple's GPU ({first_line}). Use --device cpu."
-    return None
 
 
 def _run(args: list[str] | None) -> None:
     try:
         with streams.printing_warnings():
             # On Windows, typer would expand %NAME%, ~ and * even in quoted text.
-            _build_app()(args, prog_name="nimark-lab", windows_expand_args=False)
+            build_app()(args, prog_name="nimark-lab", windows_expand_args=False)
     finally:
         streams.flush(sys.stdout)
 
@@ -164,7 +77,7 @@ def main(args: list[str] | None = None) -> None:
     except Exception as error:
         if streams.is_closed_pipe(error):
             sys.exit(1)  # as typer does for a pipe that closes earlier
-        explained = _explain(error)
+        explained = explain(error)
         if explained is None:
             raise
         streams.say_last(f"Error: {explained[0]}")

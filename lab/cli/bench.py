@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lab.cli.options import DEFAULT_LAB, BenchOption, JsonOption, LabOption, print_json
+from lab.cli.options import BenchOption, JsonOption, LabOption
+from lab.cli.output import print_json
+from lab.default_folder import DEFAULT_LAB
 
 if TYPE_CHECKING:
     from lab.bringup.calibrate import CalibrationResult

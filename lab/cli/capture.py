@@ -3,22 +3,22 @@
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Final
 
 import typer
 
 from lab.cli.filters import Filters, shot_filters
 from lab.cli.options import (
-    DEFAULT_LAB,
     BenchOption,
     DeviceOption,
     JsonOption,
     LabOption,
     MethodsOption,
     RunArgument,
-    print_json,
-    say,
+    open_lab,
 )
+from lab.cli.output import print_json, print_run, say
+from lab.default_folder import DEFAULT_LAB
 
 
 def run(
@@ -33,27 +33,12 @@ def run(
     json: JsonOption = False,
 ) -> None:
     """Take a plan's shots on a bench."""
-    from captures.catalog import Catalog
-    from lab.bench.bench_file import find_bench
-    from lab.cli.summaries import finish_run
-    from lab.plan import load_plan
-    from lab.sweep.dry_run import dry_run as check_run
-    from lab.sweep.prepare import prepare_run
-    from lab.sweep.readiness import refuse_unready
-    from lab.sweep.runner import start_run
-
-    draft = prepare_run(load_plan(plan, name), find_bench(bench), lab, device)
-    if dry_run:
-        checked = check_run(draft, lab)
-        if json:
-            print_json(asdict(checked))
-        else:
-            print(checked)
-        raise typer.Exit(0 if checked.ok else 1)
-    refuse_unready(draft, lab)
-    with Catalog(lab) as catalog:
-        stored, ending = start_run(catalog, draft)
-        finish_run(catalog, stored, list(draft.methods.values()), ending, json=json)
+    with open_lab(lab, device) as opened:
+        if not dry_run:
+            print_run(opened.run(plan, bench, name=name), json)
+        checked = opened.dry_run(plan, bench, name=name)
+    print_json(asdict(checked)) if json else print(checked)
+    raise typer.Exit(0 if checked.ok else 1)
 
 
 def resume(
@@ -69,34 +54,20 @@ def resume(
     json: JsonOption = False,
 ) -> None:
     """Take the shots that a run still lacks."""
-    from captures.catalog import Catalog
-    from captures.catalog.runs import get_run
-    from lab.cli.summaries import finish_run
-    from lab.scoring.update import methods_for
-    from lab.sweep.runner import resume_run
-    from lab.sweep.stored_bench import bench_for
-
-    with Catalog(lab) as catalog:
-        stored = get_run(catalog, name)
-        current = bench_for(stored, bench)
-        methods = methods_for(catalog, [stored], None, device)
-        ending = resume_run(catalog, stored, current, methods, retry_failed=retry_failed)
-        finish_run(catalog, stored, methods, ending, json=json)
+    with open_lab(lab, device) as opened:
+        print_run(opened.resume(name, bench=bench, retry_failed=retry_failed), json)
 
 
 def runs(lab: LabOption = DEFAULT_LAB, json: JsonOption = False) -> None:
     """List the lab's runs and how far each has got."""
-    from captures.catalog import Catalog
-
-    with Catalog(lab) as catalog:
-        listed = catalog.rows("SELECT * FROM run_list ORDER BY created_at")
-    rows: list[dict[str, Any]] = [{**row, "simulated": bool(row["simulated"])} for row in listed]
+    with open_lab(lab) as opened:
+        rows = opened.runs()
     if json:
         print_json(rows)
     elif not rows:
         print(f"{lab} has no runs yet. Try `nimark-lab demo`.")
     else:
-        counts = ("planned", "captured", "failed", "pending", "retakes")
+        counts: Final = ("planned", "captured", "failed", "pending", "retakes")
         width = max(3, *(len(row["run"]) for row in rows))
         print(f"{'run':{width}}  {'kind':9}  {'created (UTC)':16}", *(f"{c:>8}" for c in counts))
         for row in rows:
@@ -176,18 +147,9 @@ def import_(
     json: JsonOption = False,
 ) -> None:
     """Bring in photos that were taken by hand. Importing again applies only the corrections."""
-    from captures.catalog import Catalog
-    from lab.importing.manifest import import_manifest
-    from lab.slideshow.match import import_folder
-
-    with Catalog(lab) as catalog:
-        result = (import_folder if source.is_dir() else import_manifest)(catalog, source, name)
-    for line in result.messages:
-        say(line)
-    if json:
-        print_json(asdict(result))
-    else:
-        print(result)
+    with open_lab(lab) as opened:
+        result = opened.import_photos(source, name)
+    print_json(asdict(result)) if json else print(result)
     raise typer.Exit(result.exit_status)
 
 
@@ -201,41 +163,8 @@ def retake(
     json: JsonOption = False,
 ) -> None:
     """Take chosen shots again. Each keeps its outcome until it has a usable new photo."""
-    from captures.catalog import Catalog
-    from captures.catalog.runs import get_run
-    from lab.cli.summaries import finish_run
-    from lab.data.curation import chosen_shots
-    from lab.scoring.update import methods_for
-    from lab.sweep.runner import resume_run
-    from lab.sweep.stored_bench import bench_for
-
-    with Catalog(lab) as catalog:
-        run = get_run(catalog, name)
-        current, shots = bench_for(run, bench), chosen_shots(catalog, run, where)
-        methods = methods_for(catalog, [run], None, device)
-        ending = resume_run(catalog, run, current, methods, again=shots)
-        finish_run(catalog, run, methods, ending, json=json)
-
-
-@shot_filters
-def exclude(
-    where: Filters,
-    name: RunArgument,
-    reason: Annotated[str, typer.Option(help="Why; it is kept with each capture.")] = "",
-    undo: Annotated[bool, typer.Option("--undo", help="Count the captures again.")] = False,
-    lab: LabOption = DEFAULT_LAB,
-) -> None:
-    """Set captures aside, with a reason. Tables say how many, and give the rates with them."""
-    from captures.catalog import Catalog
-    from captures.catalog.runs import get_run
-    from lab.data.curation import set_excluded
-    from lab.errors import LabError
-
-    if undo == bool(reason.strip()):
-        raise LabError('give either --reason "..." or --undo.')
-    with Catalog(lab) as catalog:
-        changed = set_excluded(catalog, get_run(catalog, name), where, reason.strip() or None)
-    print(f"{name}: {changed} captures {'count again' if undo else 'excluded'}.")
+    with open_lab(lab, device) as opened:
+        print_run(opened.retake(name, where, bench=bench), json)
 
 
 def watch(

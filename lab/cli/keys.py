@@ -8,7 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from lab.cli.options import DEFAULT_LAB, JsonOption, LabOption, print_json, say
+from lab.cli.options import JsonOption, LabOption
+from lab.cli.output import print_json, say
+from lab.default_folder import DEFAULT_LAB
 
 
 def register(

@@ -7,14 +7,9 @@ from typing import Annotated
 import typer
 
 from lab.cli.filters import Filters, factor_filters
-from lab.cli.options import (
-    DEFAULT_LAB,
-    JsonOption,
-    LabOption,
-    RunsArgument,
-    print_json,
-    say,
-)
+from lab.cli.options import JsonOption, LabOption, RunsArgument, open_lab
+from lab.cli.output import print_json, say
+from lab.default_folder import DEFAULT_LAB
 
 catalog = typer.Typer(help="Check, back up and merge lab folders.", no_args_is_help=True)
 
@@ -81,11 +76,7 @@ def export(
     lab: LabOption = DEFAULT_LAB,
 ) -> None:
     """Write rectified photos and their covers, with a manifest that `import` reads back."""
-    from captures.catalog import Catalog
-    from captures.catalog.runs import get_run
-    from lab.data.export import export_runs
-
-    with Catalog(lab, create=False) as catalog:
-        result = export_runs(catalog, [get_run(catalog, name) for name in names], where, out)
+    with open_lab(lab) as opened:
+        result = opened.export(names, out=out, where=where)
     print(result)
     raise typer.Exit(0 if result.ok else 1)

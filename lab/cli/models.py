@@ -10,19 +10,19 @@ import typer
 
 from lab.cli.filters import Filters, factor_filters
 from lab.cli.options import (
-    DEFAULT_LAB,
     DeviceOption,
     FormatOption,
     JsonOption,
     LabOption,
     RunsArgument,
     SeenOption,
-    print_json,
+    open_lab,
 )
+from lab.cli.output import print_json
+from lab.default_folder import DEFAULT_LAB
 
 if TYPE_CHECKING:
-    from captures.catalog import Catalog
-    from captures.catalog.runs import Run
+    from captures.catalog import Catalog, Run
     from lab.training.output import Output
 
 ValOption = Annotated[
@@ -43,8 +43,7 @@ HoldOutOption = Annotated[
 
 @contextmanager
 def _open_runs(lab: Path, names: Sequence[str]) -> Iterator[tuple["Catalog", list["Run"]]]:
-    from captures.catalog import Catalog
-    from captures.catalog.runs import get_run
+    from captures.catalog import Catalog, get_run
 
     with Catalog(lab) as catalog:
         yield catalog, [get_run(catalog, name) for name in dict.fromkeys(names)]
@@ -105,21 +104,17 @@ def finetune(
     as_json: JsonOption = False,
 ) -> None:
     """Train a model's restorer on captures. Old keys still work. Repeat the command to resume."""
-    from lab.training.finetune.run import finetune
-
-    with _open_runs(lab, names) as (catalog, runs):
-        report = finetune(
-            catalog,
-            runs,
+    with open_lab(lab, device) as opened:
+        report = opened.finetune(
+            names,
             name=name,
             method=method,
-            selection=where,
-            hold_out_displays=hold_out_display or (),
-            hold_out_cameras=hold_out_camera or (),
+            where=where,
+            hold_out_display=hold_out_display or (),
+            hold_out_camera=hold_out_camera or (),
             steps=steps,
             seed=seed,
             photometry=photometry,
-            device=device,
         )
     if report and as_json:
         print_json(asdict(report))

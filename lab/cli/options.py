@@ -1,17 +1,18 @@
 """Options that several commands share."""
 
-import json
-import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-DEFAULT_LAB = Path("nimark-data")
+from lab.default_folder import LAB_VARIABLE
+
+if TYPE_CHECKING:
+    from lab.api.lab import Lab
 
 LabOption = Annotated[
     Path,
-    typer.Option("--lab", envvar="NIMARK_LAB", help="The lab folder: catalog, photos, reports."),
+    typer.Option("--lab", envvar=LAB_VARIABLE, help="The lab folder: catalog, photos, reports."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON value.")]
 DeviceOption = Annotated[
@@ -28,7 +29,8 @@ MethodsOption = Annotated[
     ),
 ]
 FormatOption = Annotated[
-    Literal["text", "markdown", "latex", "csv", "json"], typer.Option("--format")
+    Literal["text", "markdown", "latex", "csv", "json"],
+    typer.Option("--format", help="How to print it."),
 ]
 SeenOption = Annotated[
     bool,
@@ -38,10 +40,9 @@ RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's name.")
 RunsArgument = Annotated[list[str], typer.Argument(metavar="RUN...", help="Names of runs.")]
 
 
-def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, allow_nan=False))
+def open_lab(folder: Path, device: str = "auto") -> "Lab":
+    from lab.api.lab import Lab
 
-
-def say(message: str) -> None:
-    """Progress and warnings go to standard error, so that standard output can be piped."""
-    print(message, file=sys.stderr, flush=True)
+    opened = Lab(folder, device=device)
+    opened.folder = folder  # Paths are printed as the user typed them.
+    return opened

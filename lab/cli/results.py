@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from lab.cli.filters import Filters, factor_filters
+from captures.factors import FACTORS
+from lab.cli.filters import Filters, factor_filters, shot_filters
 from lab.cli.options import (
-    DEFAULT_LAB,
     DeviceOption,
     FormatOption,
     JsonOption,
@@ -15,9 +15,10 @@ from lab.cli.options import (
     RunArgument,
     RunsArgument,
     SeenOption,
-    print_json,
-    say,
+    open_lab,
 )
+from lab.cli.output import print_json, say
+from lab.default_folder import DEFAULT_LAB
 from lab.errors import LabError
 
 
@@ -33,30 +34,26 @@ def decode(
     json: JsonOption = False,
 ) -> None:
     """Decode what is missing or stale in a run, and print its summary."""
-    from captures.catalog import Catalog
-    from captures.catalog.runs import get_run
-    from lab.cli.summaries import print_summary, summary_json
-    from lab.data.wrong_poses import pose_warnings
-    from lab.scoring.update import methods_for, score_runs
-
-    with Catalog(lab) as catalog:
-        run = get_run(catalog, name)
-        methods = methods_for(catalog, [run], [method] if method else None, device)
-        scored = [score_runs(catalog, [run], each, include_seen=include_seen) for each in methods]
-        if json:
-            first, *others = (summary_json(run, scores) for scores in scored)
-            print_json(first | {"other_methods": others})
-        else:
-            for scores in scored:
-                print_summary(run, scores)
-        for line in pose_warnings(catalog, run):
-            say(line)
-    outcomes = (outcome for scores in scored for outcome in scores.outcomes)
-    if any(outcome.state == "captured" and outcome.errors is None for outcome in outcomes):
-        raise typer.Exit(1)
+    with open_lab(lab, device) as opened:
+        result = opened.decode(name, method, include_seen=include_seen)
+    print_json(result.to_json()) if json else print(result)
+    raise typer.Exit(0 if result.ok else 1)
 
 
-_FACTORS = "pan, tilt, distance, display, camera, method or run"
+@shot_filters
+def exclude(
+    where: Filters,
+    name: RunArgument,
+    reason: Annotated[str, typer.Option(help="Why; it is kept with each capture.")] = "",
+    undo: Annotated[bool, typer.Option("--undo", help="Count the captures again.")] = False,
+    lab: LabOption = DEFAULT_LAB,
+) -> None:
+    """Leave captures out, with a reason. Tables say how many, and give the rates with them."""
+    if undo == bool(reason.strip()):
+        raise LabError('give either --reason "..." or --undo.')
+    with open_lab(lab) as opened:
+        count = opened.include(name, where) if undo else opened.exclude(name, where, reason=reason)
+    print(f"{name}: {count} captures {'count again' if undo else 'excluded'}.")
 
 
 @factor_filters
@@ -71,8 +68,10 @@ def table(
     ] = "sweep",
     format: FormatOption = "text",
     method: MethodsOption = None,
-    rows: Annotated[str | None, typer.Option(help=f"Other rows: {_FACTORS}.")] = None,
-    columns: Annotated[str | None, typer.Option(help="Other columns, likewise.")] = None,
+    rows: Annotated[
+        str | None, typer.Option(help=f"Other rows: {', '.join(FACTORS)}, method or run.")
+    ] = None,
+    columns: Annotated[str | None, typer.Option(help="Other columns, as for --rows.")] = None,
     pool: Annotated[
         list[str] | None, typer.Option(help="Factors to average over, as `display,camera`.")
     ] = None,
@@ -91,36 +90,30 @@ def table(
     json: JsonOption = False,
 ) -> None:
     """Print a table of results. What is missing or stale is decoded first."""
-    from captures.catalog import Catalog
-    from captures.catalog.runs import get_run
-    from lab.scoring.update import methods_for
-    from lab.tables import table_set as sheets
-    from lab.tables.data import load_table_data
-    from lab.tables.layout import TableLayout
-
-    pooled = tuple(name.strip() for listed in pool or () for name in listed.split(","))
-    layout = TableLayout(kind, rows, columns, where, pooled)
     format = "json" if json else format
     if captures and format in ("markdown", "latex"):
         raise LabError(f"--captures prints CSV or JSON. Leave out --format {format}.")
-    if frozen is not None and any([method, include_seen, freeze, layout != TableLayout()]):
+    changes = [kind != "sweep", method, rows, columns, pool, where, include_seen, freeze]
+    if frozen is not None and any(changes):
         raise LabError("a frozen table prints as it was. Give only --format or --captures with it.")
-    if frozen is None and not names:
-        raise LabError("name at least one run, or a table with --frozen. `runs` lists the runs.")
-    with Catalog(lab) as catalog:
+    with open_lab(lab, device) as opened:
         if frozen is not None:
-            sheet = sheets.frozen(catalog, frozen)
+            tables = opened.frozen_table(frozen)
         else:
-            if freeze is not None:
-                sheets.refuse_taken(catalog, freeze)
-            runs = [get_run(catalog, name) for name in names or ()]
-            methods = methods_for(catalog, runs, method, device)
-            data = load_table_data(catalog, runs, methods, include_seen=include_seen)
-            sheet = sheets.make_table_set(catalog, data, layout)
-            if freeze is not None:
-                sheets.freeze(catalog, freeze, sheet)
-                say(f'Frozen. To print it again: nimark-lab table --frozen "{freeze}"')
-    print(sheet.render_captures(format) if captures else sheet.render(format))
+            tables = opened.table(
+                names or (),
+                kind=kind,
+                method=method,
+                rows=rows,
+                columns=columns,
+                pool=[name.strip() for listed in pool or () for name in listed.split(",")],
+                where=where,
+                include_seen=include_seen,
+                freeze=freeze,
+            )
+        print(tables.render_captures(format) if captures else tables.render(format))
+    if freeze is not None:
+        say(f'Frozen. To print it again: nimark-lab table --frozen "{freeze}"')
 
 
 def report(
@@ -132,19 +125,6 @@ def report(
     json: JsonOption = False,
 ) -> None:
     """Write one HTML page of tables, plots and pictures, and print where it is."""
-    from captures.catalog import Catalog
-    from captures.catalog.runs import get_run
-    from lab.report import write_report
-    from lab.scoring.update import methods_for
-    from lab.tables.data import load_table_data
-
-    with Catalog(lab) as catalog:
-        runs = [get_run(catalog, name) for name in names]
-        methods = methods_for(catalog, runs, method, device)
-        page = write_report(
-            catalog, load_table_data(catalog, runs, methods, include_seen=include_seen)
-        )
-    if json:
-        print_json({"report": str(page)})
-    else:
-        print(page)
+    with open_lab(lab, device) as opened:
+        page = opened.report(names, method=method, include_seen=include_seen)
+    print_json({"report": str(page)}) if json else print(page)

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
-from lab.cli.options import say
+from lab.cli.output import say
 
 
 def prepare_streams() -> None:
@@ -56,12 +56,13 @@ def say_last(message: str) -> None:
 @contextmanager
 def printing_warnings() -> Iterator[None]:
     """Print each distinct warning or error from `logging` once, on standard error."""
-    handler = _PrintOnce(logging.WARNING)
-    logging.getLogger().addHandler(handler)
+    root = logging.getLogger()
+    before = root.handlers
+    root.handlers = [*before, _PrintOnce(logging.WARNING)]
     try:
         yield
     finally:
-        logging.getLogger().removeHandler(handler)
+        root.handlers = before  # also drops the handler that `agent` sets
 
 
 class _PrintOnce(logging.Handler):

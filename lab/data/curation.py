@@ -1,13 +1,18 @@
 """A person's decisions about shots and captures. Each goes into the run's log."""
 
-from captures.catalog import Catalog
-from captures.catalog.curation import set_exclusion, unlocated_captures
-from captures.catalog.events import log_event
-from captures.catalog.rectifications import add_rectification
-from captures.catalog.runs import Run
-from captures.catalog.selection import SELECTORS, Selection
-from captures.catalog.states import CornersFrom, EventKind
-from captures.catalog.verdicts import accept_capture
+from captures.catalog import (
+    SELECTORS,
+    Catalog,
+    CornersFrom,
+    EventKind,
+    Run,
+    Selection,
+    accept_capture,
+    add_rectification,
+    log_event,
+    set_exclusion,
+    unlocated_captures,
+)
 from captures.corners import Corners
 from captures.file_names import printable
 from captures.rectify import rectify

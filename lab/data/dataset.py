@@ -7,8 +7,7 @@ from typing import Any
 import torch
 from torch.utils.data import Dataset
 
-from captures.catalog import Catalog
-from captures.catalog.runs import get_run
+from captures.catalog import Catalog, get_run
 from lab.data.pairs import list_pairs
 from lab.data.selection import parse_selection
 

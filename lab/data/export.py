@@ -7,9 +7,7 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from captures.catalog import Catalog
-from captures.catalog.runs import Run
-from captures.catalog.selection import Selection
+from captures.catalog import Catalog, Run, Selection
 from captures.errors import CapturesError
 from captures.manifest import Row, write_manifest
 from lab.data.pairs import Pair, list_pairs

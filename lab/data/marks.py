@@ -4,10 +4,15 @@ import math
 
 import numpy as np
 
-from captures.catalog import Catalog
-from captures.catalog.covers import cover_pixels, get_cover
-from captures.catalog.methods import Fidelity, add_mark, find_mark
-from captures.catalog.shots import get_shot
+from captures.catalog import (
+    Catalog,
+    Fidelity,
+    add_mark,
+    cover_pixels,
+    find_mark,
+    get_cover,
+    get_shot,
+)
 from captures.photo import encode_png, read_photo
 from lab.errors import LabError
 from lab.methods import Bits, EmbeddingMethod

@@ -2,11 +2,14 @@
 
 from collections.abc import Sequence
 
-from captures.catalog import Catalog
-from captures.catalog.pairs import CurrentCapture, current_captures
-from captures.catalog.rectifications import rectified_picture
-from captures.catalog.runs import Run
-from captures.catalog.selection import Selection
+from captures.catalog import (
+    Catalog,
+    CurrentCapture,
+    Run,
+    Selection,
+    current_captures,
+    rectified_picture,
+)
 from captures.rectify import square
 from lab.data.marks import shown_pixels
 from lab.data.selection import select_shots

@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from captures.catalog import Catalog
-from captures.catalog.runs import Run
-from captures.catalog.selection import SELECTORS, Selection, distinct_values, matching_shots
+from captures.catalog import SELECTORS, Catalog, Run, Selection, distinct_values, matching_shots
 from captures.factors import FACTORS
 from lab.errors import LabError
 from rigs.settings import did_you_mean

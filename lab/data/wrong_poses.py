@@ -12,12 +12,16 @@ from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import Any, NamedTuple
 
-from captures.catalog import Catalog
-from captures.catalog.captures import get_capture
-from captures.catalog.poses import MarkerView, marker_views, posed_shots
-from captures.catalog.results import cached
-from captures.catalog.runs import Run
-from captures.catalog.states import RunKind
+from captures.catalog import (
+    Catalog,
+    MarkerView,
+    Run,
+    RunKind,
+    cached,
+    get_capture,
+    marker_views,
+    posed_shots,
+)
 from captures.factors import PartialPose
 from captures.locate import (
     DISTANCE_TOLERANCE_PERCENT,

@@ -5,10 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
-from captures.catalog import Catalog
-from captures.catalog.captures import Capture
-from captures.catalog.imports import attach_file, photo_sizes
-from captures.catalog.runs import Run
+from captures.catalog import Capture, Catalog, Run, attach_file, photo_sizes
 from captures.photo import read_photo
 from lab.folders.photo_facts import PhotoFacts
 from lab.formatting import format_count, format_names

@@ -8,27 +8,40 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from captures.catalog import Catalog
-from captures.catalog.arrivals import add_capture, recover_arrivals
-from captures.catalog.captures import Capture, get_capture
-from captures.catalog.covers import Cover, add_cover, get_cover
-from captures.catalog.events import log_event
-from captures.catalog.imports import (
+from captures.catalog import (
+    Capture,
+    Catalog,
+    CornersFrom,
+    Cover,
+    EventKind,
+    Run,
+    RunKind,
     ShotLabels,
+    Verdict,
+    accept_capture,
+    add_capture,
+    add_cover,
     add_imported_shot,
+    add_rectification,
+    add_run,
+    add_showing,
     captures_of_file,
+    check_name,
     delete_unused_shots,
+    fail_shot,
+    find_run,
+    get_capture,
+    get_cover,
+    get_shot,
     has_automatic_outcome,
     is_simulated_elsewhere,
+    log_event,
+    log_not_located,
+    recover_arrivals,
+    reject_capture,
+    run_lock,
     update_imported_shot,
 )
-from captures.catalog.rectifications import add_rectification
-from captures.catalog.routes import log_not_located
-from captures.catalog.runs import Run, add_run, check_name, find_run, run_lock
-from captures.catalog.shots import get_shot
-from captures.catalog.showings import add_showing
-from captures.catalog.states import CornersFrom, EventKind, RunKind, Verdict
-from captures.catalog.verdicts import accept_capture, fail_shot, reject_capture
 from captures.errors import CapturesError
 from captures.frame import Layout
 from captures.locate import Located, Rejected, locate_unknown_layout, locate_unmarked
@@ -62,6 +75,10 @@ class ManifestImport:
     @property
     def messages(self) -> list[str]:
         return [*self.warnings, *self.unlocated, *self.problems]
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_status == 0
 
     @property
     def exit_status(self) -> int:

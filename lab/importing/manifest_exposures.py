@@ -4,14 +4,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from captures.catalog import Catalog
-from captures.catalog.arrivals import add_capture
-from captures.catalog.captures import get_capture, list_captures
-from captures.catalog.covers import get_cover
-from captures.catalog.imports import captures_of_file
-from captures.catalog.runs import Run
-from captures.catalog.shots import get_shot
-from captures.catalog.states import Verdict
+from captures.catalog import (
+    Catalog,
+    Run,
+    Verdict,
+    add_capture,
+    captures_of_file,
+    get_capture,
+    get_cover,
+    get_shot,
+    list_captures,
+)
 from captures.errors import CapturesError
 from captures.factors import Levels
 from captures.locate import Rejected, refuse_mirrored

@@ -1,7 +1,6 @@
 """Finds and loads the method that a key file was made with."""
 
 import gc
-import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -17,11 +16,6 @@ from nimark.key_file import KeyFile
 
 if TYPE_CHECKING:
     from nimark import Model
-
-
-def lab_path(lab: str | Path | None) -> Path:
-    """Return the lab folder: `lab`, else NIMARK_LAB, else nimark-data."""
-    return Path(lab or os.environ.get("NIMARK_LAB") or "nimark-data")
 
 
 def load_on_cpu(method: MethodChoice, lab: Path) -> Method:

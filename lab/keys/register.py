@@ -13,10 +13,11 @@ from captures.file_names import printable
 from captures.photo import read_file, read_photo
 from captures.rectify import square
 from lab.data.covers import list_pictures
+from lab.default_folder import lab_path
 from lab.errors import LabError
 from lab.formatting import format_names
 from lab.keys.detail import pack_detail
-from lab.keys.key_method import key_hash, lab_path, load_on_cpu, method_for, wide_model_of
+from lab.keys.key_method import key_hash, load_on_cpu, method_for, wide_model_of
 from lab.keys.weak_images import TOO_SIMPLE, is_weak
 from lab.methods import EmbeddingMethod, Method
 from lab.methods.registry import MethodChoice

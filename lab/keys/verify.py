@@ -15,9 +15,10 @@ from captures.errors import CapturesError
 from captures.file_names import printable
 from captures.photo import read_file, read_reduced
 from lab.data.covers import list_pictures
+from lab.default_folder import lab_path
 from lab.errors import LabError
 from lab.keys.candidates import LARGEST_PX, find_candidates
-from lab.keys.key_method import lab_path, method_for
+from lab.keys.key_method import method_for
 from lab.keys.matching import GivenCorners, best_attempt
 from lab.keys.result import FolderVerification, PhotoVerification, Verification, format_corners
 from lab.methods import Method

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from captures.catalog import Catalog
-from captures.catalog.maintenance.check import planned_methods
-from captures.catalog.maintenance.files import is_training_state
+from captures.catalog import Catalog, is_training_state, planned_methods
 from lab.methods.registry import method_names
 
 

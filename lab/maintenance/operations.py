@@ -5,11 +5,15 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from captures.catalog import Catalog
-from captures.catalog.maintenance.backup import BackupResult, back_up_catalog
-from captures.catalog.maintenance.check import CheckResult, check_catalog
-from captures.catalog.maintenance.file_merger import MergeResult
-from captures.catalog.maintenance.merge import merge_catalog
+from captures.catalog import (
+    BackupResult,
+    Catalog,
+    CheckResult,
+    MergeResult,
+    back_up_catalog,
+    check_catalog,
+    merge_catalog,
+)
 from lab.maintenance.model_checks import check_model, missing_models
 from lab.maintenance.redaction import RunRedactor
 from lab.progress import progress_bar

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from captures.catalog.states import EventKind
+from captures.catalog import EventKind
 from rigs.redaction import Secrets, bench_secrets, device_tables, redact_bench
 
 _DEVICE_ERRORS = (EventKind.FAULT, EventKind.SUSPENDED, EventKind.FAILED, EventKind.STOPPED)

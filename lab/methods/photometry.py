@@ -10,10 +10,7 @@ from collections.abc import Iterable
 from typing import Any, Protocol
 
 from captures.calibration import PhotometricResponse
-from captures.catalog import Catalog
-from captures.catalog.calibrations import find_calibration
-from captures.catalog.pairs import capture_setup
-from captures.catalog.states import CalibrationKind
+from captures.catalog import CalibrationKind, Catalog, capture_setup, find_calibration
 from captures.factors import Levels
 from lab.errors import LabError
 from lab.methods.protocol import Method

@@ -8,11 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw
 
-from captures.catalog import Catalog
-from captures.catalog.covers import Cover, get_cover
-from captures.catalog.overview import CaptureDetails, capture_details, sample_rejected_captures
-from captures.catalog.rectifications import rectified_picture
-from captures.catalog.runs import Run
+from captures.catalog import (
+    CaptureDetails,
+    Catalog,
+    Cover,
+    Run,
+    capture_details,
+    get_cover,
+    rectified_picture,
+    sample_rejected_captures,
+)
 from captures.errors import CapturesError
 from captures.factors import FACTORS
 from captures.photo import read_photo

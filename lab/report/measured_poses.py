@@ -10,9 +10,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from captures.catalog import Catalog
-from captures.catalog.overview import PhotoGeometry, photo_geometries
-from captures.catalog.runs import Run
+from captures.catalog import Catalog, PhotoGeometry, Run, photo_geometries
 
 _MAX_ESTIMATES = 5_000
 _FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)

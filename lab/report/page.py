@@ -10,9 +10,7 @@ from typing import Any
 import jinja2
 
 from captures import store
-from captures.catalog import Catalog
-from captures.catalog.database import now
-from captures.catalog.runs import Run, run_names
+from captures.catalog import Catalog, Run, now, run_names
 from captures.factors import FACTORS
 from captures.file_names import folded, portable, short_hash
 from lab.report import gallery, provenance

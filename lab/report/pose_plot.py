@@ -7,8 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from captures.catalog import Catalog
-from captures.catalog.runs import Run
+from captures.catalog import Catalog, Run
 from captures.factors import POSE_FACTORS
 from lab.report.drawing import Plot, plot_text, render_plot, series_style
 from lab.report.measured_poses import PoseSource, measured_poses

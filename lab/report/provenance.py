@@ -4,9 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from captures.catalog import Catalog
-from captures.catalog.overview import count_accepted_captures, count_unused_captures
-from captures.catalog.runs import Run
+from captures.catalog import Catalog, Run, count_accepted_captures, count_unused_captures
 from lab.tables import Table
 from lab.tables.data import TableData
 from rigs.redaction import redact_value

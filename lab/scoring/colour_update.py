@@ -5,11 +5,14 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 
-from captures.catalog import Catalog
-from captures.catalog.captures import get_capture
-from captures.catalog.rectifications import photos_under_version, renew_rectification
-from captures.catalog.results import cached
-from captures.catalog.runs import Run
+from captures.catalog import (
+    Catalog,
+    Run,
+    cached,
+    get_capture,
+    photos_under_version,
+    renew_rectification,
+)
 from captures.errors import CapturesError
 from captures.photo import HEADER_BYTES, PhotoReader, may_have_colour_tags, sniff
 from lab.formatting import format_names

@@ -7,19 +7,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from captures.catalog import Catalog
-from captures.catalog.covers import cover_pixels
-from captures.catalog.methods import StoredMethod, add_method, has_marked_shots
-from captures.catalog.rectifications import rectified_picture
-from captures.catalog.results import (
+from captures.catalog import (
+    Catalog,
+    Run,
+    StoredMethod,
     UndecodedShot,
     add_key,
+    add_method,
     add_result,
+    cover_pixels,
+    has_marked_shots,
     messages_without_key,
     read_keys,
+    rectified_picture,
     undecoded_shots,
 )
-from captures.catalog.runs import Run
 from captures.errors import CapturesError
 from captures.rectify import square
 from lab.errors import LabError

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from captures.catalog.outcomes import Outcome
-from captures.catalog.states import ShotState
+from captures.catalog import Outcome, ShotState
 from lab.formatting import format_number
 from lab.scoring.summary import Summary, count_copies
 

@@ -4,10 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from captures.catalog import Catalog
-from captures.catalog.results import ErrorSum, error_sums
-from captures.catalog.runs import Run
-from captures.catalog.states import CornersFrom
+from captures.catalog import Catalog, CornersFrom, ErrorSum, Run, error_sums
 from lab.methods import Method
 from lab.scoring.scores import seen_pictures
 

@@ -8,11 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from captures.catalog import Catalog
-from captures.catalog.covers import similar_pictures
-from captures.catalog.outcomes import Condition, Outcome, read_outcomes
-from captures.catalog.results import cached, read_features, read_keys
-from captures.catalog.runs import Run
+from captures.catalog import (
+    Catalog,
+    Condition,
+    Outcome,
+    Run,
+    cached,
+    read_features,
+    read_keys,
+    read_outcomes,
+    similar_pictures,
+)
 from lab.methods import Method
 from lab.methods.protocol import marked_by
 from lab.scoring.wrong_pairs import WrongPairs, measure_wrong_pairs

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from captures.catalog.outcomes import Outcome
-from captures.catalog.states import CornersFrom, ShotState
+from captures.catalog import CornersFrom, Outcome, ShotState
 from lab.formatting import format_number
 from lab.methods import Method
 from lab.methods.protocol import ExternalMethod

@@ -4,12 +4,16 @@ import logging
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from captures.catalog import Catalog
-from captures.catalog.calibrations import calibrated_cameras, find_calibration
-from captures.catalog.rectifications import photos_under_other_calibration, renew_rectification
-from captures.catalog.restoring import restore_outcomes
-from captures.catalog.runs import Run
-from captures.catalog.states import CalibrationKind
+from captures.catalog import (
+    CalibrationKind,
+    Catalog,
+    Run,
+    calibrated_cameras,
+    find_calibration,
+    photos_under_other_calibration,
+    renew_rectification,
+    restore_outcomes,
+)
 from captures.errors import CapturesError
 from lab.errors import LabError
 from lab.methods import Method

@@ -6,20 +6,28 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from captures.catalog import Catalog
-from captures.catalog.arrivals import add_capture, recover_arrivals
-from captures.catalog.captures import Capture, get_capture, list_captures, unchecked_captures
-from captures.catalog.runs import Run, find_run, run_lock, shot_counts
-from captures.catalog.shots import get_shot
-from captures.catalog.showings import find_showing, get_showing
-from captures.catalog.slideshows import (
+from captures.catalog import (
+    Capture,
+    Catalog,
+    Run,
+    RunKind,
     accept_last_attempt,
+    add_capture,
     fail_missing_shots,
+    fail_shot,
+    find_run,
+    find_showing,
+    get_capture,
+    get_shot,
+    get_showing,
+    list_captures,
+    recover_arrivals,
+    run_lock,
+    shot_counts,
     showing_ids_by_file,
     shown_layouts,
+    unchecked_captures,
 )
-from captures.catalog.states import RunKind
-from captures.catalog.verdicts import fail_shot
 from captures.errors import CapturesError
 from captures.locate import Rejected, locate
 from captures.reasons import UNREADABLE, Reason
@@ -63,6 +71,10 @@ class SlideshowImport:
         if missing := self.shots["failed"] + self.shots["pending"]:
             lines.append(f"Repeat `nimark-lab slideshow` to show the {missing} that are missing.")
         return lines
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_status == 0
 
     @property
     def exit_status(self) -> int:

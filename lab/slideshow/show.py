@@ -3,17 +3,23 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from captures.catalog import Catalog
-from captures.catalog.events import log_event
-from captures.catalog.routes import automatic_outcomes
-from captures.catalog.runs import Run, delete_empty_run, find_run, run_lock
-from captures.catalog.shots import PlannedShot, planned_shots
-from captures.catalog.slideshows import (
+from captures.catalog import (
+    Catalog,
+    EventKind,
+    PlannedShot,
+    Run,
+    RunKind,
+    ShotState,
+    automatic_outcomes,
+    delete_empty_run,
+    find_run,
+    log_event,
     mark_display_simulated,
+    planned_shots,
+    run_lock,
     shots_waiting_for_import,
     shown_layouts,
 )
-from captures.catalog.states import EventKind, RunKind, ShotState
 from lab.bench.handles import DisplayHandle
 from lab.bench.station import Station, open_station
 from lab.data.wrong_poses import wrong_poses

@@ -8,10 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-from captures.catalog import Catalog
-from captures.catalog.arrivals import add_capture
-from captures.catalog.runs import Run
-from captures.catalog.shots import PlannedShot
+from captures.catalog import Catalog, PlannedShot, Run, add_capture
 from lab.bench.handles import CameraHandle, DisplayHandle
 from lab.bench.station import Station
 from lab.bench.worker import Worker, result_of

@@ -4,14 +4,22 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from captures.calibration import Intrinsics
-from captures.catalog import Catalog
-from captures.catalog.calibrations import Calibration, find_calibration
-from captures.catalog.captures import Capture, earlier_capture_of_file, get_capture
-from captures.catalog.rectifications import add_rectification
-from captures.catalog.shots import get_shot
-from captures.catalog.showings import Showing, get_showing
-from captures.catalog.states import CalibrationKind, CornersFrom
-from captures.catalog.verdicts import accept_capture, reject_capture
+from captures.catalog import (
+    Calibration,
+    CalibrationKind,
+    Capture,
+    Catalog,
+    CornersFrom,
+    Showing,
+    accept_capture,
+    add_rectification,
+    earlier_capture_of_file,
+    find_calibration,
+    get_capture,
+    get_shot,
+    get_showing,
+    reject_capture,
+)
 from captures.errors import CapturesError
 from captures.locate import Located, Rejected, locate, locate_unmarked
 from captures.photo import MissingDecoder

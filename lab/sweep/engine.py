@@ -5,11 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from functools import partial
 
-from captures.catalog import Catalog
-from captures.catalog.events import log_event
-from captures.catalog.runs import Run
-from captures.catalog.shots import PlannedShot
-from captures.catalog.states import EventKind
+from captures.catalog import Catalog, EventKind, PlannedShot, Run, log_event
 from lab.bench.aiming import DevicePair
 from lab.bench.clearance import home_stage, move_and_settle
 from lab.bench.handles import DisplayHandle

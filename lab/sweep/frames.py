@@ -6,11 +6,15 @@ import threading
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from captures.catalog import Catalog
-from captures.catalog.covers import list_covers
-from captures.catalog.runs import Run
-from captures.catalog.shots import PlannedShot, get_shot
-from captures.catalog.showings import add_showing, find_showing
+from captures.catalog import (
+    Catalog,
+    PlannedShot,
+    Run,
+    add_showing,
+    find_showing,
+    get_shot,
+    list_covers,
+)
 from captures.errors import CapturesError
 from captures.frame import CODE_BITS, render_frame
 from lab.bench.handles import DisplayHandle

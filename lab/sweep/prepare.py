@@ -8,22 +8,25 @@ from pathlib import Path
 from typing import Any
 
 from captures import store
-from captures.catalog import Catalog
-from captures.catalog.arrivals import has_arrivals
-from captures.catalog.covers import add_cover, get_cover
-from captures.catalog.runs import (
+from captures.catalog import (
+    Catalog,
+    CornersFrom,
+    PlannedShot,
     Run,
+    RunKind,
+    add_cover,
     add_run,
     check_new_name,
     check_new_run_name,
     delete_empty_run,
     find_run,
+    get_cover,
+    has_arrivals,
     has_captures,
+    planned_shot_row,
     refuse_locked_run,
     run_lock,
 )
-from captures.catalog.shots import PlannedShot, planned_shot_row
-from captures.catalog.states import CornersFrom, RunKind
 from captures.factors import Levels, PartialPose
 from lab.bench.station import open_station
 from lab.data.covers import CoverFile, plan_covers

@@ -10,8 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from captures.catalog import Catalog
-from captures.catalog.refusals import has_database, was_a_lab
+from captures.catalog import Catalog, has_database, was_a_lab
 from captures.photo import read_photo
 from lab.bench.station import Station, open_station
 from lab.data.marks import make_mark

@@ -3,16 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from captures.catalog import Catalog
-from captures.catalog.arrivals import recover_arrivals
-from captures.catalog.captures import unchecked_captures
-from captures.catalog.events import log_event
-from captures.catalog.restoring import restore_outcomes
-from captures.catalog.retakes import request_retakes, requested_retakes
-from captures.catalog.routes import automatic_outcomes
-from captures.catalog.runs import Run, run_lock, set_run_bench, shot_counts
-from captures.catalog.shots import PlannedShot, counted_captures, planned_shots
-from captures.catalog.states import EventKind, RunKind, ShotState
+from captures.catalog import (
+    Catalog,
+    EventKind,
+    PlannedShot,
+    Run,
+    RunKind,
+    ShotState,
+    automatic_outcomes,
+    counted_captures,
+    log_event,
+    planned_shots,
+    recover_arrivals,
+    request_retakes,
+    requested_retakes,
+    restore_outcomes,
+    run_lock,
+    set_run_bench,
+    shot_counts,
+    unchecked_captures,
+)
 from lab.bench.station import Station, open_station
 from lab.methods import Method
 from lab.plan import plan_of

@@ -6,7 +6,7 @@ from functools import cache
 from itertools import product, zip_longest
 from typing import NamedTuple, cast
 
-from captures.catalog.shots import PlannedShot
+from captures.catalog import PlannedShot
 from captures.factors import Levels
 from rigs.bench import Bench
 from rigs.pose import Pose

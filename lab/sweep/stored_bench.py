@@ -4,8 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from captures.catalog.runs import Run
-from captures.catalog.states import RunKind
+from captures.catalog import Run, RunKind
 from lab.errors import LabError
 from lab.plan import plan_of
 from rigs.bench import Bench, describe_snapshot, load_bench

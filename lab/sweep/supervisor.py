@@ -3,13 +3,17 @@
 from collections import defaultdict
 from functools import partial
 
-from captures.catalog import Catalog
-from captures.catalog.events import log_event
-from captures.catalog.retakes import end_retake
-from captures.catalog.runs import Run
-from captures.catalog.shots import PlannedShot, count_attempt, get_shot
-from captures.catalog.states import EventKind
-from captures.catalog.verdicts import fail_shot
+from captures.catalog import (
+    Catalog,
+    EventKind,
+    PlannedShot,
+    Run,
+    count_attempt,
+    end_retake,
+    fail_shot,
+    get_shot,
+    log_event,
+)
 from lab.bench.handles import CameraHandle, DisplayHandle
 from lab.bench.station import Station
 from lab.data.wrong_poses import PoseWatch

@@ -1,8 +1,6 @@
 """Asking a person to change the display or cameras, and checking it with an aiming shot."""
 
-from captures.catalog.events import log_event
-from captures.catalog.runs import Run
-from captures.catalog.states import EventKind
+from captures.catalog import EventKind, Run, log_event
 from lab.bench.aiming import DevicePair
 from lab.bench.station import Station
 from lab.plan import plan_of

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from captures.catalog.methods import Fidelity
-from captures.catalog.outcomes import Condition, Outcome
+from captures.catalog import Condition, Fidelity, Outcome
 from lab.scoring.bootstrap import Interval, interval, paired_interval
 from lab.scoring.summary import summarise
 from lab.tables.data import MethodResults, TableData

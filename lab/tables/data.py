@@ -6,11 +6,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from captures.catalog import Catalog
-from captures.catalog.methods import Fidelity, mark_fidelities
-from captures.catalog.outcomes import Condition, Outcome
-from captures.catalog.poses import stage_poses
-from captures.catalog.runs import Run
+from captures.catalog import (
+    Catalog,
+    Condition,
+    Fidelity,
+    Outcome,
+    Run,
+    mark_fidelities,
+    stage_poses,
+)
 from captures.factors import Levels, PartialPose
 from lab.data.wrong_poses import WrongPose, describe_wrong_poses, wrong_poses
 from lab.methods import Method

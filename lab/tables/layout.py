@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from captures.catalog.outcomes import Condition
+from captures.catalog import Condition
 from captures.factors import FACTORS, UNKNOWN_POSE, PartialPose
 from lab.errors import LabError
 from lab.scoring.summary import CORNERS_LABELS

@@ -4,9 +4,7 @@ import math
 from dataclasses import MISSING, fields
 from typing import Any, NotRequired, TypedDict, cast
 
-from captures.catalog import Catalog
-from captures.catalog.covers import list_covers
-from captures.catalog.outcomes import Outcome, photo_ids
+from captures.catalog import Catalog, Outcome, list_covers, photo_ids
 from captures.factors import FACTORS
 from lab.methods.photometry import corrections_of
 from lab.scoring.summary import CORNERS_LABELS, Summary

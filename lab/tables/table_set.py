@@ -5,9 +5,13 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any
 
-from captures.catalog import Catalog
-from captures.catalog.frozen_tables import add_frozen_table, find_frozen_table, frozen_table_names
-from captures.catalog.runs import check_name
+from captures.catalog import (
+    Catalog,
+    add_frozen_table,
+    check_name,
+    find_frozen_table,
+    frozen_table_names,
+)
 from lab.errors import LabError
 from lab.tables.data import TableData
 from lab.tables.layout import TableLayout

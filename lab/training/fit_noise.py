@@ -8,10 +8,7 @@ import torch
 from torch import Tensor
 
 import nimark
-from captures.catalog import Catalog
-from captures.catalog.covers import list_covers
-from captures.catalog.runs import Run
-from captures.catalog.selection import Selection
+from captures.catalog import Catalog, Run, Selection, list_covers
 from lab.data.pairs import list_pairs
 from lab.errors import LabError
 from lab.methods.photometry import Corrections

@@ -13,10 +13,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from captures.catalog import Catalog
-from captures.catalog.covers import cover_pixels
-from captures.catalog.overview import capture_details
-from captures.catalog.runs import get_run, list_runs
+from captures.catalog import Catalog, capture_details, cover_pixels, get_run, list_runs
 from captures.corners import as_corners
 from captures.errors import CapturesError
 from captures.photo import read_photo

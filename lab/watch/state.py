@@ -5,22 +5,24 @@ from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
 
-from captures.catalog import Catalog
-from captures.catalog.covers import get_cover
-from captures.catalog.curation import unlocated_captures
-from captures.catalog.events import Event, list_events
-from captures.catalog.overview import (
+from captures.catalog import (
     CaptureDetails,
+    Catalog,
+    Event,
+    EventKind,
+    Run,
+    automatic_outcomes,
     count_excluded_captures,
+    get_cover,
     has_simulated_shots,
     last_accepted_at,
     latest_captures,
+    list_events,
+    requested_retakes,
+    restore_outcomes,
+    shot_counts,
+    unlocated_captures,
 )
-from captures.catalog.restoring import restore_outcomes
-from captures.catalog.retakes import requested_retakes
-from captures.catalog.routes import automatic_outcomes
-from captures.catalog.runs import Run, shot_counts
-from captures.catalog.states import EventKind
 from captures.factors import FACTORS
 from lab.formatting import format_duration, format_number
 from lab.methods import Method

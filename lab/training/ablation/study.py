@@ -5,9 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import nimark
-from captures.catalog import Catalog
-from captures.catalog.covers import similar_pictures
-from captures.catalog.runs import Run
+from captures.catalog import Catalog, Run, similar_pictures
 from lab.data.pairs import list_pairs
 from lab.errors import LabError
 from lab.formatting import format_duration

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from captures.catalog.outcomes import Outcome
+from captures.catalog import Outcome
 from lab.formatting import format_number
 from lab.scoring.disclosures import disclosures
 from lab.scoring.scores import Scores

@@ -6,11 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from captures.catalog import Catalog
-from captures.catalog.covers import list_covers, similar_pictures
-from captures.catalog.outcomes import Outcome
-from captures.catalog.runs import Run
-from captures.catalog.states import ShotState
+from captures.catalog import Catalog, Outcome, Run, ShotState, list_covers, similar_pictures
 from lab.data.marks import psnr_db
 from lab.data.pairs import Pair
 from lab.errors import LabError

@@ -5,10 +5,7 @@ from contextlib import ExitStack
 from numbers import Integral
 from pathlib import Path
 
-from captures.catalog import Catalog
-from captures.catalog.covers import list_covers
-from captures.catalog.runs import Run, check_new_name
-from captures.catalog.selection import Selection
+from captures.catalog import Catalog, Run, Selection, check_new_name, list_covers
 from captures.store import write_atomically
 from lab.data.pairs import list_pairs
 from lab.data.selection import select_shots

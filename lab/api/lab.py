@@ -1,0 +1,268 @@
+"""`Lab`: one lab folder, and the work that can be done in it. docs/python-api.md is its manual."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from captures.catalog import Catalog, Run, RunProgress, get_run, list_runs
+from captures.factors import FACTORS
+from lab.api.results import DecodeResult, RunResult, decode_result, run_result
+from lab.bench.bench_file import find_bench
+from lab.data.curation import chosen_shots, set_excluded
+from lab.data.export import ExportResult, export_runs
+from lab.data.selection import Where, parse_selection
+from lab.data.wrong_poses import pose_warnings
+from lab.default_folder import lab_path
+from lab.errors import LabError
+from lab.importing.manifest import ManifestImport, import_manifest
+from lab.methods import Method
+from lab.methods.registry import MethodChoice
+from lab.plan import Plan, load_plan
+from lab.progress import note
+from lab.scoring.update import methods_for, score_runs
+from lab.slideshow.match import SlideshowImport, import_folder
+from lab.sweep.dry_run import DryRun, dry_run
+from lab.sweep.prepare import PreparedRun, prepare_run
+from lab.sweep.readiness import refuse_unready
+from lab.sweep.runner import RunStatus, resume_run, start_run
+from lab.sweep.stored_bench import bench_for
+from lab.tables import table_set
+from lab.tables.data import TableData, load_table_data
+from lab.tables.layout import Kind, TableLayout
+from rigs.protocols import Operator
+
+if TYPE_CHECKING:
+    from lab.training.finetune.report import FinetuneReport
+
+File = str | Path
+Names = str | Sequence[str]
+
+_log = logging.getLogger(__name__)
+
+
+class Lab:
+    """A lab folder, which is created on first use. Each method does what its command does.
+
+    The default folder is `NIMARK_LAB`, or else `nimark-data`. Models run on `device`. `operator`
+    gets a run's messages and prompts; by default they go to the terminal or the notebook.
+    """
+
+    def __init__(
+        self, folder: File | None = None, *, device: str = "auto", operator: Operator | None = None
+    ) -> None:
+        # Absolute, since a notebook may change its working folder.
+        self.folder = lab_path(folder).absolute()
+        self._device, self._operator = device, operator
+        self._opened: Catalog | None = None
+
+    def __repr__(self) -> str:
+        return f"Lab({str(self.folder)!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the catalog. The next call opens it again."""
+        if self._opened:
+            self._opened.close()
+
+    def runs(self) -> list[RunProgress]:
+        """List the runs and how far each has got, the oldest first."""
+        return list_runs(self._catalog())
+
+    def dry_run(
+        self, plan: File | Plan, bench: File | None = None, *, name: str | None = None
+    ) -> DryRun:
+        """Check a plan on a bench, and estimate its time and disk. Nothing moves or is stored."""
+        return dry_run(self._prepare(plan, bench, name), self.folder)
+
+    def run(
+        self, plan: File | Plan, bench: File | None = None, *, name: str | None = None
+    ) -> RunResult:
+        """Take a plan's shots. `bench` is a file or "virtual", and by default `bench.toml`."""
+        prepared = self._prepare(plan, bench, name)
+        refuse_unready(prepared, self.folder)
+        run, status = start_run(self._catalog(), prepared, self._operator)
+        return self._finish(run, list(prepared.methods.values()), status)
+
+    def resume(
+        self, run: str, *, bench: File | None = None, retry_failed: bool = False
+    ) -> RunResult:
+        """Take the shots that a run still lacks. Give `bench` if a port or an address changed."""
+        return self._take_more(get_run(self._catalog(), run), bench, retry_failed=retry_failed)
+
+    def retake(self, run: str, where: Where, *, bench: File | None = None) -> RunResult:
+        """Take the chosen shots again. Each keeps its outcome until it has a usable new photo."""
+        stored = get_run(self._catalog(), run)
+        shots = chosen_shots(self._catalog(), stored, parse_selection(where))
+        return self._take_more(stored, bench, again=shots)
+
+    def exclude(self, run: str, where: Where, *, reason: str) -> int:
+        """Leave the chosen captures out of the rates, and return their number. Tables say so."""
+        if not reason.strip():
+            raise LabError("an exclusion needs a reason, which is kept with each capture.")
+        catalog = self._catalog()
+        return set_excluded(catalog, get_run(catalog, run), parse_selection(where), reason.strip())
+
+    def include(self, run: str, where: Where) -> int:
+        """Undo `exclude` for the chosen captures, and return their number."""
+        catalog = self._catalog()
+        return set_excluded(catalog, get_run(catalog, run), parse_selection(where), None)
+
+    def import_photos(self, source: File, name: str) -> ManifestImport | SlideshowImport:
+        """Import the photos of a manifest, or a folder of a slideshow's, into the run `name`."""
+        importer = import_folder if Path(source).is_dir() else import_manifest
+        result = importer(self._catalog(), Path(source), name)
+        for line in result.messages:
+            note(line)
+        return result
+
+    def decode(
+        self, run: str, method: MethodChoice | None = None, *, include_seen: bool = False
+    ) -> DecodeResult:
+        """Decode what is missing or stale, and summarise the run. Default: the plan's methods."""
+        catalog = self._catalog()
+        stored = get_run(catalog, run)
+        methods = methods_for(catalog, [stored], [method] if method else None, self._device)
+        first, *others = self._summarise(stored, methods, include_seen=include_seen)
+        first.other_methods.extend(others)
+        return first
+
+    def table(
+        self,
+        *runs: Names,
+        kind: Kind = "sweep",
+        method: MethodChoice | Sequence[MethodChoice] | None = None,
+        rows: str | None = None,
+        columns: str | None = None,
+        pool: Names = (),
+        where: Where = None,
+        include_seen: bool = False,
+        freeze: str | None = None,
+    ) -> table_set.TableSet:
+        """Make a table of results, after decoding what is missing. `freeze` also stores it."""
+        only = parse_selection(where, tuple(FACTORS))
+        layout = TableLayout(kind, rows, columns, only, tuple(_flatten([pool])))
+        if freeze is not None:
+            table_set.refuse_taken(self._catalog(), freeze)
+        data = self._table_data(runs, method, include_seen)
+        tables = table_set.make_table_set(self._catalog(), data, layout)
+        if freeze is not None:
+            table_set.freeze(self._catalog(), freeze, tables)
+        return tables
+
+    def frozen_table(self, name: str) -> table_set.TableSet:
+        """Return a table as it was when `table(freeze=name)` stored it."""
+        return table_set.frozen(self._catalog(), name)
+
+    def report(
+        self,
+        *runs: Names,
+        method: MethodChoice | Sequence[MethodChoice] | None = None,
+        include_seen: bool = False,
+    ) -> Path:
+        """Write one HTML page of tables, plots and pictures, and return its path."""
+        from lab.report import write_report  # matplotlib is slow to import
+
+        return write_report(self._catalog(), self._table_data(runs, method, include_seen))
+
+    def finetune(
+        self,
+        *runs: Names,
+        name: str,
+        method: File = "paper",
+        where: Where = None,
+        hold_out_display: Names = (),
+        hold_out_camera: Names = (),
+        steps: int = 1500,
+        seed: int = 0,
+        photometry: bool = True,
+    ) -> "FinetuneReport | None":
+        """Train a model's restorer on the runs' captures, and keep it as the method `name`.
+
+        Only the extra processes of `torchrun` get None.
+        """
+        from lab.training.finetune.run import finetune  # torch is slow to import
+
+        return finetune(
+            self._catalog(),
+            self._runs(runs),
+            name=name,
+            method=str(method),
+            selection=parse_selection(where),
+            hold_out_displays=_flatten([hold_out_display]),
+            hold_out_cameras=_flatten([hold_out_camera]),
+            steps=steps,
+            seed=seed,
+            photometry=photometry,
+            device=self._device,
+        )
+
+    def export(self, *runs: Names, out: File, where: Where = None) -> ExportResult:
+        """Write rectified photos and their covers, with a manifest that can be imported."""
+        catalog = self._catalog(create=False)
+        return export_runs(catalog, self._runs(runs), parse_selection(where), Path(out))
+
+    def _catalog(self, *, create: bool = True) -> Catalog:
+        # Opened late, so that a dry run or a refused plan creates no folder.
+        self._opened = self._opened or Catalog(self.folder, create=create)
+        return self._opened
+
+    def _runs(self, names: Sequence[Names]) -> list[Run]:
+        if not (distinct := _flatten(names)):
+            raise LabError("name at least one run. `runs` lists them.")
+        return [get_run(self._catalog(), name) for name in distinct]
+
+    def _prepare(self, plan: File | Plan, bench: File | None, name: str | None) -> PreparedRun:
+        return prepare_run(load_plan(plan, name), find_bench(bench), self.folder, self._device)
+
+    def _take_more(
+        self, run: Run, bench: File | None, *, retry_failed: bool = False, again: Sequence[int] = ()
+    ) -> RunResult:
+        catalog, current = self._catalog(), bench_for(run, None if bench is None else str(bench))
+        methods = methods_for(catalog, [run], None, self._device)
+        status = resume_run(
+            catalog,
+            run,
+            current,
+            methods,
+            retry_failed=retry_failed,
+            again=again,
+            operator=self._operator,
+        )
+        return self._finish(run, methods, status)
+
+    def _finish(self, run: Run, methods: Sequence[Method], status: RunStatus) -> RunResult:
+        summaries = self._summarise(run, [] if status.stopped else methods)
+        return run_result(self._catalog(), run, status, summaries)
+
+    def _summarise(
+        self, run: Run, methods: Sequence[Method], *, include_seen: bool = False
+    ) -> list[DecodeResult]:
+        catalog = self._catalog()
+        scored = [score_runs(catalog, [run], each, include_seen=include_seen) for each in methods]
+        for line in pose_warnings(catalog, run):
+            _log.warning(line)
+        return [decode_result(run, scores) for scores in scored]
+
+    def _table_data(
+        self,
+        names: Sequence[Names],
+        method: MethodChoice | Sequence[MethodChoice] | None,
+        include_seen: bool,
+    ) -> TableData:
+        runs = self._runs(names)
+        if method is not None and (isinstance(method, str) or not isinstance(method, Sequence)):
+            method = [method]
+        methods = methods_for(self._catalog(), runs, method, self._device)
+        return load_table_data(self._catalog(), runs, methods, include_seen=include_seen)
+
+
+def _flatten(groups: Sequence[Names]) -> list[str]:
+    """Return the distinct names, each given alone or in a list."""
+    listed = ([group] if isinstance(group, str) else group for group in groups)
+    return list(dict.fromkeys(name for group in listed for name in group))
