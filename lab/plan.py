@@ -19,15 +19,20 @@ MAX_BUILTIN_COVERS = 10_000
 BUILTIN = "builtin"
 
 
-def _path_as_text(value: object) -> object:
-    return str(value) if isinstance(value, PurePath) else value
+def _plain(value: Any) -> Any:
+    """Convert paths, ranges and the values of NumPy and pandas to what a plan file can hold."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_plain(item) for item in value]
+    if isinstance(value, PurePath):
+        return str(value)
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def _listed(value: object) -> object:
     """`tilt_deg = 0` means `[0]`. A value given twice is taken once."""
-    value = value.tolist() if hasattr(value, "tolist") else value  # from NumPy or pandas
-    given = value if isinstance(value, list | tuple | range) else [value]
-    values = [_path_as_text(item) for item in given]
+    values = value if isinstance(value, list | tuple) else [value]
     plain = all(isinstance(item, str | int | float) for item in values)
     return list(dict.fromkeys(values)) if plain else values
 
@@ -99,7 +104,7 @@ class Plan(Settings):
     """The keys of a plan file. `sweep`, `frame` and `checks` may be given as dicts."""
 
     name: str
-    covers: Annotated[str, BeforeValidator(_path_as_text)] = Field(min_length=1)
+    covers: str = Field(min_length=1)
     count: int | None = Field(default=None, ge=1, le=MAX_SHOTS, strict=True)
     seed: int = Field(default=0, ge=0, lt=2**63, strict=True)
     repeats: int = Field(default=1, ge=1, le=MAX_SHOTS, strict=True)
@@ -109,6 +114,8 @@ class Plan(Settings):
     sweep: Sweep = Sweep()
     frame: Frame = Frame()
     checks: Checks = Checks()
+
+    _from_python = model_validator(mode="before")(_plain)
 
     @field_validator("name")
     @classmethod

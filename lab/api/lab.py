@@ -11,7 +11,7 @@ from lab.api.results import DecodeResult, RunResult, decode_result, run_result
 from lab.bench.bench_file import find_bench
 from lab.data.curation import chosen_shots, set_excluded
 from lab.data.export import ExportResult, export_runs
-from lab.data.selection import Where, parse_selection
+from lab.data.selection import Where, factor_name, parse_selection
 from lab.data.wrong_poses import pose_warnings
 from lab.default_folder import lab_path
 from lab.errors import LabError
@@ -51,8 +51,10 @@ class Lab:
     def __init__(
         self, folder: File | None = None, *, device: str = "auto", operator: Operator | None = None
     ) -> None:
+        if operator and not (hasattr(operator, "tell") and hasattr(operator, "confirm")):
+            raise LabError("an operator needs the methods tell(message) and confirm(message).")
         # Absolute, since a notebook may change its working folder.
-        self.folder = lab_path(folder).absolute()
+        self.folder = lab_path(folder).expanduser().absolute()
         self._device, self._operator = device, operator
         self._opened: Catalog | None = None
 
@@ -146,7 +148,11 @@ class Lab:
     ) -> table_set.TableSet:
         """Make a table of results, after decoding what is missing. `freeze` also stores it."""
         only = parse_selection(where, tuple(FACTORS))
-        layout = TableLayout(kind, rows, columns, only, tuple(_flatten([pool])))
+        rows, columns = rows and factor_name(rows), columns and factor_name(columns)
+        pooled = [
+            factor_name(name.strip()) for each in _flatten([pool]) for name in each.split(",")
+        ]
+        layout = TableLayout(kind, rows, columns, only, tuple(pooled))
         if freeze is not None:
             table_set.refuse_taken(self._catalog(), freeze)
         data = self._table_data(runs, method, include_seen)

@@ -106,7 +106,7 @@ def table(
                 method=method,
                 rows=rows,
                 columns=columns,
-                pool=[name.strip() for listed in pool or () for name in listed.split(",")],
+                pool=pool or (),
                 where=where,
                 include_seen=include_seen,
                 freeze=freeze,

@@ -12,12 +12,16 @@ Where = Mapping[str, Any] | None
 """A selection as users write it: `{"camera": "phone", "pan_deg": [0, 30]}`."""
 
 
+def factor_name(key: str) -> str:
+    """Accept a factor's column in place of its name: `pan_deg` for `pan`."""
+    return next((name for name, factor in FACTORS.items() if factor.column == key), key)
+
+
 def parse_selection(where: Where, selectors: Sequence[str] = SELECTORS) -> Selection:
-    """Accept one value or several for each key, and a factor's column in place of its name."""
-    names = {factor.column: factor.name for factor in FACTORS.values()}
+    """Accept one value or several for each key."""
     selection: dict[str, list[Any]] = {}
     for key, wanted in (where or {}).items():
-        if (name := names.get(key, key)) not in selectors:
+        if (name := factor_name(key)) not in selectors:
             raise LabError(f"shots cannot be chosen by {key!r}. {did_you_mean(key, selectors)}")
         several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
         # `item` turns the numbers of NumPy and pandas into Python's own.

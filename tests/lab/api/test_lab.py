@@ -86,10 +86,26 @@ def test_shots_are_chosen_by_a_factor_or_its_column(swept, where):
     assert swept.export("angles", out="pairs", where=where).pairs == 3
 
 
+def test_a_table_takes_a_factor_by_its_column_too(swept):
+    by_name = swept.table("angles", rows="pan", columns="method", pool=["tilt", "camera"])
+    by_column = swept.table("angles", rows="pan_deg", columns="method", pool="tilt_deg, camera")
+    assert by_column.render() == by_name.render() != swept.table("angles").render()
+
+
+def test_a_plan_takes_paths_ranges_and_numpy_values():
+    sweep = {"pan_deg": range(0, 31, 30), "tilt_deg": np.int64(5), "distance_cm": pd.Series([40])}
+    plan = small_plan(covers=Path("covers"), count=np.int64(3), sweep=sweep)
+    plain = {"pan_deg": [0, 30], "tilt_deg": [5], "distance_cm": [40]}
+    assert plan == small_plan(covers="covers", count=3, sweep=plain)
+    with pytest.raises(ValueError, match="cont"):
+        small_plan(cont=3)
+
+
 @pytest.mark.parametrize(
     ("call", "words"),
     [
         (lambda lab: lab.table("angels"), "Did you mean 'angles'"),
+        (lambda lab: Lab(operator=print), "confirm"),
         (lambda lab: lab.table(), "at least one run"),
         (lambda lab: lab.table("angles", kind="swep"), "sweep"),
         (lambda lab: lab.table("angles", where={"pam": 30}), "pan"),
@@ -136,6 +152,7 @@ def test_a_lab_stays_where_it_is_when_the_working_folder_changes(imported, monke
 
 def test_the_default_folder_is_that_of_the_commands(monkeypatch, tmp_path):
     assert Lab().folder == tmp_path / "nimark-data"
+    assert Lab("~/lab").folder == Path.home() / "lab"
     monkeypatch.setenv("NIMARK_LAB", "elsewhere")
     assert Lab().folder == tmp_path / "elsewhere"
 
