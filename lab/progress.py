@@ -3,15 +3,17 @@
 import html
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from lab.formatting import format_duration
+
+Item = TypeVar("Item")
 
 _LOG_EVERY_S = 10.0
 _NOTEBOOK_EVERY_S = 0.5
@@ -96,3 +98,11 @@ def progress_bar(title: str) -> Iterator[Bar]:
         yield bar
     finally:
         bar.close()
+
+
+def track(title: str, items: Collection[Item]) -> Iterator[Item]:
+    """Yield the items of a loop, and show a progress bar while it runs."""
+    with progress_bar(title) as progress:
+        for done, item in enumerate(items, 1):
+            yield item
+            progress(done, len(items))

@@ -27,6 +27,8 @@ _DERIVED = ("methods", "keys", "rectifications", "results", "features", "wrong_p
 _CANNOT_WRITE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
 
 Parameters = Sequence[Any] | Mapping[str, Any]
+AMONG = "IN (SELECT value FROM json_each(?))"
+"""SQL that tests for any number of values, which its parameter lists as JSON."""
 
 
 def now() -> str:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection
 from typing import NamedTuple
 
-from captures.catalog.database import Catalog, now
+from captures.catalog.database import AMONG, Catalog, now
 from captures.catalog.runs import Run
 from captures.catalog.states import EventKind
 
@@ -34,7 +34,7 @@ def list_events(catalog: Catalog, run: Run, kinds: Collection[EventKind]) -> lis
     """Return the run's events of these kinds, the oldest first."""
     rows = catalog.tuples(
         "SELECT kind, at, device, shot_id, message FROM events "
-        "WHERE run_id = ? AND kind IN (SELECT value FROM json_each(?)) ORDER BY id",
+        f"WHERE run_id = ? AND kind {AMONG} ORDER BY id",
         [run.id, json.dumps(list(kinds))],
     )
     return [Event(EventKind(kind), *rest) for kind, *rest in rows]

@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from functools import partial
 
 from captures.catalog.covers import cover_pixels
-from captures.catalog.database import Catalog
+from captures.catalog.database import AMONG, Catalog
 from captures.catalog.results import cached
 from captures.copies import find_copies
 from captures.errors import CapturesError
 
 # Raise it when `find_copies` changes, so that cached answers are not used.
 _VERSION = 1
-_ALIKE = """
+_ALIKE = f"""
 SELECT picture_id, id, sha256 FROM covers
 WHERE picture_id IN (SELECT picture_id FROM covers GROUP BY picture_id HAVING count(*) > 1)
-    AND +id IN (SELECT cover_id FROM shots WHERE run_id IN (SELECT value FROM json_each(?)))
+    AND +id IN (SELECT cover_id FROM shots WHERE run_id {AMONG})
 ORDER BY sha256
 """
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from captures.catalog.database import Catalog
+from captures.catalog.database import AMONG, Catalog
 from captures.catalog.originals import original_ids
 from captures.catalog.results import current_result, find_result
 from captures.catalog.routes import AutomaticOutcome, automatic_outcomes, revised_shots
@@ -28,10 +28,10 @@ WHERE +shots.run_id = :run AND marked_by IS :marked_by ORDER BY shots.id
 """
 _OUTCOME_COLUMNS = 13
 # An imported photo stands for its shot even if it was rejected.
-_SHARED_PHOTOS = """
+_SHARED_PHOTOS = f"""
 WITH photos AS (
     SELECT shots.id, run_id, sha256 FROM shots JOIN captures ON shots.id = shot_id
-    JOIN runs ON runs.id = run_id WHERE run_id IN (SELECT value FROM json_each(?))
+    JOIN runs ON runs.id = run_id WHERE run_id {AMONG}
     AND (captures.id = capture_id OR kind = 'import' AND state = 'failed')
 )
 SELECT id, sha256 FROM photos
@@ -145,6 +145,6 @@ def _automatic_outcome(
 
 def photo_ids(catalog: Catalog, capture_ids: Iterable[int]) -> dict[int, PhotoId]:
     """Return what identifies each of these captures in any lab."""
-    sql = "SELECT id, uid, sha256 FROM captures WHERE id IN (SELECT value FROM json_each(?))"
+    sql = f"SELECT id, uid, sha256 FROM captures WHERE id {AMONG}"
     rows = catalog.tuples(sql, [json.dumps(list(capture_ids))])
     return {capture_id: PhotoId(uid, sha256) for capture_id, uid, sha256 in rows}

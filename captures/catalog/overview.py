@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from captures.catalog.database import Catalog
+from captures.catalog.database import AMONG, Catalog
 from captures.catalog.runs import Run
 from captures.catalog.shots import LEVELS
 from captures.catalog.states import Verdict
@@ -13,9 +13,9 @@ from captures.factors import Levels, PartialPose
 from captures.reasons import Reason
 
 _CAPTURES = "FROM captures CROSS JOIN shots ON shots.id = shot_id"
-_OF_RUNS = """
+_OF_RUNS = f"""
 FROM captures JOIN shots ON shots.id = shot_id JOIN runs ON runs.id = shots.run_id
-WHERE runs.id IN (SELECT value FROM json_each(?))
+WHERE runs.id {AMONG}
 """
 _DETAILS = f"""
 SELECT captures.id, shot_id, runs.name AS run, cover_id, captures.sha256, captures.simulated,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from captures.catalog.database import Catalog
+from captures.catalog.database import AMONG, Catalog
 from captures.catalog.shots import LEVELS
 from captures.factors import Levels
 
@@ -16,7 +16,7 @@ FROM shots
 JOIN captures ON captures.id = shots.capture_id
 JOIN rectifications ON rectifications.id = rectification_id
 JOIN covers ON covers.id = cover_id
-WHERE shots.id IN (SELECT value FROM json_each(?)) AND (excluded IS NOT NULL) = ? ORDER BY shots.id
+WHERE shots.id {AMONG} AND (excluded IS NOT NULL) = ? ORDER BY shots.id
 """
 _SETUP = """
 SELECT display, camera, captures.simulated, shown_width_mm, shown_height_mm FROM shots

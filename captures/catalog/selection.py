@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from captures.catalog.database import Catalog
+from captures.catalog.database import AMONG, Catalog
 from captures.catalog.runs import Run
 from captures.factors import FACTORS
 
@@ -15,8 +15,7 @@ _COLUMNS = {"shot": "shots.id", "capture": "shots.capture_id", "cover": "covers.
 _COLUMNS |= {factor.name: factor.column for factor in FACTORS.values()}
 SELECTORS = tuple(_COLUMNS)
 
-_AMONG = "IN (SELECT value FROM json_each(?))"
-_SHOTS = f"FROM shots JOIN covers ON covers.id = cover_id WHERE run_id {_AMONG}"
+_SHOTS = f"FROM shots JOIN covers ON covers.id = cover_id WHERE run_id {AMONG}"
 
 
 def distinct_values(catalog: Catalog, runs: Sequence[Run], selector: str) -> set[Any]:
@@ -27,7 +26,7 @@ def distinct_values(catalog: Catalog, runs: Sequence[Run], selector: str) -> set
 
 def matching_shots(catalog: Catalog, runs: Sequence[Run], selection: Selection) -> list[int]:
     """Return the ids of the runs' shots that match."""
-    filters = "".join(f" AND {_COLUMNS[selector]} {_AMONG}" for selector in selection)
+    filters = "".join(f" AND {_COLUMNS[selector]} {AMONG}" for selector in selection)
     wanted = [json.dumps(list(each)) for each in ([run.id for run in runs], *selection.values())]
     sql = f"SELECT shots.id {_SHOTS}{filters} ORDER BY shots.id"
     return [row[0] for row in catalog.tuples(sql, wanted)]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any, NamedTuple, cast
 
-from captures.catalog.database import Catalog
+from captures.catalog.database import AMONG, Catalog
 from captures.catalog.runs import Run
 from captures.catalog.states import CornersFrom, ShotState
 from captures.factors import FACTORS, Levels, PartialPose
@@ -19,7 +19,6 @@ PLANNED_LEVELS = ", ".join(factor.planned_column for factor in FACTORS.values())
 IDENTITY = f"marked_by, {PLANNED_LEVELS}, repeat"
 """The columns that tell apart the planned shots of one cover in one run."""
 
-_AMONG = "IN (SELECT value FROM json_each(?))"
 _SHOTS = f"""
 SELECT id, cover_id, message, marked_by, repeat, attempts, capture_id, corners_from, state,
     simulated, {LEVELS}
@@ -86,7 +85,7 @@ def planned_shots(
     """Return the shots of a sweep or slideshow that are in these states, or have these ids."""
     rows = catalog.tuples(
         f"SELECT id, cover_id, {IDENTITY} FROM shots "
-        f"WHERE run_id = ? AND (state {_AMONG} OR id {_AMONG}) ORDER BY id",
+        f"WHERE run_id = ? AND (state {AMONG} OR id {AMONG}) ORDER BY id",
         [run.id, json.dumps(list(states)), json.dumps(list(also))],
     )
     shared_levels = cache(Levels._make)  # A run may have a million shots.
@@ -95,7 +94,7 @@ def planned_shots(
 
 def counted_captures(catalog: Catalog, shot_ids: Iterable[int]) -> dict[int, int | None]:
     """Return the id of the capture that counts for each of these shots."""
-    sql = f"SELECT id, capture_id FROM shots WHERE id {_AMONG}"
+    sql = f"SELECT id, capture_id FROM shots WHERE id {AMONG}"
     return dict(catalog.tuples(sql, [json.dumps(list(shot_ids))]))
 
 

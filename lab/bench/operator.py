@@ -65,7 +65,7 @@ class BenchOperator:
                 screen(f"{self._told}\n\n{message}\n\n{keys}".strip())
             self._told = ""
             if person:
-                person.confirm(message)
+                _ask(person.confirm, message)
             else:
                 self._await_answer(message)
             self._space.clear()
@@ -169,6 +169,12 @@ class BenchOperator:
     def sleep(self, seconds: float) -> None:
         self.stopping.wait(max(seconds, 0))
         self.raise_if_stopped()
+
+
+def _ask(confirm: Callable[[str], object], message: str) -> None:
+    # A dialog box returns False for Cancel, and that must not let the motors move.
+    if confirm(message) is False:
+        raise Stopped("Stopped by the operator.")
 
 
 def _say(message: str) -> None:

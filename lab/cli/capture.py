@@ -1,7 +1,6 @@
 """The commands that take and import photos."""
 
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Final
 
@@ -17,7 +16,7 @@ from lab.cli.options import (
     RunArgument,
     open_lab,
 )
-from lab.cli.output import print_json, print_run, say
+from lab.cli.output import print_json, print_result, print_run, say
 from lab.default_folder import DEFAULT_LAB
 
 
@@ -37,7 +36,7 @@ def run(
         if not dry_run:
             print_run(opened.run(plan, bench, name=name), json)
         checked = opened.dry_run(plan, bench, name=name)
-    print_json(asdict(checked)) if json else print(checked)
+    print_result(checked, json)
     raise typer.Exit(0 if checked.ok else 1)
 
 
@@ -128,10 +127,7 @@ def manifest(
     from lab.importing.draft_manifest import write_draft_manifest
 
     draft = write_draft_manifest(photos, covers, out, pattern=pattern, cropped=cropped, force=force)
-    if json:
-        print_json(asdict(draft))
-    else:
-        print(draft)
+    print_result(draft, json)
     first = "Fill in the empty cells of the doubtful lines, then" if draft.doubtful else "Next"
     say(f"{first}: nimark-lab import {out} --name RUN")
     raise typer.Exit(1 if draft.doubtful else 0)
@@ -149,7 +145,7 @@ def import_(
     """Bring in photos that were taken by hand. Importing again applies only the corrections."""
     with open_lab(lab) as opened:
         result = opened.import_photos(source, name)
-    print_json(asdict(result)) if json else print(result)
+    print_result(result, json)
     raise typer.Exit(result.exit_status)
 
 

@@ -2,14 +2,13 @@
 
 import atexit
 import gc
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from lab.cli.options import JsonOption, LabOption
-from lab.cli.output import print_json, say
+from lab.cli.output import print_result, say
 from lab.default_folder import DEFAULT_LAB
 
 
@@ -79,9 +78,6 @@ def verify(
 
 
 def _print(result: Any, as_json: bool) -> None:
-    if as_json:
-        print_json(asdict(result))
-    else:
-        print(result)
+    print_result(result, as_json)
     # Without this, the garbage collector scans torch's objects at exit, which takes a second.
     atexit.register(gc.freeze)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -18,7 +17,7 @@ from lab.cli.options import (
     SeenOption,
     open_lab,
 )
-from lab.cli.output import print_json
+from lab.cli.output import print_json, print_result
 from lab.default_folder import DEFAULT_LAB
 
 if TYPE_CHECKING:
@@ -116,10 +115,8 @@ def finetune(
             seed=seed,
             photometry=photometry,
         )
-    if report and as_json:
-        print_json(asdict(report))
-    elif report:
-        print(report)
+    if report:
+        print_result(report, as_json)
 
 
 def evaluate(

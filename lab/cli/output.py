@@ -2,7 +2,8 @@
 
 import json
 import sys
-from typing import TYPE_CHECKING, NoReturn
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import typer
 
@@ -12,6 +13,14 @@ if TYPE_CHECKING:
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_result(result: Any, as_json: bool) -> None:
+    """Print a dataclass as its text, or its fields as JSON."""
+    if as_json:
+        print_json(asdict(result))
+    else:
+        print(result)
 
 
 def say(message: str) -> None:

@@ -13,7 +13,7 @@ from captures.manifest import Row, write_manifest
 from lab.data.pairs import Pair, list_pairs
 from lab.data.selection import select_shots
 from lab.errors import LabError
-from lab.progress import note, progress_bar
+from lab.progress import note, track
 from rigs.protocols import Pixels
 
 
@@ -46,13 +46,11 @@ def export_runs(
     for part in ("photos", "covers"):
         (out / part).mkdir(parents=True)
     rows, unreadable = [], []
-    with progress_bar("Exporting") as progress:
-        for done, pair in enumerate(pairs, 1):
-            progress(done, len(pairs))
-            try:
-                rows.append(_write_pair(catalog, pair, out))
-            except CapturesError as error:
-                unreadable.append(f"Shot {pair.shot_id} was not exported: {error}")
+    for pair in track("Exporting", pairs):
+        try:
+            rows.append(_write_pair(catalog, pair, out))
+        except CapturesError as error:
+            unreadable.append(f"Shot {pair.shot_id} was not exported: {error}")
     write_manifest(out / "pairs.csv", rows)
     for line in unreadable:
         note(line)

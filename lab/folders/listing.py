@@ -1,4 +1,4 @@
-"""FolderListing the pictures in a folder, with a reason for each file that is skipped."""
+"""Listing the pictures in a folder, with a reason for each file that is skipped."""
 
 import os
 import re

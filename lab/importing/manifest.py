@@ -54,7 +54,7 @@ from lab.errors import LabError
 from lab.importing.capture_files import exif_says_simulated, import_summary
 from lab.importing.manifest_exposures import ManifestExposures
 from lab.methods.messages import message_seed
-from lab.progress import progress_bar
+from lab.progress import track
 from lab.versions import versions
 
 
@@ -127,26 +127,24 @@ def _import_rows(
     problems = []
     first_line: dict[str, int] = {}
     covers: dict[Path, Cover] = {}
-    with progress_bar(f"Importing {path.name}") as progress:
-        for done, row in enumerate(rows, 1):
-            try:
-                data = read_file(row.photo)
-                if earlier := first_line.get(sha256 := hashlib.sha256(data).hexdigest()):
-                    raise CapturesError(
-                        f"{row.photo} is the photo of line {earlier} again. Remove one."
-                    )
-                if row.cover not in covers:
-                    cover_id = add_cover(catalog, read_file(row.cover), str(row.cover))
-                    covers[row.cover] = get_cover(catalog, cover_id)
-                change, capture_id = _import_row(catalog, run, row, data, sha256, covers[row.cover])
-            except (CapturesError, MemoryError) as error:
-                problems.append((row.line, str(error)))
-            else:
-                first_line[sha256] = row.line
-                setattr(result, change, getattr(result, change) + 1)
-                if why_rejected := get_capture(catalog, capture_id).explanation:
-                    result.unlocated.append(f"{path}, line {row.line}: {why_rejected}")
-            progress(done, len(rows))
+    for row in track(f"Importing {path.name}", rows):
+        try:
+            data = read_file(row.photo)
+            if earlier := first_line.get(sha256 := hashlib.sha256(data).hexdigest()):
+                raise CapturesError(
+                    f"{row.photo} is the photo of line {earlier} again. Remove one."
+                )
+            if row.cover not in covers:
+                cover_id = add_cover(catalog, read_file(row.cover), str(row.cover))
+                covers[row.cover] = get_cover(catalog, cover_id)
+            change, capture_id = _import_row(catalog, run, row, data, sha256, covers[row.cover])
+        except (CapturesError, MemoryError) as error:
+            problems.append((row.line, str(error)))
+        else:
+            first_line[sha256] = row.line
+            setattr(result, change, getattr(result, change) + 1)
+            if why_rejected := get_capture(catalog, capture_id).explanation:
+                result.unlocated.append(f"{path}, line {row.line}: {why_rejected}")
     return problems
 
 

@@ -21,7 +21,7 @@ from lab.keys.key_method import key_hash, load_on_cpu, method_for, wide_model_of
 from lab.keys.weak_images import TOO_SIMPLE, is_weak
 from lab.methods import EmbeddingMethod, Method
 from lab.methods.registry import MethodChoice
-from lab.progress import progress_bar
+from lab.progress import track
 from nimark.errors import NimarkError
 from nimark.key_file import MAX_IMAGES, Key, KeyFile, read_key_file, write_key_file
 from nimark.text_code import SALT_BYTES, check_text, write_message
@@ -120,14 +120,12 @@ def _make_keys(source: Path, method: Method, text: str | None) -> KeyFile:
             "Name another folder."
         )
     keys, problems = [], []
-    with progress_bar("Registering") as progress:
-        for done, path in enumerate(paths, 1):
-            name = path.name if path == source else path.relative_to(source).as_posix()
-            try:
-                keys.append(make_key(path, name, method, text))
-            except CapturesError as error:
-                problems.append(str(error))
-            progress(done, len(paths))
+    for path in track("Registering", paths):
+        name = path.name if path == source else path.relative_to(source).as_posix()
+        try:
+            keys.append(make_key(path, name, method, text))
+        except CapturesError as error:
+            problems.append(str(error))
     if problems:
         raise LabError("\n".join([*problems, "No key was written."]))
     return KeyFile(method=printable(method.name), key_hash=key_hash(method), keys=keys)

@@ -23,7 +23,7 @@ from lab.keys.matching import GivenCorners, best_attempt
 from lab.keys.result import FolderVerification, PhotoVerification, Verification, format_corners
 from lab.methods import Method
 from lab.methods.registry import MethodChoice
-from lab.progress import progress_bar
+from lab.progress import track
 from nimark.key_file import Key, read_key_file
 
 _OUTLINE_SUFFIXES = (".png", ".jpg", ".jpeg", ".json", ".txt")
@@ -76,17 +76,15 @@ def _verify_folder(
     if not (paths := list_pictures(folder)):
         raise LabError(f"{folder} holds no photo. Name a photo, or a folder of them.")
     photos, problems = [], []
-    with progress_bar("Verifying") as progress:
-        for done, path in enumerate(paths, 1):
-            try:
-                attempt = best_attempt(read_file(path), str(path), keys, method, corners)
-            except CapturesError as error:
-                problems.append(str(error))
-            else:
-                result = Verification.from_attempt(attempt, method, len(keys), corners)
-                name = printable(path.relative_to(folder).as_posix())
-                photos.append(PhotoVerification(photo=name, **vars(result)))
-            progress(done, len(paths))
+    for path in track("Verifying", paths):
+        try:
+            attempt = best_attempt(read_file(path), str(path), keys, method, corners)
+        except CapturesError as error:
+            problems.append(str(error))
+        else:
+            result = Verification.from_attempt(attempt, method, len(keys), corners)
+            name = printable(path.relative_to(folder).as_posix())
+            photos.append(PhotoVerification(photo=name, **vars(result)))
     for each in photos:
         for warning in each.warnings:
             _log.warning("%s: %s", each.photo, warning)

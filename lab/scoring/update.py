@@ -18,7 +18,7 @@ from captures.errors import CapturesError
 from lab.errors import LabError
 from lab.methods import Method
 from lab.methods.registry import DEFAULT_METHOD, resolve_method
-from lab.progress import progress_bar
+from lab.progress import progress_bar, track
 from lab.scoring.colour_update import apply_colour_tags
 from lab.scoring.decode import decode_run
 from lab.scoring.scores import Scores, score
@@ -72,13 +72,11 @@ def apply_calibrations(catalog: Catalog, run: Run) -> None:
         assert calibration is not None
         stale = photos_under_other_calibration(catalog, run, camera, simulated, calibration)
         refusals = []
-        with progress_bar(f"Applying the calibration of {camera}") as progress:
-            for done, capture_id in enumerate(stale, 1):
-                try:
-                    renew_rectification(catalog, capture_id, calibration)
-                except CapturesError as error:
-                    refusals.append(error)
-                progress(done, len(stale))
+        for capture_id in track(f"Applying the calibration of {camera}", stale):
+            try:
+                renew_rectification(catalog, capture_id, calibration)
+            except CapturesError as error:
+                refusals.append(error)
         if refusals:
             _log.warning(
                 f"{len(refusals)} captures of {camera} in {run.name} keep their earlier "

@@ -45,7 +45,7 @@ from lab.importing.capture_files import (
     stored_photo,
 )
 from lab.plan import plan_of
-from lab.progress import progress_bar
+from lab.progress import track
 from lab.sweep.checks import check_capture
 
 
@@ -138,11 +138,9 @@ class _FolderImporter:
 
     def match(self, exposures: list[Exposure]) -> None:
         """Keep each file, and find the showing that its exposure belongs to."""
-        with progress_bar("Matching photos") as progress:
-            for done, files in enumerate(exposures, 1):
-                with self._collect_errors():
-                    self._match(files)
-                progress(done, len(exposures))
+        for files in track("Matching photos", exposures):
+            with self._collect_errors():
+                self._match(files)
 
     def store(self) -> None:
         """Make one capture of each new exposure."""
@@ -152,18 +150,16 @@ class _FolderImporter:
             if capture.showing_id and capture.reason != Reason.COPY:
                 stored[capture.showing_id].append(stored_photo(catalog, capture))
         showings = sorted({*stored, *self._new})
-        with progress_bar("Importing photos") as progress:
-            for done, showing_id in enumerate(showings, 1):
-                photos = stored[showing_id] + self._new[showing_id]
-                with self._collect_errors():
-                    for original, *others in group_exposures(photos):
-                        self._store(showing_id, original, others)
-                        copies += [
-                            f"{other.path.name} (of {original.path.name})"
-                            for other in others
-                            if not other.is_raw
-                        ]
-                progress(done, len(showings))
+        for showing_id in track("Importing photos", showings):
+            photos = stored[showing_id] + self._new[showing_id]
+            with self._collect_errors():
+                for original, *others in group_exposures(photos):
+                    self._store(showing_id, original, others)
+                    copies += [
+                        f"{other.path.name} (of {original.path.name})"
+                        for other in others
+                        if not other.is_raw
+                    ]
         if copies:
             self._result.warnings.append(
                 "Copies and edits are kept with their originals, and not decoded: "

@@ -37,7 +37,7 @@ from lab.methods.messages import message_seed
 from lab.methods.protocol import ExternalMethod, marked_by
 from lab.methods.registry import DEFAULT_METHOD, method_names, model_path
 from lab.plan import MAX_SHOTS, Plan, PlanFile
-from lab.progress import progress_bar
+from lab.progress import track
 from lab.scoring.decode import store_method
 from lab.sweep.checks import round_pose
 from lab.sweep.schedule import expand, pose_of
@@ -171,13 +171,11 @@ def _delete_if_empty(catalog: Catalog, name: str) -> None:
 def _store_covers(catalog: Catalog, plan: Plan, covers: Sequence[CoverFile]) -> dict[int, str]:
     """Store the covers, and return the seed of each one's message, by its id."""
     messages: dict[int, str] = {}
-    with progress_bar("Reading covers") as progress:
-        for done, cover in enumerate(covers, 1):
-            cover_id = add_cover(catalog, cover.read(), cover.name)
-            if cover_id in messages:
-                _log.warning(f"{cover.name} is a copy of an earlier cover, and is shown only once.")
-            messages[cover_id] = message_seed(plan.seed, get_cover(catalog, cover_id).sha256)
-            progress(done, len(covers))
+    for cover in track("Reading covers", covers):
+        cover_id = add_cover(catalog, cover.read(), cover.name)
+        if cover_id in messages:
+            _log.warning(f"{cover.name} is a copy of an earlier cover, and is shown only once.")
+        messages[cover_id] = message_seed(plan.seed, get_cover(catalog, cover_id).sha256)
     return messages
 
 

@@ -18,7 +18,7 @@ from lab.errors import LabError
 from lab.methods import EmbeddingMethod
 from lab.methods.messages import message_seed
 from lab.plan import BUILTIN
-from lab.progress import progress_bar
+from lab.progress import track
 from lab.sweep.capture import MIN_FREE_MB
 from lab.sweep.estimate import disk_mb, least_disk_mb
 from lab.sweep.frames import check_fit
@@ -106,18 +106,16 @@ def _check_covers(
     covers = prepared.covers[:1] if sample else prepared.covers
     bytes_of: dict[str, int] = {}
     sizes: dict[tuple[int, int], str] = {}
-    with progress_bar("Checking covers") as progress:
-        for done, cover in enumerate(covers, 1):
-            data = cover.read()
-            sha256 = hashlib.sha256(data).hexdigest()
-            if sha256 not in bytes_of:
-                photo = read_photo(data, name=cover.name, reduce=1 if dry else 8)
-                sizes.setdefault(photo.size_px, cover.name)
-                for method in marking:
-                    message = message_seed(prepared.plan.seed, sha256)
-                    make_mark(method, photo.pixels, cover.name, message)
-            bytes_of[sha256] = len(data)
-            progress(done, len(covers))
+    for cover in track("Checking covers", covers):
+        data = cover.read()
+        sha256 = hashlib.sha256(data).hexdigest()
+        if sha256 not in bytes_of:
+            photo = read_photo(data, name=cover.name, reduce=1 if dry else 8)
+            sizes.setdefault(photo.size_px, cover.name)
+            for method in marking:
+                message = message_seed(prepared.plan.seed, sha256)
+                make_mark(method, photo.pixels, cover.name, message)
+        bytes_of[sha256] = len(data)
     times = len(prepared.covers) if sample else 1
     return times * len(bytes_of), times * sum(bytes_of.values()) / 1e6, sizes
 

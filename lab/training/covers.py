@@ -15,7 +15,7 @@ from captures.fingerprint import fingerprint, same_picture
 from captures.photo import read_photo
 from lab.data.covers import list_pictures
 from lab.errors import LabError
-from lab.progress import progress_bar
+from lab.progress import track
 from nimark.recipe import Recipe
 from rigs.protocols import Pixels
 from rigs.virtual.covers import builtin_cover
@@ -102,17 +102,15 @@ def _load(
 ) -> _Covers:
     pixels = torch.empty(len(sources), 3, side_px, side_px, dtype=torch.uint8)
     fingerprints: list[str] = []
-    with progress_bar(title) as progress:
-        for done, source in enumerate(sources, 1):
-            try:
-                cover = load(source)
-            except CapturesError as error:
-                # One broken file among thousands must not stop a training.
-                _log.warning(f"Skipped {error}")
-                continue
-            pixels[len(fingerprints)] = _square(cover, side_px)
-            fingerprints.append(fingerprint(cover))
-            progress(done, len(sources))
+    for source in track(title, sources):
+        try:
+            cover = load(source)
+        except CapturesError as error:
+            # One broken file among thousands must not stop a training.
+            _log.warning(f"Skipped {error}")
+            continue
+        pixels[len(fingerprints)] = _square(cover, side_px)
+        fingerprints.append(fingerprint(cover))
     return _Covers(pixels[: len(fingerprints)], fingerprints)
 
 

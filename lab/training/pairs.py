@@ -10,7 +10,7 @@ from captures.catalog import Catalog
 from captures.errors import CapturesError
 from lab.data.pairs import Pair
 from lab.methods.photometry import Corrections
-from lab.progress import progress_bar
+from lab.progress import track
 from nimark.pictures import as_float
 from nimark.training.finetune.pairs import PairTensors
 from rigs.protocols import Pixels
@@ -35,19 +35,17 @@ def read_pairs(
     covers = example.new_empty(len({pair.cover_id for pair in pairs}), *example.shape)
     rows: dict[int, int] = {}  # Each cover's row in `covers`, by its id.
     read: list[Pair] = []
-    with progress_bar("Reading photos") as progress:
-        for done, pair in enumerate(pairs, 1):
-            try:
-                photo = corrections.apply(catalog, pair.shot_id, pair.photo(catalog))
-                if pair.cover_id not in rows:
-                    covers[len(rows)] = shrink(as_batch(pair.shown(catalog)))[0]
-                    rows[pair.cover_id] = len(rows)
-            except CapturesError as error:
-                _log.warning(f"shot {pair.shot_id} is left out: {error}")
-                continue
-            photos[len(read)] = shrink(as_batch(photo))[0]
-            read.append(pair)
-            progress(done, len(pairs))
+    for pair in track("Reading photos", pairs):
+        try:
+            photo = corrections.apply(catalog, pair.shot_id, pair.photo(catalog))
+            if pair.cover_id not in rows:
+                covers[len(rows)] = shrink(as_batch(pair.shown(catalog)))[0]
+                rows[pair.cover_id] = len(rows)
+        except CapturesError as error:
+            _log.warning(f"shot {pair.shot_id} is left out: {error}")
+            continue
+        photos[len(read)] = shrink(as_batch(photo))[0]
+        read.append(pair)
     cover_of = torch.tensor([rows[pair.cover_id] for pair in read])
     picture_of = {pair.cover_id: pair.picture_id for pair in read}
     pictures = torch.tensor([picture_of[cover_id] for cover_id in rows])

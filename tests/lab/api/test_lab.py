@@ -1,7 +1,9 @@
 """`Lab` does what the commands do, and gives the same numbers."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -180,6 +182,19 @@ def test_an_operator_gets_the_prompts_and_can_stop_a_run(capfd):
     assert (resumed.ok, resumed.summaries[0].n) == (True, 4)
     assert "4 captured" in second.told[-1]
     assert "Enter" not in capfd.readouterr().err
+
+
+def test_a_cancelled_dialog_box_stops_the_run():
+    Path("bench.toml").write_text(BY_HAND, "utf-8")
+    dialog = SimpleNamespace(tell=print, confirm=lambda message: False)
+    result = Lab(operator=dialog).run(small_plan())
+    assert (result.captured, result.pending, result.stopped) == (0, 2, "Stopped by the operator.")
+
+
+def test_a_run_works_in_another_thread():
+    with Lab() as lab, ThreadPoolExecutor(1) as thread:
+        result = thread.submit(lab.run, small_plan(**DEVICES), "virtual").result()
+        assert (result.ok, lab.decode("angles").n) == (True, 2)
 
 
 def test_a_retake_replaces_only_the_chosen_captures():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import nbformat
 import pytest
-from jupyter_client.manager import run_kernel
+from jupyter_client.manager import run_kernel, start_new_kernel
 from nbclient import NotebookClient
 
 from tests.lab.cli_runner import count
@@ -71,3 +71,31 @@ def test_a_prompt_is_asked_in_the_notebook(answer, printed):
     assert reply["content"]["status"] == "ok", reply["content"]
     assert "".join(lines).startswith(printed)
     assert ["30 cm" in prompt for prompt in prompts] == ([] if answer is None else [True])
+
+
+@pytest.mark.posix("signals")
+def test_interrupting_the_kernel_stops_the_run_and_it_can_be_resumed():
+    lines = []
+
+    def interrupt(request):
+        manager.interrupt_kernel()
+        kernel.input("")
+
+    def collect(message):
+        if message["content"].get("name") == "stdout":
+            lines.append(message["content"]["text"])
+
+    def execute(code, answer):
+        reply = kernel.execute_interactive(
+            code, stdin_hook=answer, output_hook=collect, timeout=300
+        )
+        assert reply["content"]["status"] == "ok", reply["content"]
+
+    manager, kernel = start_new_kernel()
+    try:
+        execute(RUN_BY_HAND, interrupt)
+        execute('print(Lab("lab").resume("hand").captured)', lambda _: kernel.input(""))
+    finally:
+        kernel.stop_channels()
+        manager.shutdown_kernel(now=True)
+    assert "".join(lines).splitlines() == ["0 Stopped by the operator.", "2"]
