@@ -13,11 +13,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from filelock import FileLock
-from sqlite_utils import Database
 
 from captures import store
 from captures.catalog import refusals
-from captures.catalog.migrations import APPLICATION_ID, VERSION, migrations
+from captures.catalog.migrations import APPLICATION_ID, VERSION, as_database, migrate
 from captures.catalog.private_copy import PrivateCopy
 from captures.errors import CapturesError
 
@@ -108,9 +107,9 @@ class Catalog:
     def _migrate(self) -> None:
         with FileLock(self._database.parent / "locks" / "migration"):
             if self._version() < VERSION:
-                self._db.enable_wal()
+                as_database(self._connection).enable_wal()
                 with self.transaction():
-                    migrations.apply(self._db)
+                    migrate(self._connection)
 
     def _version(self) -> int:
         version, application, tables = self.rows(
@@ -133,8 +132,9 @@ class Catalog:
         return self.copy.path if self.copy else self.path
 
     @property
-    def _db(self) -> Database:
-        if not hasattr(self._local, "db"):
+    def _connection(self) -> sqlite3.Connection:
+        connection: sqlite3.Connection | None = getattr(self._local, "connection", None)
+        if connection is None:
             connection = sqlite3.connect(self._database, _BUSY_TIMEOUT_S, check_same_thread=False)
             with self._guard:
                 for thread in [thread for thread in self._connections if not thread.is_alive()]:
@@ -143,31 +143,30 @@ class Catalog:
             connection.execute("PRAGMA foreign_keys = ON")
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute("PRAGMA fullfsync = ON")  # for macOS; others ignore it
-            self._local.db = Database(connection, execute_plugins=False)
-        db: Database = self._local.db
-        return db
+            self._local.connection = connection
+        return connection
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Commit all of the block's writes or none. Blocks may nest."""
-        db = self._db
-        if db.conn.in_transaction:
-            with db.atomic():
+        conn = self._connection
+        if conn.in_transaction:
+            with as_database(conn).atomic():
                 yield
             return
         # IMMEDIATE waits for other writers. A deferred one would fail at its first write.
-        db.conn.execute("BEGIN IMMEDIATE")
+        conn.execute("BEGIN IMMEDIATE")
         try:
             yield
-            db.conn.commit()
+            conn.commit()
         except BaseException:
-            db.conn.rollback()
+            conn.rollback()
             raise
 
     @contextmanager
     def snapshot(self) -> Iterator[None]:
         """Let all of the block's reads see one state, while other processes go on writing."""
-        conn = self._db.conn
+        conn = self._connection
         conn.execute("BEGIN")
         try:
             yield
@@ -176,21 +175,21 @@ class Catalog:
 
     def copy_database(self, path: Path) -> None:
         with closing(sqlite3.connect(path)) as copy:
-            self._db.conn.backup(copy)
+            self._connection.backup(copy)
 
     def overwrite_with(self, source: "Catalog") -> None:
         """Replace the whole database in one transaction, and leave no old page in the -wal file."""
-        source._db.conn.backup(self._db.conn)
+        source._connection.backup(self._connection)
         self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def rows(self, sql: str, parameters: Parameters = ()) -> list[sqlite3.Row]:
-        cursor = self._db.conn.cursor()
+        cursor = self._connection.cursor()
         cursor.row_factory = sqlite3.Row
         return cursor.execute(sql, parameters).fetchall()
 
     def tuples(self, sql: str, parameters: Parameters = ()) -> list[tuple[Any, ...]]:
         """Return `rows` without the columns' names, which is faster for a whole run."""
-        cursor = self._db.conn.cursor()
+        cursor = self._connection.cursor()
         cursor.row_factory = None
         return cursor.execute(sql, parameters).fetchall()
 
@@ -204,7 +203,7 @@ class Catalog:
     def execute(self, sql: str, parameters: Parameters = ()) -> int:
         """Run one write, and return the number of rows that it changed."""
         with self.transaction():
-            return self._db.conn.execute(sql, parameters).rowcount
+            return self._connection.execute(sql, parameters).rowcount
 
     def insert(self, table: str, row: Mapping[str, Any], *, ignore: bool = False) -> int:
         """Add a row and return its id. With `ignore`, a duplicate is dropped and gives 0."""
@@ -213,7 +212,7 @@ class Catalog:
         columns, marks = ", ".join(row), ", ".join("?" * len(row))
         sql = f"INSERT INTO {table} ({columns}) VALUES ({marks})"
         sql += " ON CONFLICT DO NOTHING" if ignore else ""
-        conn = self._db.conn
+        conn = self._connection
         if not conn.in_transaction:
             with self.transaction():
                 return self.insert(table, row, ignore=ignore)

@@ -1,4 +1,9 @@
-"""`Lab`: one lab folder, and the work that can be done in it. docs/python-api.md is its manual."""
+"""`Lab`: one lab folder, and the work that can be done in it. docs/python-api.md is its manual.
+
+Each method imports what it needs, so that listing runs does not wait for drivers or for torch.
+"""
+
+from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
@@ -7,33 +12,26 @@ from typing import TYPE_CHECKING, Self
 
 from captures.catalog import Catalog, Run, RunProgress, get_run, list_runs
 from captures.factors import FACTORS
-from lab.api.results import DecodeResult, RunResult, decode_result, run_result
-from lab.bench.bench_file import find_bench
-from lab.data.curation import chosen_shots, set_excluded
-from lab.data.export import ExportResult, export_runs
-from lab.data.selection import Where, factor_name, parse_selection
-from lab.data.wrong_poses import pose_warnings
 from lab.default_folder import lab_path
 from lab.errors import LabError
-from lab.importing.manifest import ManifestImport, import_manifest
-from lab.methods import Method
-from lab.methods.registry import MethodChoice
-from lab.plan import Plan, load_plan
-from lab.progress import note
-from lab.scoring.update import methods_for, score_runs
-from lab.slideshow.match import SlideshowImport, import_folder
-from lab.sweep.dry_run import DryRun, dry_run
-from lab.sweep.prepare import PreparedRun, prepare_run
-from lab.sweep.readiness import refuse_unready
-from lab.sweep.runner import RunStatus, resume_run, start_run
-from lab.sweep.stored_bench import bench_for
-from lab.tables import table_set
-from lab.tables.data import TableData, load_table_data
-from lab.tables.layout import Kind, TableLayout
-from rigs.protocols import Operator
 
 if TYPE_CHECKING:
+    from lab.api.results import DecodeResult, RunResult
+    from lab.data.export import ExportResult
+    from lab.data.selection import Where
+    from lab.importing.manifest import ManifestImport
+    from lab.methods import Method
+    from lab.methods.registry import MethodChoice
+    from lab.plan import Plan
+    from lab.slideshow.match import SlideshowImport
+    from lab.sweep.dry_run import DryRun
+    from lab.sweep.prepare import PreparedRun
+    from lab.sweep.runner import RunStatus
+    from lab.tables.data import TableData
+    from lab.tables.layout import Kind
+    from lab.tables.table_set import TableSet
     from lab.training.finetune.report import FinetuneReport
+    from rigs.protocols import Operator
 
 File = str | Path
 Names = str | Sequence[str]
@@ -80,12 +78,17 @@ class Lab:
         self, plan: File | Plan, bench: File | None = None, *, name: str | None = None
     ) -> DryRun:
         """Check a plan on a bench, and estimate its time and disk. Nothing moves or is stored."""
+        from lab.sweep.dry_run import dry_run
+
         return dry_run(self._prepare(plan, bench, name), self.folder)
 
     def run(
         self, plan: File | Plan, bench: File | None = None, *, name: str | None = None
     ) -> RunResult:
         """Take a plan's shots. `bench` is a file or "virtual", and by default `bench.toml`."""
+        from lab.sweep.readiness import refuse_unready
+        from lab.sweep.runner import start_run
+
         prepared = self._prepare(plan, bench, name)
         refuse_unready(prepared, self.folder)
         run, status = start_run(self._catalog(), prepared, self._operator)
@@ -99,12 +102,18 @@ class Lab:
 
     def retake(self, run: str, where: Where, *, bench: File | None = None) -> RunResult:
         """Take the chosen shots again. Each keeps its outcome until it has a usable new photo."""
+        from lab.data.curation import chosen_shots
+        from lab.data.selection import parse_selection
+
         stored = get_run(self._catalog(), run)
         shots = chosen_shots(self._catalog(), stored, parse_selection(where))
         return self._take_more(stored, bench, again=shots)
 
     def exclude(self, run: str, where: Where, *, reason: str) -> int:
         """Leave the chosen captures out of the rates, and return their number. Tables say so."""
+        from lab.data.curation import set_excluded
+        from lab.data.selection import parse_selection
+
         if not reason.strip():
             raise LabError("an exclusion needs a reason, which is kept with each capture.")
         catalog = self._catalog()
@@ -112,11 +121,18 @@ class Lab:
 
     def include(self, run: str, where: Where) -> int:
         """Undo `exclude` for the chosen captures, and return their number."""
+        from lab.data.curation import set_excluded
+        from lab.data.selection import parse_selection
+
         catalog = self._catalog()
         return set_excluded(catalog, get_run(catalog, run), parse_selection(where), None)
 
     def import_photos(self, source: File, name: str) -> ManifestImport | SlideshowImport:
         """Import the photos of a manifest, or a folder of a slideshow's, into the run `name`."""
+        from lab.importing.manifest import import_manifest
+        from lab.progress import note
+        from lab.slideshow.match import import_folder
+
         importer = import_folder if Path(source).is_dir() else import_manifest
         result = importer(self._catalog(), Path(source), name)
         for line in result.messages:
@@ -127,6 +143,8 @@ class Lab:
         self, run: str, method: MethodChoice | None = None, *, include_seen: bool = False
     ) -> DecodeResult:
         """Decode what is missing or stale, and summarise the run. Default: the plan's methods."""
+        from lab.scoring.update import methods_for
+
         catalog = self._catalog()
         stored = get_run(catalog, run)
         methods = methods_for(catalog, [stored], [method] if method else None, self._device)
@@ -145,8 +163,12 @@ class Lab:
         where: Where = None,
         include_seen: bool = False,
         freeze: str | None = None,
-    ) -> table_set.TableSet:
+    ) -> TableSet:
         """Make a table of results, after decoding what is missing. `freeze` also stores it."""
+        from lab.data.selection import factor_name, parse_selection
+        from lab.tables import table_set
+        from lab.tables.layout import TableLayout
+
         only = parse_selection(where, tuple(FACTORS))
         rows, columns = rows and factor_name(rows), columns and factor_name(columns)
         pooled = [
@@ -161,8 +183,10 @@ class Lab:
             table_set.freeze(self._catalog(), freeze, tables)
         return tables
 
-    def frozen_table(self, name: str) -> table_set.TableSet:
+    def frozen_table(self, name: str) -> TableSet:
         """Return a table as it was when `table(freeze=name)` stored it."""
+        from lab.tables import table_set
+
         return table_set.frozen(self._catalog(), name)
 
     def report(
@@ -172,7 +196,7 @@ class Lab:
         include_seen: bool = False,
     ) -> Path:
         """Write one HTML page of tables, plots and pictures, and return its path."""
-        from lab.report import write_report  # matplotlib is slow to import
+        from lab.report import write_report
 
         return write_report(self._catalog(), self._table_data(runs, method, include_seen))
 
@@ -187,12 +211,13 @@ class Lab:
         steps: int = 1500,
         seed: int = 0,
         photometry: bool = True,
-    ) -> "FinetuneReport | None":
+    ) -> FinetuneReport | None:
         """Train a model's restorer on the runs' captures, and keep it as the method `name`.
 
         Only the extra processes of `torchrun` get None.
         """
-        from lab.training.finetune.run import finetune  # torch is slow to import
+        from lab.data.selection import parse_selection
+        from lab.training.finetune.run import finetune
 
         return finetune(
             self._catalog(),
@@ -210,6 +235,9 @@ class Lab:
 
     def export(self, *runs: Names, out: File, where: Where = None) -> ExportResult:
         """Write rectified photos and their covers, with a manifest that can be imported."""
+        from lab.data.export import export_runs
+        from lab.data.selection import parse_selection
+
         catalog = self._catalog(create=False)
         return export_runs(catalog, self._runs(runs), parse_selection(where), Path(out))
 
@@ -224,11 +252,19 @@ class Lab:
         return [get_run(self._catalog(), name) for name in distinct]
 
     def _prepare(self, plan: File | Plan, bench: File | None, name: str | None) -> PreparedRun:
+        from lab.bench.bench_file import find_bench
+        from lab.plan import load_plan
+        from lab.sweep.prepare import prepare_run
+
         return prepare_run(load_plan(plan, name), find_bench(bench), self.folder, self._device)
 
     def _take_more(
         self, run: Run, bench: File | None, *, retry_failed: bool = False, again: Sequence[int] = ()
     ) -> RunResult:
+        from lab.scoring.update import methods_for
+        from lab.sweep.runner import resume_run
+        from lab.sweep.stored_bench import bench_for
+
         catalog, current = self._catalog(), bench_for(run, None if bench is None else str(bench))
         methods = methods_for(catalog, [run], None, self._device)
         status = resume_run(
@@ -243,12 +279,18 @@ class Lab:
         return self._finish(run, methods, status)
 
     def _finish(self, run: Run, methods: Sequence[Method], status: RunStatus) -> RunResult:
+        from lab.api.results import run_result
+
         summaries = self._summarise(run, [] if status.stopped else methods)
         return run_result(self._catalog(), run, status, summaries)
 
     def _summarise(
         self, run: Run, methods: Sequence[Method], *, include_seen: bool = False
     ) -> list[DecodeResult]:
+        from lab.api.results import decode_result
+        from lab.data.wrong_poses import pose_warnings
+        from lab.scoring.update import score_runs
+
         catalog = self._catalog()
         scored = [score_runs(catalog, [run], each, include_seen=include_seen) for each in methods]
         for line in pose_warnings(catalog, run):
@@ -261,6 +303,9 @@ class Lab:
         method: MethodChoice | Sequence[MethodChoice] | None,
         include_seen: bool,
     ) -> TableData:
+        from lab.scoring.update import methods_for
+        from lab.tables.data import load_table_data
+
         runs = self._runs(names)
         if method is not None and (isinstance(method, str) or not isinstance(method, Sequence)):
             method = [method]

@@ -1,14 +1,16 @@
 """What `Lab.decode` and `Lab.run` return."""
 
 from dataclasses import InitVar, asdict, dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from captures.catalog import Catalog, Run, requested_retakes, shot_counts
 from lab.methods.photometry import corrections_of
 from lab.scoring.disclosures import disclosures
 from lab.scoring.scores import Scores
 from lab.scoring.summary import CORNERS_LABELS, Summary, by_corners, describe, summarise
-from lab.sweep.runner import RunStatus
+
+if TYPE_CHECKING:
+    from lab.sweep.runner import RunStatus
 
 _RATES = ("ber", "u_ber", "closest_wrong", "false_accepts", "false_rejects")
 
@@ -110,7 +112,7 @@ class RunResult:
 
 
 def run_result(
-    catalog: Catalog, run: Run, status: RunStatus, summaries: list[DecodeResult]
+    catalog: Catalog, run: Run, status: "RunStatus", summaries: list[DecodeResult]
 ) -> RunResult:
     counts: dict[str, Any] = {**shot_counts(catalog, run), **asdict(status)}
     left = len(requested_retakes(catalog, run))

@@ -9,12 +9,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from sqlite_utils import Database
-
 from captures import store
 from captures.catalog.calibrations import calibration_hash
 from captures.catalog.database import Catalog
-from captures.catalog.migrations import migrations
+from captures.catalog.migrations import migrate
 from captures.catalog.rectifications import rectification_hash
 from captures.catalog.results import unpack
 from captures.errors import CapturesError
@@ -114,7 +112,7 @@ def _structure_problems(catalog: Catalog) -> Iterator[DatabaseProblem]:
 @cache
 def _schema() -> frozenset[tuple[str, str]]:
     with closing(sqlite3.connect(":memory:")) as connection:
-        migrations.apply(Database(connection, execute_plugins=False))
+        migrate(connection)
         return frozenset(connection.execute(_SCHEMA))
 
 

@@ -83,11 +83,11 @@ def test_an_unknown_kind_format_or_level_is_refused_with_the_choices(lab):
         table_set(lab, only={"pan": ["left"]})
 
 
-def test_a_table_of_a_decoded_run_needs_no_torch(lab):
+def test_a_table_of_a_decoded_run_starts_without_slow_imports(lab):
     assert cli("decode", "old", "--lab", lab).status == 0
     command = [sys.executable, "-X", "importtime", "-m", "lab", "table", "old", "--lab", lab]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", check=True)
     assert "method paper" in done.stdout
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "numpy" in imported
-    assert "torch" not in imported
+    assert not imported & {"torch", "pandas", "matplotlib", "lab.sweep"}
