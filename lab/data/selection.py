@@ -19,6 +19,8 @@ def factor_name(key: str) -> str:
 
 def parse_selection(where: Where, selectors: Sequence[str] = SELECTORS) -> Selection:
     """Accept one value or several for each key."""
+    if not isinstance(where, Mapping | None):
+        raise LabError(f'where = {where!r:.60}. Give a dict, as in {{"pan_deg": [0, 30]}}.')
     selection: dict[str, list[Any]] = {}
     for key, wanted in (where or {}).items():
         if (name := factor_name(key)) not in selectors:

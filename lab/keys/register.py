@@ -62,6 +62,8 @@ def register(
     file's own. The images are never changed.
     """
     key, lab = Path(key), lab_path(lab)
+    if not isinstance(text, str | None):
+        raise LabError(f"text = {text!r:.60}. Give a str.")
     if add and force:
         raise LabError("--add keeps the file's keys, and --force replaces them. Choose one.")
     if add and key.exists():

@@ -158,10 +158,6 @@ def by_corners(scores: Scores) -> dict[str, list[Outcome]]:
     return {source: group for source, group in groups.items() if group}
 
 
-def summarise_by_corners(scores: Scores) -> dict[str, Summary]:
-    return {source: summarise(scores, group) for source, group in by_corners(scores).items()}
-
-
 def describe(summary: Summary) -> list[str]:
     """Return the summary as lines for a person."""
 

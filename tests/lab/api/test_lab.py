@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from captures import CapturesError
-from lab import Lab, LabError, Plan
+from lab import Lab, LabError, Plan, register
 from rigs import Stopped
 from tests.lab.cli_runner import cli, write_bench, write_pairs, write_plan
 from tests.lab.tables.blocks import Blocks
@@ -113,6 +113,8 @@ def test_a_plan_takes_paths_ranges_and_numpy_values():
         (lambda lab: lab.table("angles", where={"pam": 30}), "pan"),
         (lambda lab: lab.table("angles", where={"pan": []}), "no value"),
         (lambda lab: lab.table("angles", where={"pan": "left"}), "left"),
+        (lambda lab: lab.table("angles", where="pan == 30"), "Give a dict"),
+        (lambda lab: register("a.png", "a.key", text=17), "Give a str"),
         (lambda lab: lab.table("angles").render("word"), "latex"),
         (lambda lab: lab.decode("angles", method=object()), "not a method"),
         (lambda lab: lab.exclude("angles", {"pan": 30}, reason=" "), "reason"),
