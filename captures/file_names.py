@@ -15,9 +15,9 @@ def folded(name: str) -> str:
 
 def portable(name: str) -> str:
     """Return the name if it is valid on every system, or else a similar, unique name."""
-    if is_valid_filename(name, platform="universal", max_len=_MAX_BYTES):
+    if is_valid_filename(name, platform="universal", fs_encoding="utf-8", max_len=_MAX_BYTES):
         return name
-    start = sanitize_filename(name[:50], platform="universal")
+    start = sanitize_filename(name[:50], platform="universal", fs_encoding="utf-8")
     return f"{start}+{short_hash(name.encode())}"
 
 

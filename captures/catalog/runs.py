@@ -85,7 +85,7 @@ def check_name(name: str) -> str:
 
 def check_new_name(name: str) -> str:
     """Refuse a name that cannot be a file's name on Windows, macOS and Linux alike."""
-    if not is_valid_filename(check_name(name), platform="universal"):
+    if not is_valid_filename(check_name(name), platform="universal", fs_encoding="utf-8"):
         raise CapturesError(
             f"{name!r} cannot be a name, as it cannot name a file on every system. Windows "
             "reserves CON, PRN, AUX, NUL, COM1, LPT1 and the like. Choose another or a shorter one."

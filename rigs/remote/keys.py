@@ -26,7 +26,7 @@ class Keys:
 def create_keys(folder: Path, controller: str = "controller") -> tuple[Path, Path]:
     """Make a controller's folder, and list it in the agent's folder, which is made if missing."""
     plain = re.fullmatch(r"[\w-]{1,64}", controller, re.ASCII) and controller.lower() != "agent"
-    if not (plain and is_valid_filename(controller, platform="universal")):
+    if not (plain and is_valid_filename(controller, platform="universal", fs_encoding="utf-8")):
         raise SettingsError(
             f"{controller!r} cannot name a controller. Use letters, digits and -, but not 'agent' "
             "or a name that Windows reserves, such as CON."

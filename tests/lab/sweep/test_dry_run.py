@@ -167,3 +167,8 @@ def test_a_copy_of_a_cover_counts_once(home):
     assert "1 left out" in dry.err
     assert run(home).status == 0
     assert count(home / "lab", "shots") == 2
+
+
+def test_whether_a_name_is_valid_does_not_depend_on_the_locale(home, monkeypatch):
+    monkeypatch.setattr(sys, "getfilesystemencoding", lambda: "ascii")
+    assert dry_run(home, "--name", "été").status == 0
