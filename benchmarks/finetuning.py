@@ -56,9 +56,7 @@ def photograph(lab, options):
 def report(lab, base):
     with Catalog(lab) as catalog:
         runs = [get_run(catalog, "test")]
-        scored = [
-            score_runs(catalog, runs, load_method(name, lab), print) for name in (base, "tuned")
-        ]
+        scored = [score_runs(catalog, runs, load_method(name, lab)) for name in (base, "tuned")]
     for scores in scored:
         s = summarise(scores)
         print(

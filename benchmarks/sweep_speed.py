@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import replay
 from benchmarks.replay import DOWNLOAD_S, EXPOSURE_S, MOVE_S, SETTLE_S
-from captures.catalog import Catalog
+from captures.catalog import Catalog, RunKind
 from captures.catalog.arrivals import add_capture
 from captures.catalog.runs import Run, shot_counts
 from lab.bench.station import open_station
@@ -76,7 +76,7 @@ def timed(sweep, cameras: int = 1, rehearsal: bool = False) -> tuple[float, floa
         plan.write_text(PLAN)
         bench.write_text(bench_text(cameras, rehearsal))
         prepared = prepare_run(load_plan(plan), load_bench(bench), catalog.folder, "cpu")
-        run = store_run(catalog, prepared, "sweep")
+        run = store_run(catalog, prepared, RunKind.SWEEP)
         began = time.perf_counter()
         sweep(catalog, run, prepared)
         ended = time.perf_counter()
