@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from nimark.embedding.facts import NETWORKS
 from nimark.errors import NimarkError
 from nimark.info import Info
 from nimark.recipe import Recipe
@@ -42,14 +43,23 @@ def read_model_header(name_or_path: str | os.PathLike[str]) -> ModelHeader:
 
 def parse_model_header(header: dict[str, Any], path: Path) -> ModelHeader:
     # The architecture comes first, since another one may have another kind of recipe.
-    if (name := str(header.get("architecture", "moments"))) not in ARCHITECTURES:
+    if (name := str(header.get("architecture", "moments"))) in NETWORKS:
+        raise NimarkError(
+            f"{path}: this network embeds into pixels, and is no NiMark model. Name a NiMark "
+            "model here. In Python, nimark.embedding.load opens this one."
+        )
+    if name not in ARCHITECTURES:
         raise NimarkError(
             f"{path}: its architecture is {name!r:.60}, and this nimark-lab has only "
-            f"{', '.join(ARCHITECTURES)}. Upgrade to open it."
+            f"{', '.join([*ARCHITECTURES, *NETWORKS])}. Upgrade to open it."
         )
     try:
         return ModelHeader.model_validate(header)
     except ValidationError as error:
-        newer = all(each["type"] == "extra_forbidden" for each in error.errors())
-        reason = "its recipe is from a newer nimark-lab. Upgrade to open it." if newer else DAMAGED
-        raise NimarkError(f"{path}: {reason}") from error
+        raise unreadable_header(path, error) from error
+
+
+def unreadable_header(path: Path, error: ValidationError) -> NimarkError:
+    newer = all(each["type"] == "extra_forbidden" for each in error.errors())
+    reason = "its recipe is from a newer nimark-lab. Upgrade to open it." if newer else DAMAGED
+    return NimarkError(f"{path}: {reason}")

@@ -61,18 +61,18 @@ class Model(nn.Module):
         newer = self.recipe.restorer.model_dump(exclude={"size_px", "channels"}).items()
         shape = [_PREPROCESSING, self.recipe.key.model_dump(), self.restorer.size_px, *newer]
         text = json.dumps(shape, sort_keys=True)
-        return _digest(text, self.cover_restorer, self.encoder, self.decoder)
+        return weights_hash(text, self.cover_restorer, self.encoder, self.decoder)
 
     @property
     def hash(self) -> str:
         """The hash of all that a result depends on: `key_hash` and the restorer."""
-        return _digest(self.key_hash, self.restorer)
+        return weights_hash(self.key_hash, self.restorer)
 
     @torch.no_grad()
     def register(self, covers: Tensor, messages: Tensor) -> Tensor:
         """Make uint8 keys (N, *key_shape) of 0 and 1, for messages (N, 1024) of 0 and 1."""
         check_pictures(covers, "covers")
-        messages = _check_bits(messages, (MESSAGE_BITS,), "messages")
+        messages = check_bits(messages, (MESSAGE_BITS,), "messages")
         if len(messages) != len(covers):
             raise NimarkError(f"{len(covers)} covers need as many messages, not {len(messages)}.")
 
@@ -101,7 +101,7 @@ class Model(nn.Module):
         """Decode uint8 bits (N, 1024). A single key or a single photo is broadcast."""
         if not isinstance(features, Tensor) or features.shape[1:] != (MESSAGE_BITS,):
             raise NimarkError("The features must be (N, 1024), as `features` returns them.")
-        keys = _check_bits(keys, self.key_shape, "keys").to(features.device)
+        keys = check_bits(keys, self.key_shape, "keys").to(features.device)
         if len(keys) != len(features) and 1 not in (len(keys), len(features)):
             raise NimarkError(f"{len(keys)} keys need as many photos, or one, not {len(features)}.")
         image = (features.byte() >> choice_from_keys(keys).flatten(1)).bitwise_and_(1)
@@ -156,7 +156,7 @@ class Model(nn.Module):
         return torch.cat(results).to(pictures.device)
 
 
-def _check_bits(bits: Tensor, shape: tuple[int, ...], what: str) -> Tensor:
+def check_bits(bits: Tensor, shape: tuple[int, ...], what: str) -> Tensor:
     if not isinstance(bits, Tensor) or bits.shape[1:] != shape:
         found = tuple(bits.shape) if isinstance(bits, Tensor) else type(bits).__name__
         wanted = ", ".join(map(str, shape))
@@ -167,7 +167,7 @@ def _check_bits(bits: Tensor, shape: tuple[int, ...], what: str) -> Tensor:
     return as_bytes
 
 
-def _digest(text: str, *modules: nn.Module) -> str:
+def weights_hash(text: str, *modules: nn.Module) -> str:
     digest = hashlib.sha256(text.encode())
     for module in modules:
         for name, tensor in sorted(module.state_dict().items()):

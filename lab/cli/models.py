@@ -61,7 +61,13 @@ def train(
     out: Annotated[
         Path, typer.Option(help="The weights file to write. Its path is then a method.")
     ] = Path("model.safetensors"),
-    recipe: RecipeOption = "paper",
+    recipe: Annotated[
+        str,
+        typer.Option(
+            help="paper, wide, full-size or ablation for NiMark; pimog, srwss, s2r, stegastamp, "
+            "ssds-style, pimog-short or srwss-short for an embedding network; or a TOML file."
+        ),
+    ] = "paper",
     val: ValOption = None,
     chosen_on: Annotated[
         list[Path] | None,
@@ -72,7 +78,7 @@ def train(
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
-    """Train a NiMark model on a folder of images. Repeat the command to resume after a kill."""
+    """Train a model on a folder of images. Repeat the command to resume after a kill."""
     from lab.training.recipes import read_recipe
     from lab.training.train import estimate_training, train_to_file
 
@@ -215,9 +221,9 @@ def ablate(
     """Train a recipe's variants, and print the paper's Tables 4 and 5. Repeat it to resume."""
     from lab.training.ablation.study import Ablation
     from lab.training.ablation.variants import list_variants
-    from lab.training.recipes import read_recipe
+    from lab.training.recipes import read_nimark_recipe
 
-    variants = list_variants(read_recipe(recipe), noise or (), only or ())
+    variants = list_variants(read_nimark_recipe(recipe), noise or (), only or ())
     with _open_runs(lab, run) as (catalog, runs):
         ablation = Ablation(catalog, runs, variants, seeds, folder, val, device)
         output = ablation.estimate() if dry_run else ablation.run(format)

@@ -16,6 +16,7 @@ from captures.photo import read_photo
 from lab.data.covers import list_pictures
 from lab.errors import LabError
 from lab.progress import track
+from nimark.embedding.recipe import EmbeddingRecipe
 from nimark.recipe import Recipe
 from rigs.protocols import Pixels
 from rigs.virtual.covers import builtin_cover
@@ -47,7 +48,7 @@ class TrainingCovers(NamedTuple):
     seen: tuple[str, ...]
 
 
-def gather_covers(recipe: Recipe, folder: Path, val: Path | None) -> TrainingCovers:
+def gather_covers(recipe: Recipe | EmbeddingRecipe, folder: Path, val: Path | None) -> TrainingCovers:
     """Read the covers. Without `val`, validate on a fifth of `folder`, or on generated covers."""
     paths = _picture_paths(folder)
     val_paths = _picture_paths(val) if val else []

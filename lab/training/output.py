@@ -13,6 +13,8 @@ import nimark
 from captures.store import remove_leftover
 from lab.errors import LabError
 from lab.progress import note
+from nimark.embedding.checkpoint import save_embedding
+from nimark.embedding.model import EmbeddingModel
 from nimark.training.processes import ProcessGroup, join_process_group
 
 BEST_CASE = "The pictures were located by a person or by their covers, which is a best case."
@@ -56,8 +58,11 @@ def weights_lock(out: Path, busy: str, *, wait: bool = False) -> Iterator[None]:
                 Path(lock.lock_file).unlink()
 
 
-def save_weights(model: nimark.Model, out: Path, *state_paths: Path) -> None:
+def save_weights(model: nimark.Model | EmbeddingModel, out: Path, *state_paths: Path) -> None:
     """Write the model, and only then delete the files from which its training would resume."""
-    nimark.save(model, out)
+    if isinstance(model, EmbeddingModel):
+        save_embedding(model, out)
+    else:
+        nimark.save(model, out)
     for path in state_paths:
         remove_leftover(path)

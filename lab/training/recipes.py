@@ -4,28 +4,40 @@ from pathlib import Path
 from typing import Any
 
 from lab.errors import LabError
+from nimark.embedding.recipe import EMBEDDING_RECIPES, EmbeddingRecipe, shipped_embedding_recipe
 from nimark.noise import LAYERS, noise_layer
 from nimark.recipe import SHIPPED_RECIPES, Recipe, shipped_recipe
 from rigs.settings import did_you_mean, read_toml, validate
 
+_NAMES = (*SHIPPED_RECIPES, *EMBEDDING_RECIPES)
 
-def read_recipe(name: str, seed: int | None = None) -> Recipe:
+
+def read_recipe(name: str, seed: int | None = None) -> Recipe | EmbeddingRecipe:
     """Read a shipped recipe or a TOML file. A file with `base = "paper"` has only its changes."""
     path = Path(name)
-    if name in SHIPPED_RECIPES:
+    if name in _NAMES:
         values: dict[str, Any] = {"base": name}
     elif path.is_file():
         values = read_toml(path)
     else:
-        raise LabError(f"there is no recipe {name!r}. {did_you_mean(name, SHIPPED_RECIPES)}")
+        raise LabError(f"there is no recipe {name!r}. {did_you_mean(name, _NAMES)}")
     base = values.pop("base", None)
     if base is not None:
-        if base not in SHIPPED_RECIPES:
-            raise LabError(f"{name}: base = {base!r}. {did_you_mean(str(base), SHIPPED_RECIPES)}")
-        values = _merge(shipped_recipe(base).model_dump(), values)
-    recipe = validate(Recipe, values if seed is None else values | {"seed": seed}, name)
+        if base not in _NAMES:
+            raise LabError(f"{name}: base = {base!r}. {did_you_mean(str(base), _NAMES)}")
+        shipped = shipped_recipe if base in SHIPPED_RECIPES else shipped_embedding_recipe
+        values = _merge(shipped(base).model_dump(), values)
+    values |= {} if seed is None else {"seed": seed}
+    embeds = "network" in values and base not in SHIPPED_RECIPES
+    recipe = validate(EmbeddingRecipe, values, name) if embeds else validate(Recipe, values, name)
     noise = tuple(_resolve_layer(layer, path) for layer in recipe.noise)
     return recipe.model_copy(update={"noise": noise})
+
+
+def read_nimark_recipe(name: str) -> Recipe:
+    if isinstance(recipe := read_recipe(name), EmbeddingRecipe):
+        raise LabError(f"{name} trains an embedding network. Give a recipe of a NiMark model.")
+    return recipe
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -3,7 +3,9 @@
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import nimark
 from lab.errors import LabError
@@ -11,15 +13,22 @@ from lab.formatting import format_duration
 from lab.progress import Bar, note, progress_bar
 from lab.training.covers import folder_fingerprints, gather_covers
 from lab.training.output import Output, save_weights, training_processes, weights_lock
+from nimark.embedding.model import EmbeddingModel
+from nimark.embedding.recipe import EmbeddingRecipe
+from nimark.embedding.training.steps import estimate_embedding_s, train_embedding
 from nimark.recipe import Recipe
 from nimark.training import stages
+from nimark.training.loop import Step
 
 _log = logging.getLogger(__name__)
 
 
-def estimate_training(recipe: Recipe, folder: Path, val: Path | None, device: str) -> Output:
-    picked = nimark.pick_device(device)
-    stages_s = stages.estimate_s(recipe, gather_covers(recipe, folder, val).train, picked)
+def estimate_training(recipe: Recipe | EmbeddingRecipe, folder: Path, val: Path | None, device: str) -> Output:
+    picked, covers = nimark.pick_device(device), gather_covers(recipe, folder, val).train
+    if isinstance(recipe, EmbeddingRecipe):
+        stages_s = estimate_embedding_s(recipe, covers, picked)
+    else:
+        stages_s = stages.estimate_s(recipe, covers, picked)
     total_s = sum(stages_s.values())
     times_s = stages_s | {"In all": total_s}
     text = "\n".join(f"{name}: about {format_duration(time_s)}" for name, time_s in times_s.items())
@@ -27,7 +36,7 @@ def estimate_training(recipe: Recipe, folder: Path, val: Path | None, device: st
 
 
 def train_to_file(
-    recipe: Recipe,
+    recipe: Recipe | EmbeddingRecipe,
     folder: Path,
     out: Path,
     val: Path | None,
@@ -46,8 +55,12 @@ def train_to_file(
         covers = gather_covers(recipe, folder, val)
         if group.is_main and state_path.exists():
             note(f"Resuming from {state_path}.")
-        model = stages.train(
-            recipe,
+        train = (
+            partial(train_embedding, recipe)
+            if isinstance(recipe, EmbeddingRecipe)
+            else partial(stages.train, recipe)
+        )
+        model: nimark.Model | EmbeddingModel = train(
             covers.train,
             covers.validation,
             group=group,
@@ -66,21 +79,32 @@ def train_to_file(
     return _describe(model, out)
 
 
-def _describe(model: nimark.Model, out: Path) -> Output:
+def _describe(model: nimark.Model | EmbeddingModel, out: Path) -> Output:
     info = model.info
-    if info.clean_ber or info.false_accepts:
-        _log.warning("this model misreads clean covers or accepts wrong ones. Do not rely on it.")
     rates = info.model_dump(include={"threshold", "closest_wrong", "mean_wrong", "clean_ber"})
-    percent = {name: 100 * rate for name, rate in rates.items()}
-    names = {"path": str(out), "hash": model.hash, "key_hash": model.key_hash}
-    return Output(
-        names | percent | {"wrong_pairs": info.wrong_pairs},
-        f"Wrote {out}. Give that path to --method.\n"
-        f"BER on clean validation covers: {info.clean_ber:.2%}\n"
+    data: dict[str, Any] = {"path": str(out), "hash": model.hash}
+    lines = [
+        f"Wrote {out}. Give that path to --method.",
+        f"BER on clean validation covers: {info.clean_ber:.2%}",
+    ]
+    if isinstance(model, EmbeddingModel):
+        measured: dict[str, Any] = info.provenance
+        rates["noisy_ber"], data["psnr_db"] = measured["noisy_ber"], measured["psnr_db"]
+        lines.append(f"BER under the recipe's noise: {rates['noisy_ber']:.2%}")
+        lines.append(f"PSNR of the marked validation covers: {data['psnr_db']:.2f} dB")
+        unreliable = rates["clean_ber"] > info.threshold
+    else:
+        data["key_hash"] = model.key_hash
+        unreliable = bool(info.clean_ber or info.false_accepts)
+    if unreliable:
+        _log.warning("this model misreads clean covers or accepts wrong ones. Do not rely on it.")
+    lines += [
         f"Wrong pairs: {info.wrong_pairs:,}, mean {info.mean_wrong:.2%}, "
-        f"closest {info.closest_wrong:.2%}\n"
+        f"closest {info.closest_wrong:.2%}",
         f"Threshold: {info.threshold:.2%}, which accepts {info.false_accepts:,} of them",
-    )
+    ]
+    percent = {name: 100 * rate for name, rate in rates.items()}
+    return Output(data | percent | {"wrong_pairs": info.wrong_pairs}, "\n".join(lines))
 
 
 class _StageBars:
@@ -91,7 +115,7 @@ class _StageBars:
         self._bars: dict[str, Bar] = {}
         self._loss = 0.0
 
-    def show(self, step: stages.Step) -> None:
+    def show(self, step: Step) -> None:
         loss = step.loss or 0.0
         if step.stage not in self._bars:
             self._bars[step.stage] = self._stack.enter_context(progress_bar(step.stage))

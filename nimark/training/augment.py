@@ -25,9 +25,9 @@ def transform(pictures: Tensor, matrices: Tensor) -> Tensor:
 
 def augment(covers: Tensor, generator: torch.Generator) -> Tensor:
     """Give each cover a random transform, tone curve, saturation and fade to white."""
-    draws = torch.rand(len(covers), 10, generator=generator)
+    draws = torch.rand(len(covers), 10, generator=generator).to(covers.device)
     covers = transform(covers, random_transforms(draws[:, :7]))
     tone, fade, saturation = draws[:, 7:, None, None, None].unbind(1)
     covers = covers.addcmul(covers * (1 - covers), 1.4 * tone - 0.6)
     covers = covers.lerp(covers.mean(1, keepdim=True), -0.8 * saturation**2)
-    return covers.lerp(torch.ones(()), 0.7 * fade**8).clamp_(0, 1)
+    return covers.lerp(covers.new_ones(()), 0.7 * fade**8).clamp_(0, 1)

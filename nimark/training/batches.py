@@ -26,7 +26,8 @@ class Batches:
         """Return covers, simulated photos and messages. Unless `noisy`, photos are the covers."""
         recipe = self._recipe
         generator = seeded_generator(recipe.seed, stage, step)
-        covers = as_float(self._covers[self._cover_indices(stage, step)])
+        chosen = cover_indices(len(self._covers), recipe.batch, step, recipe.seed, stage)
+        covers = as_float(self._covers[chosen])
         covers = augment(covers, generator) if recipe.augment else covers
         covers = stretch(covers, recipe.noise_px).to(self._device)
         messages = torch.randint(2, (recipe.batch, MESSAGE_BITS), generator=generator).float()
@@ -36,10 +37,11 @@ class Batches:
         photos = self._layers[step % len(self._layers)](covers, generator)
         return small, stretch(photos, recipe.restorer.size_px), messages
 
-    def _cover_indices(self, stage: str, step: int) -> Tensor:
-        count, batch, seed = len(self._covers), self._recipe.batch, self._recipe.seed
-        first, start = divmod(step * batch, count)
-        epochs = range(first, first + (start + batch - 1) // count + 1)
-        generators = (seeded_generator(seed, stage, "epoch", epoch) for epoch in epochs)
-        order = torch.cat([torch.randperm(count, generator=each) for each in generators])
-        return order[start : start + batch]
+
+def cover_indices(count: int, batch: int, step: int, seed: int, stage: str) -> Tensor:
+    """Choose a step's covers among `count`. Each epoch has them all, in an order of its own."""
+    first, start = divmod(step * batch, count)
+    epochs = range(first, first + (start + batch - 1) // count + 1)
+    generators = (seeded_generator(seed, stage, "epoch", epoch) for epoch in epochs)
+    order = torch.cat([torch.randperm(count, generator=each) for each in generators])
+    return order[start : start + batch]

@@ -5,9 +5,10 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+from pydantic import BaseModel
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -20,18 +21,33 @@ _MAX_GRADIENT_NORM = 5.0
 _STATE_KIND = "training state"
 
 
+class Step(NamedTuple):
+    stage: str
+    done: int
+    steps: int
+    loss: float | None = None
+
+
+def training_identity(recipe: BaseModel, covers: Tensor) -> str:
+    """Hash all that decides the weights, so that only the same call resumes a state file."""
+    # Accumulation changes only the memory used, so it may be raised after running out.
+    digest = hashlib.sha256(recipe.model_dump_json(exclude={"accumulate"}).encode())
+    digest.update(covers.contiguous().numpy().data)
+    return digest.hexdigest()
+
+
 def seeded_generator(*labels: object) -> torch.Generator:
     """Seed a generator from labels such as (seed, stage, step), so resuming needs no RNG state."""
     digest = hashlib.sha256(repr(labels).encode()).digest()
     return torch.Generator().manual_seed(int.from_bytes(digest[:8]) >> 1)
 
 
-def learning_rate_share(step: int, steps: int, warm_up: float) -> float:
-    """Return the share of the peak rate: a linear warm-up, and then a cosine decay."""
+def learning_rate_share(step: int, steps: int, warm_up: float, final: float = 0) -> float:
+    """Return the share of the peak rate: a linear warm-up, and then a cosine decay to `final`."""
     rising = round(warm_up * steps)
     if step < rising:
         return (step + 1) / rising
-    return (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
+    return final + (1 - final) * (1 + math.cos(math.pi * (step - rising) / (steps - rising))) / 2
 
 
 def saved_header(path: Path | None, identity: str, mismatch: str) -> dict[str, Any] | None:
@@ -51,8 +67,9 @@ class Trainer:
     """AdamW on the parameters of `objective` that need a gradient.
 
     `objective(*batch)` returns one loss for each sample. Every process gives `step` the whole
-    batch and computes its own share, so the weights do not depend on the number of processes.
-    `rate_factors` multiplies the learning rate for some of its modules.
+    batch and computes its own share, so the weights do not depend on the number of processes,
+    unless it has batch normalisation. `rate_factors` multiplies the learning rate for some of its
+    modules. The rate ends at the share `final_rate` of its peak.
     """
 
     def __init__(
@@ -63,8 +80,10 @@ class Trainer:
         group: ProcessGroup,
         accumulate: int = 1,
         rate_factors: Mapping[nn.Module, float] | None = None,
+        *,
+        final_rate: float = 0,
     ) -> None:
-        self.steps, self.done = steps, 0
+        self.steps, self.done, self._final_rate = steps, 0, final_rate
         self._objective, self._schedule = objective, schedule
         self._group, self._accumulate = group, accumulate
         self._parameters = [p for p in objective.parameters() if p.requires_grad]
@@ -99,7 +118,7 @@ class Trainer:
             loss += float(share.detach())
         if not nn.utils.clip_grad_norm_(self._parameters, _MAX_GRADIENT_NORM).isfinite():
             raise NimarkError(f"Training diverged at step {self.done}. Lower the learning rate.")
-        rate = learning_rate_share(self.done, self.steps, self._schedule.warm_up)
+        rate = learning_rate_share(self.done, self.steps, self._schedule.warm_up, self._final_rate)
         for options in self._optimiser.param_groups:
             options["lr"] = self._schedule.learning_rate * rate * options["factor"]
         self._optimiser.step()

@@ -1,6 +1,5 @@
 """From a recipe and covers to a trained model."""
 
-import hashlib
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +16,7 @@ from nimark.pictures import check_pictures
 from nimark.recipe import Recipe, Schedule
 from nimark.training.batches import Batches
 from nimark.training.closed_form import fit_directions
-from nimark.training.loop import Trainer, saved_header
+from nimark.training.loop import Step, Trainer, saved_header, training_identity
 from nimark.training.losses import Objective
 from nimark.training.processes import ProcessGroup
 from nimark.training.validation import validate
@@ -26,13 +25,6 @@ _FIT_EPOCHS = 8
 _MAX_FIT_STEPS = 1000
 _SAVE_EVERY_S = 20.0
 _TIMED_STEPS = 3
-
-
-class Step(NamedTuple):
-    stage: str
-    done: int
-    steps: int
-    loss: float | None = None
 
 
 class _Stage(NamedTuple):
@@ -72,7 +64,7 @@ def train(
     group = group or ProcessGroup(torch.device("cpu"))
     model, batches = _prepare(recipe, covers, group.device)
     fitted = fitted_layers(recipe.noise).values()
-    identity = _identity(recipe, covers) + "".join(layer.hash for layer in fitted)
+    identity = training_identity(recipe, covers) + "".join(layer.hash for layer in fitted)
     stages = _stages(recipe)
     mismatch = "training with another recipe or other covers"
     saved = saved_header(state_path, identity, mismatch) if group.is_main else None
@@ -139,11 +131,3 @@ def _trainer(model: Model, stage: _Stage, batches: Batches, group: ProcessGroup)
     factor = model.recipe.stage1.learning_rate / stage.schedule.learning_rate
     rates = dict.fromkeys((model.encoder, model.decoder), factor)
     return Trainer(objective, stage.schedule, steps, group, model.recipe.accumulate, rates)
-
-
-def _identity(recipe: Recipe, covers: Tensor) -> str:
-    """Hash all that decides the weights, so that only the same call resumes a state file."""
-    # Accumulation changes only the memory used, so it may be raised after running out.
-    digest = hashlib.sha256(recipe.model_dump_json(exclude={"accumulate"}).encode())
-    digest.update(covers.contiguous().numpy().data)
-    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Training an embedding network's encoder and decoder together, through a noise layer."""

@@ -1,0 +1,124 @@
+"""From an embedding recipe and covers to a trained network."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from nimark.embedding.model import TorchEmbedding
+from nimark.embedding.recipe import EmbeddingRecipe
+from nimark.embedding.training.losses import EmbeddingObjective
+from nimark.embedding.training.validation import validate_embedding
+from nimark.errors import NimarkError
+from nimark.noise import fitted_layers
+from nimark.noise.fitted import inherit_origins
+from nimark.pictures import as_float, check_pictures, stretch
+from nimark.recipe import Schedule
+from nimark.training.augment import augment
+from nimark.training.batches import cover_indices
+from nimark.training.loop import Step, Trainer, saved_header, seeded_generator, training_identity
+from nimark.training.processes import ProcessGroup
+
+_STAGE = "Training"
+_SAVE_EVERY_S = 20.0
+_TIMED_STEPS = 3
+
+
+def train_embedding(
+    recipe: EmbeddingRecipe,
+    covers: Tensor,
+    validation_covers: Tensor,
+    *,
+    group: ProcessGroup | None = None,
+    state_path: Path | None = None,
+    report: Callable[[Step], None] = lambda progress: None,
+) -> TorchEmbedding:
+    """Train on uint8 covers (N, 3, S, S). `state_path` is as for NiMark's `train`."""
+    group = group or ProcessGroup(torch.device("cpu"))
+    fitted = fitted_layers(recipe.noise).values()
+    identity = training_identity(recipe, covers) + "".join(layer.hash for layer in fitted)
+    mismatch = "training with another recipe or other covers"
+    saved = saved_header(state_path, identity, mismatch) if group.is_main else None
+    training = _Training(recipe, covers, group)
+    trainer, model = training.trainer, training.objective.model
+    trainer.resume(state_path if saved else None)
+    saved_at = time.monotonic() - _SAVE_EVERY_S
+    while trainer.done < trainer.steps:
+        loss = training.step()
+        due = time.monotonic() - saved_at >= _SAVE_EVERY_S or trainer.done == trainer.steps
+        if state_path and due:
+            trainer.save(state_path, {"identity": identity})
+            saved_at = time.monotonic()
+        report(Step(_STAGE, trainer.done, trainer.steps, loss))
+    model.zero_grad()
+    model.requires_grad_(False).eval()
+    if recipe.half_precision:
+        for kernel in (each for each in model.parameters() if each.ndim > 1):
+            kernel.copy_(kernel.half())
+    model.info = inherit_origins(validate_embedding(model, recipe, validation_covers), fitted)
+    return model
+
+
+def estimate_embedding_s(
+    recipe: EmbeddingRecipe, covers: Tensor, device: torch.device
+) -> dict[str, float]:
+    """Estimate the seconds of training in one process, by timing a few real steps."""
+    training, times = _Training(recipe, covers, ProcessGroup(device)), []
+    for _ in range(min(_TIMED_STEPS, recipe.steps)):
+        start = time.perf_counter()
+        training.step()
+        times.append(time.perf_counter() - start)
+    return {_STAGE: min(times) * recipe.steps}
+
+
+class _Training:
+    """The networks and their optimiser. Each step depends only on them and on its number."""
+
+    def __init__(self, recipe: EmbeddingRecipe, covers: Tensor, group: ProcessGroup) -> None:
+        check_pictures(covers, "covers")
+        if not len(covers):
+            raise NimarkError("Training needs at least one cover.")
+        self._recipe, self._covers, self._group = recipe, covers, group
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(recipe.seed)
+            self.objective = EmbeddingObjective(TorchEmbedding(recipe.network, recipe), recipe)
+        self.objective.to(group.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        schedule = Schedule(**recipe.model_dump(include=set(Schedule.model_fields)))
+        critic = self.objective.critic
+        self.trainer = Trainer(
+            self.objective,
+            schedule,
+            recipe.steps,
+            group,
+            recipe.accumulate,
+            {critic: critic.rate_factor} if critic else None,
+            final_rate=recipe.final_rate,
+        )
+
+    def step(self) -> float:
+        objective, recipe = self.objective, self._recipe
+        objective.step = self.trainer.done
+        encoder = objective.model.encoder
+        if encoder.training and objective.step >= max(1, recipe.freeze_statistics * recipe.steps):
+            self._freeze_statistics(encoder)
+        loss = self.trainer.step(self._batch(objective.step))
+        if objective.critic:
+            objective.critic.after_step()
+        return loss
+
+    def _freeze_statistics(self, encoder: nn.Module) -> None:
+        """Normalise as after training. A batch's own statistics shift its pictures' colours."""
+        for buffer in encoder.buffers():
+            buffer.copy_(self._group.broadcast(buffer))
+        encoder.eval()
+
+    def _batch(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
+        recipe, facts = self._recipe, self.objective.model.facts
+        generator = seeded_generator(recipe.seed, _STAGE, step)
+        chosen = cover_indices(len(self._covers), recipe.batch, step, recipe.seed, _STAGE)
+        covers = as_float(self._covers[chosen].to(self._group.device))
+        covers = stretch(augment(covers, generator) if recipe.augment else covers, facts.side_px)
+        messages = torch.randint(2, (recipe.batch, facts.message_bits), generator=generator)
+        return covers, messages.float(), torch.arange(recipe.batch)
