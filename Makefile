@@ -34,4 +34,5 @@ $(BIN)/python:
 .venv/.installed-dev: pyproject.toml .ci/constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, with the test tools; the first time takes a few minutes."
 	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --no-deps invisible-watermark
 	touch .venv/.installed $@

@@ -43,6 +43,7 @@ def _listed(value: object) -> object:
 
 _Angle = Annotated[float, Field(gt=-90, lt=90, strict=True)]
 _Distance = Annotated[float, Field(gt=0, le=10_000, strict=True)]
+_Strength = Annotated[float, Field(gt=0, le=100, strict=True)]
 _Angles = Annotated[tuple[_Angle, ...], BeforeValidator(_listed)]
 _Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
@@ -122,6 +123,8 @@ class Plan(Settings):
     displays: _Names = ()
     cameras: _Names = ()
     methods: _Names = ()
+    strengths: Annotated[tuple[_Strength, ...], BeforeValidator(_listed)] = ()
+    """Each embedding method is shown at each of these, in place of its own strength of 1."""
     sweep: Sweep = Sweep()
     frame: Frame = Frame()
     checks: Checks = Checks()

@@ -46,4 +46,5 @@ jobs:
           cache: pip
           cache-dependency-path: .ci/constraints.txt
       - run: python -m pip install --constraint .ci/constraints.txt --editable ".[dev]"
+      - run: python -m pip install --constraint .ci/constraints.txt --no-deps invisible-watermark
       - run: python -m pytest --numprocesses 2 --dist loadfile

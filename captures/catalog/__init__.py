@@ -56,15 +56,18 @@ from captures.catalog.maintenance.files import is_training_state
 from captures.catalog.maintenance.merge import merge_catalog
 from captures.catalog.maintenance.prune import PruneList, list_prunable, prune_catalog
 from captures.catalog.maintenance.unchanged import open_unchanged
-from captures.catalog.methods import (
+from captures.catalog.marks import (
     Fidelity,
-    StoredMethod,
+    ShownMark,
+    StoredMark,
     add_mark,
-    add_method,
     find_mark,
-    has_marked_shots,
-    mark_fidelities,
+    mark_makers,
+    marks_with_results,
+    set_mark_bits,
+    shown_marks,
 )
+from captures.catalog.methods import StoredMethod, add_method, find_method, methods_with_results
 from captures.catalog.outcomes import Outcome, Treatment, photo_ids, read_outcomes
 from captures.catalog.overview import (
     CaptureDetails,

@@ -31,7 +31,8 @@ WHERE capture_id = ? ORDER BY position
 _RESULTS = """
 SELECT methods.name, method_hash, channel, errors, message_bits, methods.simulated,
     rectifications.corners_from,
-    rectifications.id = captures.rectification_id AND results.message = shots.message AS current
+    rectifications.id = captures.rectification_id AND results.message = shots.message AS current,
+    embeds AND marked_by IS NULL
 FROM captures JOIN shots ON shots.id = shot_id
 JOIN rectifications ON rectifications.capture_id = captures.id
 JOIN results ON results.rectification_id = rectifications.id
@@ -57,6 +58,8 @@ class CaptureResult(NamedTuple):
     corners_from: str
     current: int
     """0 if the capture has had other corners or another cover since."""
+    unmarked: int
+    """1 if an embedding method read a photo of the unmarked cover, which must not match."""
 
 
 def has_shot(catalog: Catalog, run: Run, shot_id: int) -> bool:

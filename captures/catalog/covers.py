@@ -37,8 +37,11 @@ def list_covers(catalog: Catalog, run: Run | None = None) -> list[Cover]:
     return [Cover(**row) for row in rows]
 
 
-def add_cover(catalog: Catalog, data: bytes, name: str) -> int:
-    """Keep a cover unless it is there already, and return its id. `name` may be a path."""
+def add_cover(catalog: Catalog, data: bytes, name: str, label: str | None = None) -> int:
+    """Keep a cover unless it is there already, and return its id. `name` may be a path.
+
+    A new cover is listed under `label`, or else under its file name.
+    """
     find = "SELECT id FROM covers WHERE sha256 = ?", [hashlib.sha256(data).hexdigest()]
     if known := catalog.value(*find):
         catalog.keep(data, "covers", name)  # repairs a damaged copy
@@ -54,7 +57,7 @@ def add_cover(catalog: Catalog, data: bytes, name: str) -> int:
             {
                 "id": cover_id,
                 "sha256": catalog.keep(data, "covers", name),
-                "name": printable(Path(name).name),
+                "name": printable(label or Path(name).name),
                 "width_px": pixels.shape[1],
                 "height_px": pixels.shape[0],
                 "fingerprint": fingerprint_text,

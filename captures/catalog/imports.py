@@ -46,6 +46,7 @@ class ShotLabels(NamedTuple):
     message: str
     simulated: bool
     levels: Levels
+    marked_by: str | None = None
 
 
 class PhotoSize(NamedTuple):

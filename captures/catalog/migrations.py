@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sqlite_utils import Database
 
-VERSION = 2
+VERSION = 3
 APPLICATION_ID = int.from_bytes(b"NiMk")
 
 
@@ -34,5 +34,10 @@ def migrate(connection: sqlite3.Connection) -> None:
     def conditions_and_channels(db: "Database") -> None:
         db.executescript((files(__package__) / "schema_2.sql").read_text("utf-8"))
         db.execute("PRAGMA user_version = 2")
+
+    @migrations(name="003_marks_apart_from_decoders")
+    def marks_apart_from_decoders(db: "Database") -> None:
+        db.executescript((files(__package__) / "schema_3.sql").read_text("utf-8"))
+        db.execute("PRAGMA user_version = 3")
 
     migrations.apply(as_database(connection))

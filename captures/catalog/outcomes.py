@@ -1,7 +1,7 @@
 """The outcome of each shot under one method: the rows that all rates are computed from."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from captures.catalog.database import AMONG, Catalog
@@ -102,12 +102,13 @@ def read_outcomes(
     catalog: Catalog,
     runs: Sequence[Run],
     method_hash: str,
-    marked_by: str | None,
+    marked_by: Mapping[str, str | None],
     leave_out: Collection[int],
     channel: str = "",
 ) -> Iterator[Outcome]:
     """Read the shots that a method can decode. `leave_out` has `picture_id`s.
 
+    `marked_by` chooses each run's marks, by its name. The default is the plain covers.
     The loop runs for every shot of a table, so it builds each treatment only once.
     """
     run_ids = [run.id for run in runs]
@@ -116,7 +117,8 @@ def read_outcomes(
     for run in runs:
         kept, revised = kept_outcomes(catalog, run), revised_shots(catalog, run)
         treatments: dict[tuple[object, ...], Treatment] = {}
-        where = {"run": run.id, "method": method_hash, "marked_by": marked_by, "channel": channel}
+        where = {"run": run.id, "method": method_hash, "channel": channel}
+        where["marked_by"] = marked_by.get(run.name)
         key: tuple[Any, ...] = ()
         for row in catalog.stream(_OUTCOMES, where):
             if row[_OUTCOME_COLUMNS:] != key:

@@ -61,6 +61,7 @@ CROSS JOIN rectifications ON rectifications.capture_id = captures.id AND (
     OR +rectifications.id IN (SELECT value FROM json_each(:automatic))
 )
 CROSS JOIN {current_result("rectifications.id")}
+CROSS JOIN methods ON methods.hash = :method AND embeds = (marked_by IS NOT NULL)
 WHERE {{which}} AND excluded IS NULL GROUP BY 1, 2, 3
 """
 

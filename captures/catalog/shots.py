@@ -30,9 +30,9 @@ class Shot(NamedTuple):
     id: int
     cover_id: int
     message: str
-    """The seed of the cover's message bits."""
+    """The seed of the message's bits, or the bits that a manifest gave."""
     marked_by: str | None
-    """The hash of the embedding method whose marked picture is shown."""
+    """If a marked picture is shown, the hash of the method that made it."""
     repeat: int
     attempts: int
     capture_id: int | None

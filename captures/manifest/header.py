@@ -7,11 +7,13 @@ from pathlib import Path
 from captures.errors import CapturesError
 from captures.factors import CONDITION_PREFIX, FACTORS, condition_name
 from captures.manifest.csv_text import SEPARATORS, records
+from captures.manifest.marks import MARK_COLUMNS
 
 # Manifests were released with the camera as the first factor.
 _FACTORS = sorted(FACTORS.values(), key=lambda factor: factor.name != "camera")
 COLUMNS = ("photo", "cover", "corners", *(factor.column for factor in _FACTORS), "simulated")
 """The columns that every written manifest has. Those of conditions follow them."""
+COVER_COLUMNS = ("cover_name", "full_size_cover")
 
 _MAX_TITLE_LINES = 50
 
@@ -46,20 +48,27 @@ def is_condition(column: str) -> bool:
     return name != column and not _why_no_condition(name)
 
 
-def check_header(path: Path, line: int, titles: list[str], names: list[str]) -> list[str]:
+def check_header(
+    path: Path, line: int, titles: list[str], names: list[str], marks: bool
+) -> list[str]:
     """Refuse a column that is there twice, and return a warning for each unknown one."""
     warnings = []
+    columns = (*COLUMNS, *COVER_COLUMNS, *(MARK_COLUMNS if marks else ()))
     for title, name in zip(titles, names, strict=True):
-        known = name in COLUMNS or is_condition(name)
+        known = name in columns or is_condition(name)
         if known and names.count(name) > 1:
             raise CapturesError(f'{path}, line {line}: two columns are "{name}". Remove one.')
         if name and not known:
-            hint = _hint(name, [column for column in COLUMNS if column not in names])
+            hint = _hint(
+                name, [column for column in (*COLUMNS, *MARK_COLUMNS) if column not in names]
+            )
             warnings.append(f'{path}, line {line}: the column "{title}" is ignored. {hint}')
     return warnings
 
 
 def _hint(name: str, unused: list[str]) -> str:
+    if name in MARK_COLUMNS:
+        return 'For photos of marked pictures, give their bits in a column "message".'
     first, _, rest = name.partition("_")
     if difflib.get_close_matches(first, ["condition"], cutoff=0.8):
         if not rest:

@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -19,8 +19,9 @@ from captures.manifest.csv_text import (
     split_lines,
     unescape_formula,
 )
-from captures.manifest.header import COLUMNS, check_header, column_name, find_header
+from captures.manifest.header import COLUMNS, COVER_COLUMNS, check_header, column_name, find_header
 from captures.manifest.levels import NO_VALUE, condition_cell, read_level_cells, spelling_warnings
+from captures.manifest.marks import MARK_COLUMNS, RowMark, gives_marks, parse_bits
 
 _ROW_FACTORS = ("camera", "display", "pan_deg", "tilt_deg", "distance_cm")
 # Spreadsheets write a truth value in the user's language.
@@ -48,6 +49,11 @@ class Row:
     simulated: bool | None = None
     other_levels: Levels = field(default_factory=Levels, repr=False)
     """The conditions, and the levels of any factors that have no field above."""
+    mark: RowMark | None = field(default=None, repr=False)
+    """Set if the photo shows a marked picture."""
+    cover_name: str | None = field(default=None, repr=False)
+    full_size_cover: Path | None = field(default=None, repr=False)
+    """The cover to store, if `cover` is a resized copy of it."""
 
     @classmethod
     def from_levels(
@@ -88,13 +94,16 @@ def read_manifest(path: Path) -> Manifest:
     lines = split_lines(text)
     header_line, separator, titles = find_header(path, lines)
     names = [column_name(title) for title in titles]
-    manifest = Manifest(warnings=warnings + check_header(path, header_line, titles, names))
-    for line, cells in records(lines, separator, header_line):
-        if cells is not None and _is_filler(cells, titles):
-            continue
+    listed = records(lines, separator, header_line)
+    body = [
+        (line, cells) for line, cells in listed if cells is None or not _is_filler(cells, titles)
+    ]
+    marks = gives_marks(names, [cells for _, cells in body if cells])
+    manifest = Manifest(warnings=warnings + check_header(path, header_line, titles, names, marks))
+    for line, cells in body:
         try:
             by_column = _by_column(cells, names, separator)
-            manifest.rows.append(_row(line, by_column, separator, path.parent))
+            manifest.rows.append(_row(line, by_column, separator, path.parent, marks))
         except CapturesError as error:
             manifest.problems.append(Problem(line, str(error)))
     if not (manifest.rows or manifest.problems):
@@ -106,12 +115,17 @@ def read_manifest(path: Path) -> Manifest:
 
 def write_manifest(path: Path, rows: Iterable[Row]) -> None:
     """Write all columns, with paths relative to the file, in a form that spreadsheets open."""
-    values = [vars(row) | row.levels._asdict() for row in rows]
+    values = [
+        vars(row) | row.levels._asdict() | (vars(row.mark) if row.mark else {}) for row in rows
+    ]
+    further = [name for name in COVER_COLUMNS if any(row[name] for row in values)]
+    further += MARK_COLUMNS if any(row["mark"] for row in values) else ()
     conditions = sorted({name for row in values for name in row["conditions"]})
-    header = [*COLUMNS, *(CONDITION_PREFIX + name for name in conditions)]
+    header = [*COLUMNS, *(CONDITION_PREFIX + name for name in conditions), *further]
     table = [
         [_cell(row[name], path.parent) for name in COLUMNS]
         + [condition_cell(row["conditions"].get(name)) for name in conditions]
+        + [_cell(row.get(name), path.parent) for name in further]
         for row in values
     ]
     try:
@@ -139,10 +153,10 @@ def _by_column(cells: list[str] | None, names: list[str], separator: str) -> dic
     return dict(zip(names, cells, strict=False))
 
 
-def _row(line: int, escaped: dict[str, str], separator: str, folder: Path) -> Row:
+def _row(line: int, escaped: dict[str, str], separator: str, folder: Path, marks: bool) -> Row:
     cells = {name: unescape_formula(cell) for name, cell in escaped.items()}
     given = {name: cell for name, cell in cells.items() if cell.casefold() not in NO_VALUE}
-    return Row.from_levels(
+    row = Row.from_levels(
         line,
         _path("photo", cells.get("photo"), folder),
         _path("cover", cells.get("cover"), folder),
@@ -150,6 +164,28 @@ def _row(line: int, escaped: dict[str, str], separator: str, folder: Path) -> Ro
         read_level_cells(escaped, separator),
         _truth(given.get("simulated")),
     )
+    full_size = given.get("full_size_cover")
+    return replace(
+        row,
+        mark=_mark(given, folder) if marks else None,
+        cover_name=cells.get("cover_name") or None,
+        full_size_cover=_path("full_size_cover", full_size, folder) if full_size else None,
+    )
+
+
+def _mark(given: dict[str, str], folder: Path) -> RowMark | None:
+    message, marked, method = map(given.get, MARK_COLUMNS)
+    if not message and marked:
+        raise CapturesError('The row has a marked picture and no "message". Give its bits.')
+    if not message:
+        return None
+    if method and not (method.isprintable() and len(method) <= 200):
+        raise CapturesError(f"method is {method[:40]!r}. Give a name of up to 200 characters.")
+    try:
+        bits = parse_bits(message)
+    except CapturesError as error:
+        raise CapturesError(f"message: {error}") from error
+    return RowMark(bits, _path("marked", marked, folder) if marked else None, method)
 
 
 def _path(column: str, cell: str | None, folder: Path) -> Path:

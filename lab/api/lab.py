@@ -347,7 +347,7 @@ class Lab:
         from lab.sweep.stored_bench import bench_for
 
         catalog, current = self._catalog(), bench_for(run, None if bench is None else str(bench))
-        methods = methods_for(catalog, [run], None, self._device)
+        methods = methods_for(catalog, [run], None, self._device, or_recorded=False)
         status = resume_run(
             catalog,
             run,

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from captures.catalog import Catalog, Run, requested_retakes, shot_counts
 from lab.methods.photometry import corrections_of
-from lab.scoring.disclosures import disclosures
+from lab.scoring.disclosures import disclosures, method_notes, unmarked_notes
 from lab.scoring.scores import Scores
 from lab.scoring.summary import CORNERS_LABELS, Summary, by_corners, describe, summarise
 
 if TYPE_CHECKING:
     from lab.sweep.runner import RunStatus
 
-_RATES = ("ber", "u_ber", "closest_wrong", "false_", "auc", "message_accuracy")
+_RATES = ("ber", "u_ber", "closest_wrong", "false_", "auc", "message_accuracy", "unmarked_a")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -64,11 +64,13 @@ def decode_result(run: Run, scores: Scores) -> DecodeResult:
     for source, part in parts.items():
         simulated = ", SIMULATED" if part.simulated else ""
         lines.append(f"{title}, {CORNERS_LABELS[source]}{simulated}")
-        lines += [f"  {line}" for line in (*describe(part), *disclosures(groups[source], [part]))]
+        notes = *disclosures(groups[source], [part]), *unmarked_notes([part])
+        lines += [f"  {line}" for line in (*describe(part), *notes)]
     if any(outcome.left_out for outcome in scores.outcomes):
         lines.append("  --include-seen counts the shots that were left out.")
     if corrected:
         lines.append(f"  With photometric correction of {', '.join(corrected)}.")
+    lines += [f"  {name}: {note}" for name, note in method_notes(method.name, scores)]
     pooled = summarise(scores) if len(parts) > 1 else next(iter(parts.values()))
     fields = asdict(pooled)
     if len(parts) > 1:

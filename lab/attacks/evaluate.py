@@ -16,12 +16,13 @@ from captures.fingerprint import fingerprint, same_picture
 from captures.photo import read_cover
 from captures.rectify import square
 from lab.data.covers import list_pictures
-from lab.data.marks import embed, psnr_db, ssim
+from lab.data.marks import psnr_db, ssim
 from lab.errors import LabError
 from lab.methods import EmbeddingMethod, Method, Pictures
 from lab.methods.messages import message_bits, message_seed
-from lab.methods.protocol import read_bits
+from lab.methods.protocol import embed, photo_features, read_bits
 from lab.methods.registry import DEFAULT_METHOD, load_method
+from lab.methods.variants import StatedReader
 from lab.progress import progress_bar
 from lab.scoring.summary import Rates, compute_rates
 from lab.scoring.wrong_pairs import measure_wrong_pairs
@@ -114,6 +115,8 @@ class _Scorer:
     """Collects one method's keys, features and errors, batch by batch."""
 
     def __init__(self, method: Method, attacks: Sequence[Attack], include_seen: bool) -> None:
+        if isinstance(method, StatedReader):
+            raise LabError(f"{method.name} makes no marks of its own. Use it on a run's photos.")
         self._method = method
         self._seen = [] if include_seen else list(method.seen_covers)
         self._left_out: list[bool] = []
@@ -137,9 +140,10 @@ class _Scorer:
         pictures = [self._marked_square(*pair) for pair in zip(covers, messages, strict=True)]
         # Noise is seeded by the cover, so every method gets the same noise.
         seeds = [int(cover.message_seed, 16) for cover in covers]
+        sizes_px = [(cover.pixels.shape[1], cover.pixels.shape[0]) for cover in covers]
         for attack, features in self._features.items():
             attacked: Pictures = np.stack(list(map(attack, pictures, seeds)))
-            features.append(np.asarray(method.features(attacked)))
+            features.append(photo_features(method, attacked, sizes_px))
             bits = read_bits(method, keys, features[-1])
             self._errors[attack] += (bits != messages).sum(axis=1).tolist()
 

@@ -35,7 +35,10 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
         bench.devices, bench.check, bench.home, bench.move, bench.calibrate, bench.agent, bench.keys
     ],
     "Results": [results.decode, results.exclude, results.table, results.report],
-    "Models": [models.train, models.finetune, models.evaluate, models.fit_noise, models.ablate],
+    "Models": [
+        models.train, models.add_model, models.finetune, models.evaluate, models.fit_noise,
+        models.ablate,
+    ],
     "Keys": [keys.register, keys.verify],
     "Lab folder": [runs.runs, runs.show, runs.rename, runs.delete, lab_folder.export],
 }  # fmt: skip

@@ -89,6 +89,23 @@ def train(
         _print(train_to_file(settings, folder, out, val, chosen_on or (), device), as_json)
 
 
+def add_model(
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="The authors' .pth file, or StegaStamp's .onnx.")
+    ],
+    network: Annotated[
+        Literal["pimog", "srwss", "s2r", "stegastamp"], typer.Option(help="The file's network.")
+    ],
+    name: Annotated[str, typer.Option(help="The new method's name in this lab.")],
+    lab: LabOption = DEFAULT_LAB,
+    as_json: JsonOption = False,
+) -> None:
+    """Add the published weights of an embedding network to the lab, as a method."""
+    from lab.training.add_model import add_published
+
+    _print(add_published(lab, file, network, name), as_json)
+
+
 @factor_filters
 def finetune(
     where: Filters,

@@ -1,15 +1,17 @@
 """Writing aligned pairs for other people's code. The files carry no location, time or serial."""
 
-import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from captures.catalog import Catalog, Run, Selection
+from captures.catalog import Catalog, Run, Selection, cover_pixels, get_cover
 from captures.errors import CapturesError
-from captures.manifest import Row, write_manifest
+from captures.manifest import Row, RowMark, write_manifest
+from captures.rectify import PICTURE_PX
+from lab.data.marks import marked_pixels
 from lab.data.pairs import Pair, list_pairs
 from lab.data.selection import select_shots
 from lab.errors import LabError
@@ -46,9 +48,10 @@ def export_runs(
     for part in ("photos", "covers"):
         (out / part).mkdir(parents=True)
     rows, unreadable = [], []
+    with_marks = any(pair.marked_by for pair in pairs)
     for pair in track("Exporting", pairs):
         try:
-            rows.append(_write_pair(catalog, pair, out))
+            rows.append(_write_pair(catalog, pair, out, with_marks=with_marks))
         except CapturesError as error:
             unreadable.append(f"Shot {pair.shot_id} was not exported: {error}")
     write_manifest(out / "pairs.csv", rows)
@@ -59,16 +62,41 @@ def export_runs(
     return ExportResult(len(rows), out / "pairs.csv", unreadable, left_out)
 
 
-def _write_pair(catalog: Catalog, pair: Pair, out: Path) -> Row:
-    marking = f"{pair.marked_by} {pair.message}".encode()
-    mark = f"-marked-{hashlib.sha256(marking).hexdigest()[:12]}" if pair.marked_by else ""
+def _write_pair(catalog: Catalog, pair: Pair, out: Path, *, with_marks: bool) -> Row:
     photo = out / "photos" / f"{pair.capture_id:06}.png"
-    cover = out / "covers" / f"{pair.cover_id:06}{mark}.png"
-    pixels = pair.photo(catalog)
-    if not cover.exists():
-        _save(pair.shown(catalog), cover, simulated=False)
+    cover = out / "covers" / f"{pair.cover_id:06}.png"
+    pixels, stored = pair.photo(catalog), get_cover(catalog, pair.cover_id)
+    _save_once(cover, partial(pair.cover, catalog))
+    # A mark is compared with its cover, and with other methods' marks, at its own size.
+    resized = with_marks and (stored.width_px, stored.height_px) != (PICTURE_PX, PICTURE_PX)
+    full_size = out / "full-size-covers" / cover.name if resized else None
+    if full_size:
+        _save_once(full_size, partial(cover_pixels, catalog, pair.cover_id))
+    mark = _write_mark(catalog, pair, out)
     _save(pixels, photo, simulated=pair.simulated)
-    return Row.from_levels(0, photo, cover, "whole", pair.levels, pair.simulated)
+    row = Row.from_levels(0, photo, cover, "whole", pair.levels, pair.simulated)
+    return replace(row, mark=mark, cover_name=stored.name, full_size_cover=full_size)
+
+
+def _write_mark(catalog: Catalog, pair: Pair, out: Path) -> RowMark | None:
+    if (marking := pair.marking(catalog)) is None:
+        return None
+    if not marking.bits:
+        raise CapturesError(
+            f"its message is only in the folder of {marking.method}. Run `decode` with that "
+            "folder once, and export again."
+        )
+    if marking.mark is None:
+        return RowMark(marking.bits, None, marking.method)
+    path = out / "marked" / f"{pair.cover_id:06}-{marking.mark.sha256[:12]}.png"
+    _save_once(path, partial(marked_pixels, catalog, marking.mark))
+    return RowMark(marking.bits, path, marking.method)
+
+
+def _save_once(path: Path, read: Callable[[], Pixels]) -> None:
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        _save(read(), path, simulated=False)
 
 
 def _save(pixels: Pixels, path: Path, *, simulated: bool) -> None:

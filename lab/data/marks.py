@@ -7,6 +7,7 @@ import numpy as np
 from captures.catalog import (
     Catalog,
     Fidelity,
+    StoredMark,
     add_mark,
     cover_pixels,
     find_mark,
@@ -15,49 +16,47 @@ from captures.catalog import (
 )
 from captures.photo import encode_png, read_photo
 from lab.errors import LabError
-from lab.methods import Bits, EmbeddingMethod
+from lab.methods import EmbeddingMethod
 from lab.methods.messages import message_bits
-from lab.methods.protocol import marked_by
+from lab.methods.protocol import ExternalMethod, embed
 from rigs.protocols import Pixels
 
-
-def embed(method: EmbeddingMethod, cover: Pixels, message: Bits) -> Pixels:
-    marked = np.asarray(method.embed(cover.copy(), message))
-    if marked.shape != cover.shape or marked.dtype != np.uint8:
-        raise LabError(
-            f"the method {method.name!r} must embed into uint8 pixels of shape {cover.shape}, "
-            f"and gave {marked.dtype} of shape {marked.shape}. Correct its `embed`."
-        )
-    return marked
+UNNAMED_MARKS = "given"
+"""The name of imported marks whose manifest names no method."""
 
 
-def make_mark(
-    method: EmbeddingMethod, cover: Pixels, name: str, message: str
-) -> tuple[Pixels, Fidelity]:
-    """Return the marked picture, and its PSNR and SSIM. `name` is the cover's, for errors."""
+def marked_picture(method: EmbeddingMethod, cover: Pixels, name: str, message: str) -> Pixels:
+    """Mark a cover with a shot's message. `name` is the cover's, for errors."""
     try:
-        marked = embed(method, cover, message_bits(message, method.message_bits))
+        return embed(method, cover, message_bits(message, method.message_bits))
     except LabError as error:
         raise LabError(f"{name}: {error}") from error
-    return marked, Fidelity(psnr_db(cover, marked), ssim(cover, marked))
 
 
-def mark_cover(catalog: Catalog, method: EmbeddingMethod, cover_id: int, message: str) -> None:
-    """Store a cover's marked picture unless it is there already."""
-    if not find_mark(catalog, marked_by(method), message):
-        name = get_cover(catalog, cover_id).name
-        marked, fidelity = make_mark(method, cover_pixels(catalog, cover_id), name, message)
-        add_mark(catalog, marked_by(method), message, encode_png(marked), fidelity)
+def mark_cover(
+    catalog: Catalog, method: EmbeddingMethod, marked_by: str, cover_id: int, message: str
+) -> None:
+    """Store a cover's mark unless it is there already."""
+    if not find_mark(catalog, marked_by, message):
+        cover = cover_pixels(catalog, cover_id)
+        marked = marked_picture(method, cover, get_cover(catalog, cover_id).name, message)
+        bits = method.own_message(cover) if isinstance(method, ExternalMethod) else None
+        add_mark(catalog, marked_by, message, encode_png(marked), fidelity_of(cover, marked), bits)
+
+
+def marked_pixels(catalog: Catalog, mark: StoredMark) -> Pixels:
+    return read_photo(catalog.read(mark.sha256)).pixels
 
 
 def shown_pixels(catalog: Catalog, shot_id: int) -> Pixels:
-    """Return the picture that a shot puts on the screen."""
+    """Return the picture that a shot shows. It is the cover if a manifest gave no marked one."""
     shot = get_shot(catalog, shot_id)
-    if shot.marked_by is None:
-        return cover_pixels(catalog, shot.cover_id)
-    sha256 = find_mark(catalog, shot.marked_by, shot.message)
-    assert sha256 is not None  # A run's marked pictures are stored before its shots.
-    return read_photo(catalog.read(sha256)).pixels
+    mark = find_mark(catalog, shot.marked_by, shot.message) if shot.marked_by else None
+    return marked_pixels(catalog, mark) if mark else cover_pixels(catalog, shot.cover_id)
+
+
+def fidelity_of(cover: Pixels, marked: Pixels) -> Fidelity:
+    return Fidelity(psnr_db(cover, marked), ssim(cover, marked))
 
 
 def psnr_db(one: Pixels, other: Pixels) -> float | None:

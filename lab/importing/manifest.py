@@ -50,6 +50,7 @@ from lab.errors import LabError
 from lab.importing.capture_files import exif_says_simulated, import_summary
 from lab.importing.locate_row import locate_row
 from lab.importing.manifest_exposures import ManifestExposures
+from lab.importing.row_marks import GivenMark, mark_warnings
 from lab.methods.messages import message_seed
 from lab.progress import track
 from lab.versions import versions
@@ -97,6 +98,7 @@ def import_manifest(catalog: Catalog, path: Path, name: str) -> ManifestImport:
     manifest = read_manifest(path)
     result = ManifestImport(name, warnings=list(manifest.warnings))
     problems = [(problem.line, problem.message) for problem in manifest.problems]
+    result.warnings += [f"{path}: {warning}" for warning in mark_warnings(manifest.rows)]
     if manifest.rows:
         run = _find_or_add_run(catalog, name)
         with run_lock(catalog, run):
@@ -131,10 +133,10 @@ def _import_rows(
                 raise CapturesError(
                     f"{row.photo} is the photo of line {earlier} again. Remove one."
                 )
-            if row.cover not in covers:
-                cover_id = add_cover(catalog, read_file(row.cover), str(row.cover))
-                covers[row.cover] = get_cover(catalog, cover_id)
-            change, capture_id = _import_row(catalog, run, row, data, sha256, covers[row.cover])
+            if (file := row.full_size_cover or row.cover) not in covers:
+                cover_id = add_cover(catalog, read_file(file), str(file), row.cover_name)
+                covers[file] = get_cover(catalog, cover_id)
+            change, capture_id = _import_row(catalog, run, row, data, sha256, covers[file])
         except (CapturesError, MemoryError) as error:
             problems.append((row.line, str(error)))
         else:
@@ -149,6 +151,7 @@ def _import_row(
     catalog: Catalog, run: Run, row: Row, data: bytes, sha256: str, cover: Cover
 ) -> tuple[Literal["added", "updated", "unchanged"], int]:
     """Add or correct the row's shot. Return which of them it was, and the capture's id."""
+    mark = GivenMark(row.mark, cover) if row.mark else None
     known = next(iter(captures_of_file(catalog, run, sha256)), None)
     checked = known is not None and known.verdict != Verdict.UNCHECKED
     details = {"corners": json.loads(json.dumps(row.corners))}
@@ -160,6 +163,9 @@ def _import_row(
         found, source, layout = locate_row(catalog, data, row, cover)
     simulated = _is_simulated(catalog, row, data, sha256, known)
     labels = ShotLabels(cover.id, message_seed(0, cover.sha256), simulated, row.levels)
+    if mark:
+        mark.store(catalog)
+        labels = labels._replace(message=mark.message, marked_by=mark.marked_by)
     if known is None:
         shot_id = add_imported_shot(catalog, run, labels, source)
         capture_id = add_capture(
@@ -169,7 +175,7 @@ def _import_row(
         shot_id, capture_id = known.shot_id, known.id
         catalog.keep(data, "photos", row.photo.name)  # repairs a damaged copy
     capture, shot = known or get_capture(catalog, capture_id), get_shot(catalog, shot_id)
-    before = ShotLabels(shot.cover_id, shot.message, shot.simulated, shot.levels)
+    before = ShotLabels(shot.cover_id, shot.message, shot.simulated, shot.levels, shot.marked_by)
     if found is None and labels == before:
         return "unchanged", capture_id
     with catalog.transaction():
@@ -200,6 +206,8 @@ def _log_corrections(
     changes = [f"{key} from {was.get(key)!r} to {now.get(key)!r}" for key in changed]
     if old.cover_id != new.cover_id:
         changes.append(f"cover from {get_cover(catalog, old.cover_id).name!r}")
+    elif (old.message, old.marked_by) != (new.message, new.marked_by):
+        changes.append("message, marked picture or method")
     old_corners = capture.details.get("corners")
     if old_corners not in (None, "cover", corners):  # The outcome of a search is kept.
         changes.append(f"corners from {old_corners!r} to {corners!r}")

@@ -19,7 +19,8 @@ from lab.formatting import format_names
 from lab.keys.detail import pack_detail
 from lab.keys.key_method import key_hash, load_on_cpu, method_for, wide_model_of
 from lab.keys.weak_images import TOO_SIMPLE, is_weak
-from lab.methods import EmbeddingMethod, Method
+from lab.methods import Method
+from lab.methods.protocol import marked_by
 from lab.methods.registry import MethodChoice
 from lab.progress import track
 from nimark.errors import NimarkError
@@ -110,7 +111,7 @@ def _method_warnings(path: Path, method: Method, text: str | None) -> list[str]:
 
 def _make_keys(source: Path, method: Method, text: str | None) -> KeyFile:
     """Make the keys of an image or a folder. The error names every image that does not open."""
-    if isinstance(method, EmbeddingMethod):
+    if marked_by(method):
         raise LabError(f"{method.name!r} changes pixels, and `register` never does. Use wide.")
     if method.threshold is None:
         raise LabError(f"{method.name!r} has no threshold, so nothing could verify. Give it one.")

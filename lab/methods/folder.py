@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from captures import store
-from captures.manifest import SEPARATORS, read_text, records, split_lines
+from captures.errors import CapturesError
+from captures.manifest import SEPARATORS, parse_bits, read_text, records, split_lines
 from captures.photo import encode_png, read_cover, read_file
 from captures.rectify import square
 from lab.errors import LabError
-from lab.methods.protocol import MAX_MESSAGE_BITS, Bits, Pictures
+from lab.methods.messages import bits_from_text
+from lab.methods.protocol import Bits, Pictures
 from rigs.settings import Settings, read_toml, validate
 
 MESSAGES = "messages.csv"
@@ -65,8 +67,11 @@ class FolderMethod:
             )
         return marked
 
+    def own_message(self, cover: NDArray[np.uint8]) -> str:
+        return self._mark(square(cover))[1]
+
     def register(self, covers: Pictures, messages: Bits) -> Bits:
-        return messages ^ np.stack([_as_array(self._mark(cover)[1]) for cover in covers])
+        return messages ^ np.stack([bits_from_text(self._mark(cover)[1]) for cover in covers])
 
     def features(self, photos: Pictures) -> Bits:
         names = [_name_of(photo) for photo in photos]
@@ -75,7 +80,7 @@ class FolderMethod:
                 f"the method {self.name!r} is a folder, and reads only the photos of a run that "
                 f"{self.folder / DECODED} has bits for. Use it in a plan, then with `decode`."
             )
-        return np.stack([_as_array(self._decoded[name]) for name in names])
+        return np.stack([bits_from_text(self._decoded[name]) for name in names])
 
     def read(self, keys: NDArray[Any], features: NDArray[Any]) -> Bits:
         return np.asarray(keys ^ features, np.uint8)
@@ -120,12 +125,10 @@ class FolderMethod:
         return decoded
 
     def _bits(self, place: str, cell: str) -> str:
-        bits = re.sub(r"[\s,'\[\]]", "", cell)
-        if not re.fullmatch("[01]+", bits) or len(bits) > MAX_MESSAGE_BITS:
-            raise LabError(
-                f"{place}: {cell[:40]!r} is not a row of 0 and 1, at most {MAX_MESSAGE_BITS:,}. "
-                "Write the file from a script: a spreadsheet turns bits into a rounded number."
-            )
+        try:
+            bits = parse_bits(cell)
+        except CapturesError as error:
+            raise LabError(f"{place}: {error}") from error
         self.message_bits = self.message_bits or len(bits)
         if len(bits) != self.message_bits:
             raise LabError(
@@ -162,7 +165,3 @@ def _digest(data: bytes) -> str:
 
 def _name_of(picture: Pictures) -> str:
     return _digest(picture.tobytes())[:32]
-
-
-def _as_array(bits: str) -> Bits:
-    return np.frombuffer(bits.encode(), np.uint8) & np.uint8(1)

@@ -4,7 +4,7 @@ import hashlib
 
 import numpy as np
 
-from lab.errors import LabError
+from lab.errors import MethodNotFound
 from lab.methods.protocol import Bits, Pictures
 
 
@@ -21,7 +21,7 @@ class Pdq:
         try:
             import pdqhash
         except ImportError as error:
-            raise LabError("The method 'pdq' needs a library: pip install pdqhash") from error
+            raise MethodNotFound("The method 'pdq' needs a library: pip install pdqhash") from error
         self._compute = pdqhash.compute
 
     def register(self, covers: Pictures, messages: Bits) -> Bits:

@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lab.errors import LabError
-from lab.methods.protocol import MAX_MESSAGE_BITS, Bits, Method, Pictures
+from captures.manifest import MAX_MESSAGE_BITS
+from lab.errors import LabError, MethodNotFound
+from lab.methods.protocol import Bits, Method, Pictures
 
 _FINGERPRINT = re.compile(r"[0-9a-f]{66}")
 _MEMBERS = [member for member in vars(Method) if not member.startswith("_")]
@@ -48,6 +49,8 @@ class PlugIn:
         self.message_bits = int(method.message_bits)
         self.threshold = None if method.threshold is None else float(method.threshold)
         self.simulated, self.seen_covers = method.simulated, method.seen_covers
+        note = getattr(method, "table_note", None)
+        self.table_notes = (note,) if note and isinstance(note, str) else ()
         self._shapes: dict[str, tuple[int, ...]] = {}
 
     def register(self, covers: Pictures, messages: Bits) -> NDArray[Any]:
@@ -111,7 +114,7 @@ def _import_object(name: str, target: str) -> Any:
     try:
         found = importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise LabError(
+        raise MethodNotFound(
             f"the method {name!r} does not load ({error}). "
             "Install that package, or run the command in the module's folder."
         ) from error

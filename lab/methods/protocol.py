@@ -12,13 +12,14 @@ from lab.errors import LabError
 if TYPE_CHECKING:
     from nimark import Model
 
-MAX_MESSAGE_BITS = 65_536
-
 Pictures = NDArray[np.uint8]
 """RGB, of shape (N, 512, 512, 3): covers or rectified photos, stretched to a square."""
 
 Bits = NDArray[np.uint8]
 """0 and 1, of shape (N, message_bits)."""
+
+SizePx = tuple[int, int]
+"""A width and a height."""
 
 
 @runtime_checkable
@@ -76,6 +77,17 @@ class ExternalMethod(Method, Protocol):
     def export(self, photo: Pictures) -> bool:
         """Hand over one rectified photo, and say whether its bits have come back."""
 
+    def own_message(self, cover: NDArray[np.uint8]) -> str:
+        """Return the bits in a cover's marked picture, which are not the bench's seeded ones."""
+
+
+@runtime_checkable
+class SizedMethod(Method, Protocol):
+    """A method that reads a picture at the size at which it was marked."""
+
+    def features_at(self, photos: Pictures, sizes_px: Sequence[SizePx]) -> NDArray[Any]:
+        """Do as `features`, given the size of each photo's cover."""
+
 
 @runtime_checkable
 class TorchMethod(Method, Protocol):
@@ -105,10 +117,31 @@ class ModelMethod(RestoringMethod, Protocol):
 
 
 def marked_by(method: Method) -> str | None:
-    """Return the hash of the marked pictures that a method reads. None means plain covers."""
-    if isinstance(method, ExternalMethod):
-        return method.marks_hash
-    return method.hash if isinstance(method, EmbeddingMethod) else None
+    """Return the hash under which a method's own marks are stored. None means plain covers."""
+    whole = method.hash if isinstance(method, EmbeddingMethod) else None
+    return getattr(method, "marks_hash", whole)
+
+
+def table_notes(method: Method) -> tuple[str, ...]:
+    """Return what a table's reader must know about a method. Each note follows its name."""
+    return tuple(getattr(method, "table_notes", ()))
+
+
+def embed(method: EmbeddingMethod, cover: Pictures, message: Bits) -> Pictures:
+    marked = np.asarray(method.embed(cover.copy(), message))
+    if marked.shape != cover.shape or marked.dtype != np.uint8:
+        raise LabError(
+            f"the method {method.name!r} must embed into uint8 pixels of shape {cover.shape}, "
+            f"and gave {marked.dtype} of shape {marked.shape}. Correct its `embed`."
+        )
+    return marked
+
+
+def photo_features(method: Method, photos: Pictures, sizes_px: Sequence[SizePx]) -> NDArray[Any]:
+    """Compute the features of rectified photos, whose covers have these sizes."""
+    if isinstance(method, SizedMethod):
+        return method.features_at(photos, sizes_px)
+    return np.asarray(method.features(photos))
 
 
 def read_bits(method: Method, keys: NDArray[Any], features: NDArray[Any]) -> Bits:

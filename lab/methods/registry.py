@@ -4,17 +4,25 @@ import os
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from lab.errors import LabError
+from lab.errors import MethodNotFound
+from lab.methods.invisible import INVISIBLE_NAMES, InvisibleWatermark
+from lab.methods.networks import NetworkMethod
 from lab.methods.pdq import Pdq
 from lab.methods.plug_in import load_plug_in, wrap_plug_in
 from lab.methods.protocol import Method
 from lab.methods.torch_adapter import load_baseline, load_nimark
+from lab.methods.variants import split_variant, with_variant
 from nimark import baselines
+from nimark.embedding.facts import NETWORKS, SHIPPED_NETWORKS
+from nimark.embedding.header import embedding_path, is_embedding, parse_embedding_header
 from nimark.header import SHIPPED_MODELS
+from nimark.tensor_files import read_header
 from rigs.settings import did_you_mean
 
 DEFAULT_METHOD = "paper"
 _BUILT_IN = (*SHIPPED_MODELS, *baselines.NAMES, "pdq")
+# A user's own method may have had one of these names first, and then it keeps the name.
+_ADDED_LATER = (*SHIPPED_NETWORKS, *INVISIBLE_NAMES)
 
 MethodChoice = str | Path | Method
 
@@ -29,9 +37,10 @@ def lab_models(lab: Path) -> list[str]:
     return sorted(path.stem for path in (lab / "models").glob("[!.]*.safetensors"))
 
 
-def method_names(lab: Path | None = None) -> list[str]:
+def method_names(lab: Path | None = None, *, added_later: bool = True) -> list[str]:
     own = lab_models(lab) if lab else []
-    return [*_BUILT_IN, *_plug_ins(), *own]
+    later = _ADDED_LATER if added_later else ()
+    return list(dict.fromkeys([*_BUILT_IN, *later, *_plug_ins(), *own]))
 
 
 def load_method(
@@ -40,10 +49,14 @@ def load_method(
     """Load a method by its name or path.
 
     `name` is a built-in method, an entry point, a model of the lab folder `lab`, a weights file,
-    a folder with messages.csv, or `module:object`. With `deferred`, a model's weights are read
-    only once a picture needs them.
+    a folder with messages.csv, or `module:object`. It may end in `@strength=0.5` or
+    `@marks=NAME`. With `deferred`, a model's weights are read only once a picture needs them.
     """
-    lab = None if lab is None else Path(lab)
+    base, suffix = split_variant(name)
+    return with_variant(_load(base, None if lab is None else Path(lab), device, deferred), suffix)
+
+
+def _load(name: str, lab: Path | None, device: str, deferred: bool) -> Method:
     if name == "pdq":
         return Pdq()
     plug_ins = _plug_ins()
@@ -52,18 +65,38 @@ def load_method(
     if name in baselines.NAMES:
         return load_baseline(name, device)
     if source := _weights(name, lab):
-        short = Path(source).name.removesuffix(".safetensors")
-        return load_nimark(short, source, device, deferred=deferred)
+        return _load_weights(source, device, deferred)
     if name and os.path.isfile(Path(name, "messages.csv")):  # noqa: PTH113
         from lab.methods.folder import FolderMethod
 
         return FolderMethod(Path(name))
+    if name in SHIPPED_NETWORKS:
+        return _load_weights(str(embedding_path(name)), device, deferred)
+    if name in INVISIBLE_NAMES:
+        return InvisibleWatermark(name)
     if ":" in name and not Path(name).drive:
         return load_plug_in(name, name)
     hint = did_you_mean(name, method_names(lab))
     if name and os.path.isdir(name):  # noqa: PTH112
         hint = "A folder is a method only if it holds messages.csv; see docs/extending.md."
-    raise LabError(f"there is no method or weights file {name!r}. {hint}")
+    elif name in NETWORKS:
+        hint = (
+            f"Its weights are not shipped. Add the published ones with `nimark-lab add-model FILE "
+            f"--network {name} --name {name}`, or use `train --recipe {name}`; see "
+            "docs/embedding.md."
+        )
+    raise MethodNotFound(f"there is no method or weights file {name!r}. {hint}")
+
+
+def _load_weights(source: str, device: str, deferred: bool) -> Method:
+    path = Path(source)
+    name = path.name.removesuffix(".safetensors")
+    if source in SHIPPED_MODELS or not is_embedding(header := read_header(path, "model")):
+        return load_nimark(name, source, device, deferred=deferred)
+    method = NetworkMethod(name, path, parse_embedding_header(header, path), device)
+    if not (deferred and device in ("auto", "cpu")):
+        method.load()
+    return method
 
 
 def resolve_method(method: MethodChoice, lab: Path, device: str) -> Method:

@@ -38,13 +38,13 @@ class TensorMethod:
         return bool(self.model.device.type == "cpu")
 
     def register(self, covers: Pictures, messages: Bits) -> NDArray[Any]:
-        return _call(self.model.register, _channels_first(covers), messages)
+        return call_on_arrays(self.model.register, channels_first(covers), messages)
 
     def features(self, photos: Pictures) -> NDArray[Any]:
-        return _call(self.model.features, _channels_first(photos))
+        return call_on_arrays(self.model.features, channels_first(photos))
 
     def read(self, keys: NDArray[Any], features: NDArray[Any]) -> Bits:
-        return _call(self.model.read, keys, features).astype(np.uint8, copy=False)
+        return call_on_arrays(self.model.read, keys, features).astype(np.uint8, copy=False)
 
 
 @dataclass(frozen=True)
@@ -55,18 +55,20 @@ class NimarkMethod(TensorMethod):
 
     def features(self, photos: Pictures) -> NDArray[Any]:
         half = self.model.device.type == "cuda"
-        return _call(partial(self.model.features, mixed_precision=half), _channels_first(photos))
+        return call_on_arrays(
+            partial(self.model.features, mixed_precision=half), channels_first(photos)
+        )
 
     def restore(self, photo: Pictures) -> Pictures:
-        restored = _call(self.model.restore, _channels_first(photo[None]).copy())[0]
+        restored = call_on_arrays(self.model.restore, channels_first(photo[None]).copy())[0]
         return np.ascontiguousarray((255 * restored).round().transpose(1, 2, 0), np.uint8)
 
 
-def _channels_first(pictures: Pictures) -> Pictures:
+def channels_first(pictures: Pictures) -> Pictures:
     return pictures.transpose(0, 3, 1, 2)
 
 
-def _call(function: Callable[..., Any], *arrays: NDArray[Any]) -> NDArray[Any]:
+def call_on_arrays(function: Callable[..., Any], *arrays: NDArray[Any]) -> NDArray[Any]:
     """Call a function of tensors on arrays. Halve the batch until it fits the device's memory."""
     import torch
 
@@ -79,7 +81,7 @@ def _call(function: Callable[..., Any], *arrays: NDArray[Any]) -> NDArray[Any]:
                 "the GPU has no memory left for one picture. Free some, or use --device cpu."
             ) from error
     halves = zip(*(np.array_split(array, 2) for array in arrays), strict=True)
-    return np.concatenate([_call(function, *half) for half in halves])
+    return np.concatenate([call_on_arrays(function, *half) for half in halves])
 
 
 @contextmanager

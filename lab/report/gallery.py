@@ -94,7 +94,7 @@ def _item(
 
 def _thumbnail(catalog: Catalog, sha256: str, corners: Sequence[Sequence[float]]) -> bytes | str:
     try:
-        return _jpeg(outlined_photo(catalog, sha256, corners, _SIDE_PX))
+        return jpeg_bytes(outlined_photo(catalog, sha256, corners, _SIDE_PX))
     except CapturesError:
         return "does not open"
 
@@ -113,7 +113,7 @@ def _rectified_and_restored(
     width, height = np.ceil(shape * _SIDE_PX / shape.max()).astype(int).tolist()
 
     def view(pixels: Pictures) -> bytes:
-        return _jpeg(Image.fromarray(pixels).resize((width, height)))
+        return jpeg_bytes(Image.fromarray(pixels).resize((width, height)))
 
     if not isinstance(method, RestoringMethod):
         return view(picture), "this method has no restorer"
@@ -121,8 +121,8 @@ def _rectified_and_restored(
     return view(picture), view(method.restore(corrected))
 
 
-def _jpeg(image: Image.Image) -> bytes:
+def jpeg_bytes(image: Image.Image, quality: int = 82, subsampling: int = -1) -> bytes:
     """Encode the pixels alone, so that no location tag of the photo gets into the page."""
     buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=82)
+    image.save(buffer, "JPEG", quality=quality, subsampling=subsampling)
     return buffer.getvalue()

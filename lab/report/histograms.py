@@ -35,12 +35,13 @@ def histograms(parts: Sequence[PooledResults]) -> Iterator[Plot]:
             }
             for start, right_pairs, wrong_pairs in zip(starts[:-1], right, wrong, strict=True)
         ]
+        unmarked = " or of unmarked ones" if summary.unmarked else ""
         yield render_plot(
             _histogram(summary, edges, right, wrong),
             numbered("histogram", number),
             f"Method {cell.results.label}; {part.photos}: the BER of each key with its own photo, "
-            "and with photos of other covers, over all poses, conditions and devices. The closest "
-            f"wrong image is at {format_cell(summary.closest_wrong)}%.",
+            f"and with photos of other covers{unmarked}, over all poses, conditions and devices. "
+            f"The closest wrong image is at {format_cell(summary.closest_wrong)}%.",
             records,
         )
 

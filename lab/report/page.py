@@ -17,6 +17,7 @@ from lab.report import gallery, provenance
 from lab.report.drawing import Plot, plot_style
 from lab.report.heat_maps import crossed_factors, heat_maps
 from lab.report.histograms import histograms
+from lab.report.marks import RESIDUAL_GAIN, mark_examples, psnr_plots
 from lab.report.pooled import pool_results
 from lab.report.pose_plot import pose_plots
 from lab.report.rate_plots import rate_plots
@@ -59,6 +60,7 @@ def write_report(catalog: Catalog, evidence: TableData) -> Path:
             "crossed": list(_crossed_heat_maps(evidence)),
             "channels": list(rate_plots(by_channel)) if by_channel else [],
             "heat": list(heat_maps(mapped)) if has_map else [],
+            "psnr": list(psnr_plots(parts)),
             "roc": list(roc_plots(parts)),
             "histograms": list(histograms(parts)),
             "pose": pose_plots(catalog, runs),
@@ -74,6 +76,8 @@ def write_report(catalog: Catalog, evidence: TableData) -> Path:
         channel_tables=by_channel.tables() if by_channel else [],
         channel_notes=channel_notes(channels),
         plots=plots,
+        marks=mark_examples(catalog, evidence),
+        residual_gain=RESIDUAL_GAIN,
         worst=[(part, gallery.worst_captures(catalog, part, count)) for part in parts],
         rejected=gallery.rejected_captures(catalog, runs, methods[0].method),
         max_rejected=gallery.MAX_REJECTED,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from captures.catalog import CornersFrom
-from lab.scoring.disclosures import disclosures
+from lab.scoring.disclosures import disclosures, unmarked_notes
 from lab.scoring.summary import CORNERS_LABELS
 from lab.scoring.wrong_pairs import WrongPairs, pool
 from lab.tables.cells import ResultCell
@@ -30,7 +30,8 @@ class PooledResults:
 
     @property
     def notes(self) -> list[str]:
-        return list(disclosures(self.cell.outcomes, [self.cell.summary]))
+        summaries = [self.cell.summary]
+        return [*disclosures(self.cell.outcomes, summaries), *unmarked_notes(summaries)]
 
     @property
     def wrong_pairs(self) -> WrongPairs:

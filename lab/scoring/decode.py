@@ -1,6 +1,6 @@
 """Decoding the captures that have no current result under a method."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from functools import cache, partial
 from typing import Any
@@ -11,25 +11,30 @@ from numpy.typing import NDArray
 from captures.catalog import (
     Catalog,
     Run,
+    ShownMark,
     StoredMethod,
     UndecodedShot,
     add_key,
     add_method,
     add_result,
     cover_pixels,
-    has_marked_shots,
+    get_cover,
     messages_without_key,
     read_keys,
+    set_mark_bits,
+    shown_marks,
     undecoded_shots,
 )
 from captures.errors import CapturesError
 from captures.rectify import square
+from lab.data.readable_marks import readable_marks
 from lab.errors import LabError
-from lab.methods import Method, Pictures
+from lab.methods import EmbeddingMethod, Method, Pictures
 from lab.methods.folder import DECODED
 from lab.methods.messages import message_bits
 from lab.methods.photometry import corrections_of
-from lab.methods.protocol import ExternalMethod, TorchMethod, marked_by, read_bits
+from lab.methods.protocol import ExternalMethod, TorchMethod, marked_by, photo_features, read_bits
+from lab.methods.recorded import RecordedMethod, notes_to_store
 from lab.methods.torch_adapter import one_torch_thread
 from lab.prefetch import read_ahead
 from lab.scoring.channels import channel_picture
@@ -61,21 +66,34 @@ class _Source:
 def store_method(catalog: Catalog, method: Method) -> None:
     """List a method in the catalog, under its own hash and under that of its marked pictures."""
     marks_hash = marked_by(method)
-    facts = method.name, method.message_bits, method.threshold, method.simulated
-    for digest in filter(None, dict.fromkeys([marks_hash, method.hash])):
-        add_method(catalog, StoredMethod(digest, *facts, embeds=marks_hash is not None))
+    facts = method.name, method.message_bits, method.threshold, method.simulated, bool(marks_hash)
+    stored = StoredMethod(method.hash, *facts, method.seen_covers, notes_to_store(method))
+    add_method(catalog, stored)
+    if marks_hash and isinstance(method, EmbeddingMethod):
+        add_method(catalog, stored._replace(hash=marks_hash, seen_covers=()), renew=False)
 
 
 def decode_run(
     catalog: Catalog, run: Run, method: Method, progress: Progress | None = None, channel: str = ""
 ) -> list[str]:
-    """Store the results that are missing or stale. Return a line for each unreadable photo."""
-    shots = undecoded_shots(catalog, run, method.hash, marked_by(method), channel)
+    """Store the results that are missing or stale. Return a line for each unreadable photo.
+
+    An embedding method also decodes the photos of the unmarked covers, for its false accepts.
+    """
+    marks = readable_marks(catalog, run, method)
+    shots = undecoded_shots(catalog, run, method.hash, marks, channel)
+    if isinstance(method, RecordedMethod):
+        line = f"{len(shots)} photos of {run.name} have no stored result of {method.name}."
+        return [f"{line} Install it to decode them."] if shots else []
+    shown = shown_marks(catalog, run, marks) if marks else []
+    unmarked = undecoded_shots(catalog, run, method.hash, None, channel) if shown else []
     source = _Source(catalog, channel)
     waiting: list[str] = []
     if isinstance(method, ExternalMethod):
+        _check_folder(catalog, run, method, shown)
         shots, waiting = _export_photos(source, run, method, shots)
-    return _decode(source, method, shots, progress) + waiting
+        unmarked = _export_photos(source, run, method, unmarked)[0]
+    return _decode(source, method, shots + unmarked, progress) + waiting
 
 
 def decode_together(
@@ -91,16 +109,25 @@ def decode_together(
             _decode(source, method, [shot for shot in part if shot in own])
 
 
-def _export_photos(
-    source: _Source, run: Run, method: ExternalMethod, shots: Sequence[UndecodedShot]
-) -> tuple[list[UndecodedShot], list[str]]:
-    """Export the photos. Return the shots whose bits are back, and a line about the others."""
-    planned = str(method.folder.resolve()) in run.plan.get("methods", ())
-    if planned and not has_marked_shots(source.catalog, run, method.marks_hash):
+def _check_folder(
+    catalog: Catalog, run: Run, method: ExternalMethod, shown: Sequence[ShownMark]
+) -> None:
+    """Refuse a folder whose marks have changed. Record messages that an earlier release did not."""
+    if not shown and str(method.folder.resolve()) in run.plan.get("methods", ()):
         raise LabError(
             f"the marked pictures or messages in {method.folder} are no longer those that the run "
             f"{run.name!r} showed. Put the earlier ones back, or start a new run."
         )
+    for message, cover_id, mark in shown:
+        if mark and mark.bits == "":
+            bits = method.own_message(cover_pixels(catalog, cover_id))
+            set_mark_bits(catalog, method.marks_hash, message, bits)
+
+
+def _export_photos(
+    source: _Source, run: Run, method: ExternalMethod, shots: Sequence[UndecodedShot]
+) -> tuple[list[UndecodedShot], list[str]]:
+    """Export the photos. Return the shots whose bits are back, and a line about the others."""
     ready = []
     for (shot,), photo in read_ahead(lambda one: source.photo(method, one[0]), shots, 1):
         if isinstance(photo, str) or method.export(photo):
@@ -114,10 +141,14 @@ def _export_photos(
     return ready, [line] if len(ready) < len(shots) else []
 
 
-def decode_shots(catalog: Catalog, shot_ids: Sequence[int], method: Method) -> None:
-    """Decode these shots as they arrive. An external method's bits come only after the sweep."""
+def decode_shots(
+    catalog: Catalog, shot_ids: Sequence[int], method: Method, marks: str | None = None
+) -> None:
+    """Decode these shots as they arrive. `marks` is what `readable_marks` gave."""
+    # An external method's bits come only after the sweep.
     if not isinstance(method, ExternalMethod):
-        shots = undecoded_shots(catalog, shot_ids, method.hash, marked_by(method))
+        shots = undecoded_shots(catalog, shot_ids, method.hash, marks)
+        shots += undecoded_shots(catalog, shot_ids, method.hash, None) if marks else []
         _decode(_Source(catalog), method, shots)
 
 
@@ -135,11 +166,17 @@ def _decode(
     in_threads = isinstance(method, TorchMethod) and method.runs_on_cpu()
     size = _GPU_BATCH if isinstance(method, TorchMethod) and not in_threads else _BATCH
 
+    covers = (get_cover(source.catalog, key) for key in {shot.cover_id for shot in shots})
+    sizes_px = {cover.id: (cover.width_px, cover.height_px) for cover in covers}
+
+    def features_of(photos: Pictures, good: Iterable[UndecodedShot]) -> NDArray[Any]:
+        return photo_features(method, photos, [sizes_px[shot.cover_id] for shot in good])
+
     def prepare(batch: Sequence[UndecodedShot]) -> tuple[list[str | None], NDArray[Any] | None]:
         photos = [source.photo(method, shot) for shot in batch]
-        good = [photo for photo in photos if not isinstance(photo, str)]
-        ready = np.stack(good) if good else None
-        ready = method.features(ready) if in_threads and ready is not None else ready
+        good = {s: p for s, p in zip(batch, photos, strict=True) if not isinstance(p, str)}
+        ready = np.stack(list(good.values())) if good else None
+        ready = features_of(ready, good) if in_threads and ready is not None else ready
         return [photo if isinstance(photo, str) else None for photo in photos], ready
 
     with one_torch_thread() if in_threads else nullcontext():
@@ -149,7 +186,7 @@ def _decode(
             problems += filter(None, failures)
             if ready is not None:
                 good = [shot for shot, failure in zip(batch, failures, strict=True) if not failure]
-                features = ready if in_threads else np.asarray(method.features(ready))
+                features = ready if in_threads else features_of(ready, good)
                 _store_results(source, method, good, features)
             done += len(batch)
             if progress:

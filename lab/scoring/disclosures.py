@@ -1,9 +1,12 @@
-"""Sentences that say which shots are missing from a rate, or were changed after their photo."""
+"""Sentences that say what a rate rests on: missing or changed shots, and facts about the method."""
 
 from collections.abc import Iterator, Sequence
 
-from captures.catalog import Outcome, ShotState
+from captures.catalog import Outcome, ShotState, find_method
 from lab.formatting import format_number
+from lab.methods.protocol import table_notes
+from lab.methods.variants import ScaledMarks, StatedReader, split_strength
+from lab.scoring.scores import Scores
 from lab.scoring.summary import Summary, count_copies
 
 _WITH_EXCLUDED = {
@@ -78,4 +81,41 @@ def _shared_photos(outcomes: Sequence[Outcome]) -> Iterator[str]:
         yield (
             f"Cells that are not pooled here share the same photos ({count:,} repeats), "
             "so do not add them up."
+        )
+
+
+def unmarked_notes(summaries: Sequence[Summary]) -> Iterator[str]:
+    """Say what the photos of unmarked covers add to these summaries of embedding methods."""
+    if most := max((summary.unmarked for summary in summaries), default=0):
+        several = len(summaries) > 1
+        rates = [s.unmarked_accepts for s in summaries if s.unmarked_accepts is not None]
+        accepts = f"{'at worst ' * several}{format_number(max(rates, default=0))}%"
+        yield (
+            "An embedding method's wrong pairs include photos of the unmarked covers "
+            f"({f'up to {most:,} a cell' if several else f'{most:,}'})."
+            + (f" Of those, {accepts} match their own cover's message." if rates else "")
+        )
+    if missing := max((summary.unmarked_missing for summary in summaries), default=0):
+        yield (
+            "Shots of unmarked covers that are in no wrong pair, as they failed, are excluded or "
+            f"are not decoded: {f'up to {missing:,} a cell' if summaries[1:] else f'{missing:,}'}."
+        )
+
+
+def method_notes(label: str, scores: Scores) -> Iterator[tuple[str, str]]:
+    """Yield what a reader must know about a method and its marks, each after the name it is of."""
+    method, name = scores.method, split_strength(label)[0]
+    yield from ((name, note) for note in table_notes(method))
+    if isinstance(method, ScaledMarks):
+        yield name, "a strength multiplies the difference between marked picture and cover."
+    for marks in dict.fromkeys(filter(None, scores.marked_by.values())):
+        maker = find_method(scores.catalog, marks)
+        if maker and maker.imported:
+            yield from ((name, note) for note in maker.notes)
+        elif maker and isinstance(method, StatedReader):
+            yield from ((split_strength(maker.name)[0], note) for note in maker.notes)
+    if any(wrong.unavailable for wrong in scores.wrong_pairs.values()):
+        yield (
+            name,
+            "not installed, and some of its wrong pairs are not stored, so rates are missing.",
         )

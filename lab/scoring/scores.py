@@ -1,29 +1,23 @@
 """Outcomes together with their wrong pairs: the input of all summaries and tables."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from operator import attrgetter
-from typing import Any
-
-import numpy as np
 
 from captures.catalog import (
     Catalog,
     Outcome,
     Run,
     Treatment,
-    cached,
-    read_features,
-    read_keys,
     read_outcomes,
     similar_pictures,
 )
+from lab.data.readable_marks import readable_marks
 from lab.methods import Method
-from lab.methods.protocol import marked_by
-from lab.scoring.wrong_pairs import WrongPairs, measure_wrong_pairs
+from lab.scoring.stored_pairs import wrong_pairs_of
+from lab.scoring.wrong_pairs import WrongPairs
 
 
 @dataclass(frozen=True)
@@ -34,6 +28,10 @@ class Scores:
     wrong_pairs: Mapping[Treatment, WrongPairs]
     given_threshold: float | None = None
     """A user's threshold in place of the method's, as a share of the bits."""
+    marked_by: Mapping[str, str | None] = field(default_factory=dict)
+    """By run, the marks that the method reads. None stands for the plain covers."""
+    unmarked: Mapping[Treatment, Sequence[Outcome]] = field(default_factory=dict)
+    """What an embedding method read from the photos of the unmarked covers."""
 
     @property
     def threshold(self) -> float | None:
@@ -47,7 +45,10 @@ class Scores:
         for treatment, group in groupby(counted, attrgetter("treatment")):
             decoded[treatment] += group
         catalog, method = self.catalog, self.method
-        wrong = {key: _wrong_pairs(catalog, method, group) for key, group in decoded.items()}
+        wrong = {
+            key: wrong_pairs_of(catalog, method, group, self.unmarked.get(key, ()))
+            for key, group in decoded.items()
+        }
         return replace(self, outcomes=outcomes, wrong_pairs=wrong)
 
     def pooling(self, pooled: Callable[[Outcome], bool]) -> "Scores":
@@ -74,10 +75,16 @@ def score(
     """
     seen = seen_pictures(catalog, method) if leave_out is None else leave_out
     distinct = list({run.id: run for run in runs}.values())
+    marked_by = {run.name: readable_marks(catalog, run, method) for run in distinct}
     outcomes: list[Outcome] = []
+    unmarked: dict[Treatment, list[Outcome]] = defaultdict(list)
     for channel in channels:
-        outcomes += read_outcomes(catalog, distinct, method.hash, marked_by(method), seen, channel)
-    return Scores(catalog, method, (), {}).with_outcomes(_mark_duplicates(outcomes))
+        outcomes += read_outcomes(catalog, distinct, method.hash, marked_by, seen, channel)
+        if any(marked_by.values()):
+            for outcome in read_outcomes(catalog, distinct, method.hash, {}, seen, channel):
+                unmarked[outcome.treatment].append(outcome)
+    scores = Scores(catalog, method, (), {}, marked_by=marked_by, unmarked=dict(unmarked))
+    return scores.with_outcomes(_mark_duplicates(outcomes))
 
 
 def seen_pictures(catalog: Catalog, method: Method) -> set[int]:
@@ -100,31 +107,3 @@ def _mark_duplicates(outcomes: Sequence[Outcome]) -> list[Outcome]:
         return outcome._replace(duplicate=owner != outcome.treatment.run)
 
     return [marked(one) if one.shared_photo else one for one in outcomes]
-
-
-def _wrong_pairs(catalog: Catalog, method: Method, group: Sequence[Outcome]) -> WrongPairs:
-    result_ids = [outcome.result_id or 0 for outcome in group]
-    digest = hashlib.sha256(method.hash.encode() + np.array(result_ids, "<i8").tobytes())
-    # What the first release cached stays valid unless it took look-alikes for one picture.
-    if any(outcome.original_id != outcome.picture_id for outcome in group):
-        digest.update(repr([outcome.original_id for outcome in group]).encode())
-    return cached(
-        catalog, digest.hexdigest(), lambda: asdict(_measure(catalog, method, group)), _parse
-    )
-
-
-def _parse(data: dict[str, Any]) -> WrongPairs:
-    histogram = {int(errors): int(n) for errors, n in data["histogram"].items()}
-    return WrongPairs(histogram, float(data["u_errors"]), int(data["u_photos"]), data["k"])
-
-
-def _measure(catalog: Catalog, method: Method, group: Sequence[Outcome]) -> WrongPairs:
-    picture_of = {outcome.message: outcome.original_id for outcome in group}
-    key_number = {message: number for number, message in enumerate(picture_of)}
-    return measure_wrong_pairs(
-        method.read,
-        *read_keys(catalog, method.hash, picture_of, method.message_bits),
-        read_features(catalog, [outcome.result_id or 0 for outcome in group]),
-        np.array([key_number[outcome.message] for outcome in group]),
-        np.array(list(picture_of.values())),
-    )

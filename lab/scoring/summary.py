@@ -1,7 +1,7 @@
 """The counts and rates of a set of shots. BER always comes with the rates of wrong pairs."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from operator import attrgetter
@@ -77,6 +77,12 @@ class Summary(Rates, _Counts):
     """The shots whose whole message was read with no wrong bit."""
     threshold_given: bool = False
     """Whether `threshold` is the user's, and not the method's."""
+    unmarked: int = 0
+    """The photos of unmarked covers that an embedding method read with their covers' messages."""
+    unmarked_accepts: float | None = None
+    """How many of those match. They are also among the wrong pairs."""
+    unmarked_missing: int = 0
+    """The shots of unmarked covers that failed, or are excluded or not decoded."""
 
 
 def compute_rates(
@@ -90,16 +96,11 @@ def compute_rates(
 
     `tried` also counts the shots that gave no bits. Each of those is a false reject.
     """
-    bits, threshold = method.message_bits, method.threshold
-    percent = None if threshold is None else 100 * threshold
-    if given_threshold is not None:
-        # As floats, 0.7 / 100 is less than 7 / 1000, but 7 wrong bits of 1,000 must be a match.
-        threshold, percent = given_threshold + 1e-12, round(100 * given_threshold, 10)
-    false_accepts = false_rejects = None
+    bits, threshold = method.message_bits, _limit(method, given_threshold)
+    percent = false_rejects = None
     if threshold is not None:
-        accepted = sum(n for count, n in wrong.histogram.items() if count / bits <= threshold)
+        percent = 100 * threshold if given_threshold is None else round(100 * given_threshold, 10)
         matches = sum(count / bits <= threshold for count in errors)
-        false_accepts = _percent(accepted, wrong.count)
         false_rejects = _percent(tried - matches, tried)
     return Rates(
         n=len(errors),
@@ -109,9 +110,21 @@ def compute_rates(
         closest_wrong=_percent(min(wrong.histogram), bits) if wrong.histogram else None,
         wrong_pairs=wrong.count,
         threshold=percent,
-        false_accepts=false_accepts,
+        false_accepts=_accepted(wrong.histogram, bits, threshold),
         false_rejects=false_rejects,
     )
+
+
+def _limit(method: Method, given_threshold: float | None) -> float | None:
+    # As floats, 0.7 / 100 is less than 7 / 1000, but 7 wrong bits of 1,000 must be a match.
+    return method.threshold if given_threshold is None else given_threshold + 1e-12
+
+
+def _accepted(histogram: Mapping[int, int], bits: int, limit: float | None) -> float | None:
+    if limit is None:
+        return None
+    accepted = sum(n for count, n in histogram.items() if count / bits <= limit)
+    return _percent(accepted, sum(histogram.values()))
 
 
 def summarise(scores: Scores, outcomes: Sequence[Outcome] | None = None) -> Summary:
@@ -148,6 +161,7 @@ def _summary(scores: Scores, listed: Sequence[Outcome]) -> Summary:
     has_no_bits = states[ShotState.CAPTURED] and not with_bits
     waiting = has_no_bits and isinstance(scores.method, ExternalMethod)
     tried = 0 if waiting else counted[ShotState.CAPTURED] + counted[ShotState.FAILED]
+    limit = _limit(scores.method, scores.given_threshold)
     roc = Roc(errors, wrong.histogram, tried)
     return Summary(
         simulated=scores.method.simulated or any(key.simulated for key in treatments),
@@ -169,6 +183,9 @@ def _summary(scores: Scores, listed: Sequence[Outcome]) -> Summary:
         tpr_at_fpr=roc.tpr_at_fpr,
         message_accuracy=_percent(errors.count(0), tried),
         threshold_given=scores.given_threshold is not None,
+        unmarked=sum(wrong.own_unmarked.values()),
+        unmarked_accepts=_accepted(wrong.own_unmarked, scores.method.message_bits, limit),
+        unmarked_missing=wrong.unmarked_missing,
     )
 
 

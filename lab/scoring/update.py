@@ -18,10 +18,12 @@ from captures.catalog import (
     restore_outcomes,
 )
 from captures.errors import CapturesError
-from lab.errors import LabError
+from lab.data.readable_marks import why_no_marks
+from lab.errors import LabError, MethodNotFound
 from lab.methods import Method
 from lab.methods.protocol import marked_by
-from lab.methods.registry import DEFAULT_METHOD, resolve_method
+from lab.methods.recorded import RecordedMethod, recorded_method
+from lab.methods.registry import DEFAULT_METHOD, MethodChoice, resolve_method
 from lab.progress import progress_bar, track
 from lab.scoring.channels import parse_channels
 from lab.scoring.colour_update import apply_colour_tags
@@ -36,12 +38,26 @@ def methods_for(
     runs: Sequence[Run],
     methods: Sequence[str | Path | Method] | None,
     device: str = "auto",
+    *,
+    or_recorded: bool = True,
 ) -> list[Method]:
-    """Load the given methods. The default is those of the runs' plans, or else `paper`."""
+    """Load the given methods. The default is those of the runs' plans, or else `paper`.
+
+    With `or_recorded`, the stored results stand in for a method that is not on this computer.
+    """
+
+    def load(choice: MethodChoice) -> Method:
+        try:
+            return resolve_method(choice, catalog.folder, device)
+        except MethodNotFound as missing:
+            if not or_recorded:
+                raise
+            return recorded_method(catalog, runs, str(choice), missing)
+
     planned = [name for run in runs for name in run.plan.get("methods", ())]
     chosen = methods or planned or [DEFAULT_METHOD]
     distinct = {each if isinstance(each, str | Path) else id(each): each for each in chosen}
-    return [resolve_method(each, catalog.folder, device) for each in distinct.values()]
+    return list(map(load, distinct.values()))
 
 
 def score_runs(
@@ -70,7 +86,7 @@ def score_runs(
     if not scores.outcomes:
         raise LabError(
             f"{', '.join(run.name for run in runs)}: no shot is one that {method.name!r} can read. "
-            "A method that embeds into pixels must be in the plan's `methods` when the run starts."
+            + why_no_marks(catalog, runs, method)
         )
     return scores if threshold is None else replace(scores, given_threshold=float(threshold) / 100)
 
@@ -102,7 +118,8 @@ def _decode_channels(
 ) -> None:
     """It only saves time: `score_runs` decodes what is left, and names the photos that failed."""
     slow = list(filter(None, parse_channels(channels)))
-    sharing = [method for method in methods if marked_by(method) is None] if slow else []
+    loaded = (method for method in methods if not isinstance(method, RecordedMethod))
+    sharing = [method for method in loaded if marked_by(method) is None] if slow else []
     for run in runs if len(sharing) > 1 else ():
         _update_photos(catalog, run)
         for channel in slow:

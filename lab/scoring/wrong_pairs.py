@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,12 @@ class WrongPairs:
     u_photos: int = 0
     k: int | None = None
     """The fewest wrong photos that any right photo had."""
+    own_unmarked: Mapping[int, int] = field(default_factory=dict)
+    """As `histogram`, for each photo of an unmarked cover with that cover's own message."""
+    unmarked_missing: int = 0
+    """The shots of unmarked covers that are in no pair: failed, excluded or not decoded."""
+    unavailable: bool = False
+    """Some pairs are missing, as the method is not installed and they were never measured."""
 
     @property
     def count(self) -> int:
@@ -38,14 +45,20 @@ class WrongPairs:
 def pool(parts: Iterable[WrongPairs]) -> WrongPairs:
     """Add up treatments. Pairs are never formed across them."""
     listed = list(parts)
+    if any(part.unavailable for part in listed):  # The others alone could hide a false accept.
+        return WrongPairs(unavailable=True)
     histogram: Counter[int] = Counter()
+    own_unmarked: Counter[int] = Counter()
     for part in listed:
         histogram.update(part.histogram)
+        own_unmarked.update(part.own_unmarked)
     return WrongPairs(
         dict(histogram),
         sum(part.u_errors for part in listed),
         sum(part.u_photos for part in listed),
         min((part.k for part in listed if part.k), default=None),
+        dict(own_unmarked),
+        sum(part.unmarked_missing for part in listed),
     )
 
 
@@ -58,15 +71,7 @@ def measure_wrong_pairs(
     picture_of_key: Indices,
 ) -> WrongPairs:
     """Measure one treatment. Keys with equal `picture_of_key` belong to the same picture."""
-
-    def errors(key: Indices, photo: Indices) -> Indices:
-        counts = np.empty(len(key), np.int64)
-        for start in range(0, len(key), _PAIRS_PER_BATCH):
-            part = slice(start, start + _PAIRS_PER_BATCH)
-            wrong = read(keys[key[part]], features[photo[part]]) != messages[key[part]]
-            counts[part] = np.bitwise_count(np.packbits(wrong, axis=1)).sum(axis=1)
-        return counts
-
+    errors = partial(pair_errors, read, keys, messages, features)
     picture_of_photo = picture_of_key[key_of_photo]
     if len(np.unique(picture_of_photo)) < 2:
         return WrongPairs()
@@ -75,8 +80,7 @@ def measure_wrong_pairs(
 
     available = others.count(picture_of_key)
     ends = np.cumsum(available)
-    total = int(ends[-1])
-    chosen = np.arange(total) if total <= MAX_PAIRS else random.choice(total, MAX_PAIRS, False)
+    chosen = sample_of_pairs(int(ends[-1]), random)
     key = np.searchsorted(ends, chosen, side="right")
     photo = others.pick(picture_of_key[key], chosen - (ends - available)[key])
     histogram = np.bincount(errors(key, photo))
@@ -92,6 +96,27 @@ def measure_wrong_pairs(
         len(ks),
         int(ks.min()),
     )
+
+
+def sample_of_pairs(total: int, random: np.random.Generator) -> Indices:
+    return np.arange(total) if total <= MAX_PAIRS else random.choice(total, MAX_PAIRS, False)
+
+
+def pair_errors(
+    read: Callable[[NDArray[Any], NDArray[Any]], Bits],
+    keys: NDArray[Any],
+    messages: Bits,
+    features: NDArray[Any],
+    key: Indices,
+    photo: Indices,
+) -> Indices:
+    """Count the wrong bits of each pair of a `key` and a `photo`."""
+    counts = np.empty(len(key), np.int64)
+    for start in range(0, len(key), _PAIRS_PER_BATCH):
+        part = slice(start, start + _PAIRS_PER_BATCH)
+        wrong = read(keys[key[part]], features[photo[part]]) != messages[key[part]]
+        counts[part] = np.bitwise_count(np.packbits(wrong, axis=1)).sum(axis=1)
+    return counts
 
 
 class _WrongPhotos:

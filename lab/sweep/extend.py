@@ -5,9 +5,20 @@ import logging
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from captures.catalog import Catalog, Run, RunKind, ShotState, get_run, list_covers, planned_shots
+from captures.catalog import (
+    Catalog,
+    Run,
+    RunKind,
+    ShotState,
+    get_run,
+    list_covers,
+    mark_makers,
+    planned_shots,
+)
+from lab.data.readable_marks import same_marks
 from lab.errors import LabError
 from lab.formatting import format_names
+from lab.methods import EmbeddingMethod
 from lab.methods.protocol import marked_by
 from lab.plan import Plan, PlanFile, plan_of
 from lab.progress import track
@@ -36,8 +47,8 @@ def prepare_extension(catalog: Catalog, file: PlanFile, bench: Bench, device: st
     used = (covers[cover_id] for cover_id in dict.fromkeys(shot.cover_id for shot in shots))
     if lost := [cover.name for cover in used if cover.sha256 not in hashes]:
         changes.append(f"covers: missing, changed or beyond `count`: {format_names(lost)}.")
-    marks = {None, *map(marked_by, prepared.methods.values())}
-    if any(shot.marked_by not in marks for shot in shots):
+    marks = _marks_as_stored(catalog, run, prepared)
+    if any(shot.marked_by and shot.marked_by not in marks for shot in shots):
         changes.append("methods: a method whose marked pictures were shown is gone or has changed.")
     if changes:
         lines = "".join(f"\n  {line}" for line in changes)
@@ -48,7 +59,23 @@ def prepare_extension(catalog: Catalog, file: PlanFile, bench: Bench, device: st
     refuse_other_devices(run, bench)
     _warn_of_new_conditions(run, old, prepared.plan)
     stored = {(covers[s.cover_id].sha256, s.marked_by, s.levels, s.repeat) for s in shots}
-    return replace(prepared, extension=Extension(run, list(hashes), stored))
+    return replace(prepared, marks=marks, extension=Extension(run, list(hashes), stored))
+
+
+def _marks_as_stored(
+    catalog: Catalog, run: Run, prepared: PreparedRun
+) -> dict[str, EmbeddingMethod]:
+    """Give the plan's marks the `marked_by` that the run has for the same pictures."""
+    makers = mark_makers(catalog, run)
+    marks: dict[str, EmbeddingMethod] = {}
+    for method in prepared.methods.values():
+        if isinstance(method, EmbeddingMethod):
+            own = marked_by(method) or method.hash
+            is_stored = any(maker.hash == own for maker in makers)
+            stored = own if is_stored else same_marks(catalog, run, method, makers)
+            if stored or own in prepared.marks:
+                marks.setdefault(stored or own, method)
+    return marks
 
 
 def _changes(old: Plan, new: Plan) -> Iterator[str]:

@@ -4,7 +4,8 @@ import queue
 import threading
 from collections.abc import Callable, Sequence
 
-from captures.catalog import Catalog
+from captures.catalog import Catalog, Run
+from lab.data.readable_marks import readable_marks
 from lab.formatting import format_number
 from lab.methods import Method
 from lab.scoring.decode import decode_shots
@@ -17,9 +18,11 @@ class LiveDecoder:
     """Decodes in a thread. It queues only ids, so a slow method never delays the bench."""
 
     def __init__(
-        self, catalog: Catalog, methods: Sequence[Method], warn: Callable[[str], None]
+        self, catalog: Catalog, run: Run, methods: Sequence[Method], warn: Callable[[str], None]
     ) -> None:
         self._catalog, self._methods, self._warn = catalog, list(methods), warn
+        self._run = run
+        self._marks: dict[str, str | None] = {}
         self._waiting: queue.SimpleQueue[int | None] = queue.SimpleQueue()
         self._closing = threading.Event()
         self._first = methods[0]
@@ -56,7 +59,9 @@ class LiveDecoder:
 
     def _decode(self, method: Method, shot_ids: list[int]) -> None:
         try:
-            decode_shots(self._catalog, shot_ids, method)
+            if method.hash not in self._marks:
+                self._marks[method.hash] = readable_marks(self._catalog, self._run, method)
+            decode_shots(self._catalog, shot_ids, method, self._marks[method.hash])
         except Exception as error:  # A plug-in's bug must not cost a night of bench time.
             self._methods.remove(method)
             self._warn(f"{method.name} failed, and the sweep goes on without it: {error!r}")

@@ -1,7 +1,7 @@
 """A plan joined to a bench: validated, and ready to be estimated or stored as a run."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -14,11 +14,13 @@ from captures.catalog import (
 from captures.factors import Levels
 from lab.data.covers import CoverFile, plan_covers
 from lab.errors import LabError
-from lab.methods import Method, load_method
-from lab.methods.protocol import marked_by
+from lab.methods import EmbeddingMethod, Method, load_method
+from lab.methods.protocol import ExternalMethod
 from lab.methods.registry import DEFAULT_METHOD, method_names
+from lab.methods.variants import split_variant, strength_suffix, with_variant
 from lab.plan import MAX_SHOTS, Plan, PlanFile
 from lab.sweep.schedule import expand
+from lab.sweep.shown_marks import check_stated_readers, marks_to_show
 from rigs.bench import Bench, DeviceSpec
 from rigs.settings import did_you_mean
 
@@ -41,6 +43,8 @@ class PreparedRun:
     bench: Bench
     covers: Sequence[CoverFile]
     methods: Mapping[str, Method]
+    marks: Mapping[str, EmbeddingMethod] = field(default_factory=dict)
+    """By `marked_by`, the method that makes each set of marked pictures."""
     extension: Extension | None = None
 
     def shot_count(self, covers: int) -> int:
@@ -69,7 +73,7 @@ class PreparedRun:
 
     def _marks(self) -> list[str | None]:
         """Return `marked_by` for each picture of a cover. None is the cover itself."""
-        return list(dict.fromkeys([None, *map(marked_by, self.methods.values())]))
+        return [None, *self.marks]
 
 
 def prepare_run(file: PlanFile, bench: Bench, lab: Path, device: str) -> PreparedRun:
@@ -85,11 +89,28 @@ def prepare_run(file: PlanFile, bench: Bench, lab: Path, device: str) -> Prepare
     names = [_method_name(name, file, lab) for name in plan.methods or [DEFAULT_METHOD]]
     try:
         methods = {name: load_method(name, lab, device) for name in names}
+        methods = _at_strengths(methods, plan.strengths) if plan.strengths else methods
+        marks = marks_to_show(methods.values(), covers, plan.seed)
+        check_stated_readers(methods.values(), marks)
     except LabError as error:
         raise LabError(f"{file.source}: methods: {error}") from error
-    prepared = PreparedRun(plan, file.source, bench, covers, methods)
+    prepared = PreparedRun(plan, file.source, bench, covers, methods, marks)
     _check_count(file, prepared.shot_count(len(covers)))
     return prepared
+
+
+def _at_strengths(methods: Mapping[str, Method], strengths: Sequence[float]) -> dict[str, Method]:
+    def has_strength(name: str) -> bool:
+        embeds = isinstance(methods[name], EmbeddingMethod)
+        return embeds and not (isinstance(methods[name], ExternalMethod) or split_variant(name)[1])
+
+    if not any(map(has_strength, methods)):
+        raise LabError("none of them has a strength. Add an embedding method, or remove strengths.")
+    return {
+        name + suffix: with_variant(method, suffix)
+        for name, method in methods.items()
+        for suffix in (map(strength_suffix, strengths) if has_strength(name) else [""])
+    }
 
 
 def _device_names(
@@ -112,5 +133,10 @@ def _check_count(file: PlanFile, shots: int) -> None:
 
 
 def _method_name(name: str, file: PlanFile, lab: Path) -> str:
-    beside_plan = file.folder / name.replace("\\", "/")
-    return str(beside_plan) if name not in method_names(lab) and beside_plan.exists() else name
+    base, suffix = split_variant(name)
+    beside_plan = file.folder / base.replace("\\", "/")
+    is_file = base not in method_names(lab, added_later=False) and beside_plan.exists()
+    # A folder of the user's own files may happen to be named like a built-in network.
+    if is_file and base in method_names(lab):
+        is_file = (beside_plan / "messages.csv").exists() or beside_plan.is_file()
+    return f"{beside_plan}{suffix}" if is_file else name

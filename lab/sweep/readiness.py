@@ -14,9 +14,8 @@ from captures.catalog import Catalog, has_database, refuse_locked_run, was_a_lab
 from captures.photo import read_photo
 from lab.bench.conditions import condition_problems
 from lab.bench.station import Station, open_station
-from lab.data.marks import make_mark
+from lab.data.marks import marked_picture
 from lab.errors import LabError
-from lab.methods import EmbeddingMethod
 from lab.methods.messages import message_seed
 from lab.plan import BUILTIN
 from lab.progress import track
@@ -106,7 +105,7 @@ def _check_covers(
     prepared: PreparedRun, *, dry: bool
 ) -> tuple[int, float, dict[tuple[int, int], str]]:
     """Return how many covers differ, their megabytes, and one cover's name for each size."""
-    marking = [m for m in prepared.methods.values() if dry and isinstance(m, EmbeddingMethod)]
+    marking = list(prepared.marks.values()) if dry else []
     # Built-in covers all differ and have one size, and generating them takes time.
     sample = prepared.plan.covers == BUILTIN and not marking
     covers = prepared.covers[:1] if sample else prepared.covers
@@ -120,7 +119,7 @@ def _check_covers(
             sizes.setdefault(photo.size_px, cover.name)
             for method in marking:
                 message = message_seed(prepared.plan.seed, sha256)
-                make_mark(method, photo.pixels, cover.name, message)
+                marked_picture(method, photo.pixels, cover.name, message)
         bytes_of[sha256] = len(data)
     times = len(prepared.covers) if sample else 1
     return times * len(bytes_of), times * sum(bytes_of.values()) / 1e6, sizes

@@ -145,7 +145,7 @@ def _take_shots(
     methods: Sequence[Method],
 ) -> None:
     planned = shot_counts(catalog, run)["planned"]
-    decoder = LiveDecoder(catalog, methods, station.operator.tell)
+    decoder = LiveDecoder(catalog, run, methods, station.operator.tell)
     with progress_bar(run.name) as progress:
 
         def report(captured: int | None) -> None:

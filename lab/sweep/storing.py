@@ -35,10 +35,11 @@ from lab.bench.station import open_station
 from lab.data.covers import CoverFile
 from lab.data.marks import mark_cover
 from lab.errors import LabError
-from lab.methods import EmbeddingMethod, Method
+from lab.methods import Method
 from lab.methods.messages import message_seed
 from lab.methods.protocol import ExternalMethod
 from lab.methods.registry import model_path
+from lab.methods.variants import base_of, split_variant
 from lab.plan import Plan
 from lab.progress import track
 from lab.scoring.decode import store_method
@@ -66,11 +67,12 @@ def _store_run(catalog: Catalog, prepared: PreparedRun, kind: RunKind) -> Run:
     messages = _store_covers(catalog, prepared.plan, prepared.covers)
     for method in prepared.methods.values():
         store_method(catalog, method)
-        if isinstance(method, EmbeddingMethod):
-            for cover_id, message in messages.items():
-                mark_cover(catalog, method, cover_id, message)
+    for marked_by, maker in prepared.marks.items():
+        for cover_id, message in track(f"Marking with {maker.name}", list(messages.items())):
+            mark_cover(catalog, maker, marked_by, cover_id, message)
     methods = {_store_weights(catalog, name, m): m.hash for name, m in prepared.methods.items()}
-    plan = prepared.plan.model_dump(mode="json") | {"methods": list(methods)}
+    # The strengths are in the methods' names by now.
+    plan = prepared.plan.model_dump(mode="json", exclude={"strengths"}) | {"methods": list(methods)}
     shots = (_shot_row(each, prepared, messages, gimbal) for each in prepared.shots(list(messages)))
     bench = prepared.bench
     if not (extension := prepared.extension):
@@ -144,11 +146,12 @@ def _store_weights(catalog: Catalog, name: str, method: Method) -> str:
     """Copy a weights file into the lab, in case the original is deleted. Returns its new name."""
     if isinstance(method, ExternalMethod):
         return str(method.folder.resolve())
-    if not Path(name).is_absolute():
+    (file, suffix), model = split_variant(name), base_of(method)
+    if not Path(file).is_absolute():
         return name
-    kept = f"{method.name}-{method.hash[:8]}"
-    store.write_atomically(model_path(catalog.folder, kept), Path(name).read_bytes())
-    return kept
+    kept = f"{model.name}-{model.hash[:8]}"
+    store.write_atomically(model_path(catalog.folder, kept), Path(file).read_bytes())
+    return kept + suffix
 
 
 def _gimbal_for_mounts(bench: Bench) -> Gimbal:

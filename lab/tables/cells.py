@@ -80,17 +80,25 @@ def _usual_widths_mm(cells: Sequence[ResultCell]) -> NDArray[np.float64]:
 
 def fidelity(cells: Iterable[ResultCell]) -> tuple[float | None, float | None]:
     """Return the mean PSNR in dB and SSIM of the pictures that one method showed."""
-    marks: dict[str, Fidelity] = {}
+    marks: dict[tuple[str, str], Fidelity] = {}
     for cell in cells:
         if (own := cell.results.marks) is None:
             return float("inf"), 1.0
-        marks |= {o.message: own[o.message] for o in cell.outcomes if o.counts and o.message in own}
+        for key in dict.fromkeys((o.treatment.run, o.message) for o in cell.outcomes if o.counts):
+            if key not in own or not (mark := own[key].mark):
+                return None, None  # A mean over only some of the pictures could flatter.
+            marks[own[key].message, mark.sha256] = mark.fidelity
     if not marks:
         return None, None
     # One untouched picture must not make the mean infinite.
     finite = [psnr for psnr, _ in marks.values() if psnr is not None]
     psnr_db = float(np.mean(finite)) if finite else float("inf")
     return psnr_db, float(np.mean([ssim for _, ssim in marks.values()]))
+
+
+def format_ssim(ssim: float) -> str:
+    """Three decimals must not round a changed picture up to an untouched one."""
+    return "1" if ssim == 1 else f"{min(ssim, 0.999):.3f}"
 
 
 class PairedBers(NamedTuple):
@@ -126,7 +134,7 @@ def pairs_of(
 
 
 def _pair(cell: ResultCell, other: ResultCell) -> PairedBers:
-    same_captures = cell.results.marks is None and other.results.marks is None
+    same_captures = cell.results.scores.marked_by == other.results.scores.marked_by
 
     def identity(shot: Outcome) -> Hashable:
         return shot.shot_id if same_captures else (shot.treatment, shot.cover_id, shot.repeat)

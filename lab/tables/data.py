@@ -10,11 +10,11 @@ from operator import attrgetter
 
 from captures.catalog import (
     Catalog,
-    Fidelity,
     Outcome,
     Run,
+    ShownMark,
     Treatment,
-    mark_fidelities,
+    shown_marks,
     stage_poses,
 )
 from captures.factors import Level, Levels, PartialPose, condition_level
@@ -31,8 +31,8 @@ _log = logging.getLogger(__name__)
 class MethodResults:
     label: str
     scores: Scores
-    marks: Mapping[str, Fidelity] | None
-    """By message. It is None unless the method embeds into pixels."""
+    marks: Mapping[tuple[str, str], ShownMark] | None
+    """The known marked pictures by run and message. None unless the method reads marks."""
 
     @property
     def method(self) -> Method:
@@ -106,10 +106,9 @@ def load_table_data(
     )
     results = []
     for method, scores in zip(methods, scored, strict=True):
-        marks_hash = marked_by(method)
         name_is_shared = sum(other.name == method.name for other in methods) > 1
         label = f"{method.name} {method.hash[:8]}" if name_is_shared else method.name
-        marks = mark_fidelities(catalog, marks_hash) if marks_hash else None
+        marks = _marks(catalog, runs, scores) if marked_by(method) else None
         results.append(MethodResults(label, scores, marks))
     treatments = list(dict.fromkeys(key for each in results for key in each.shots))
     planned: dict[Treatment, Levels] = {}
@@ -123,6 +122,17 @@ def load_table_data(
         for line in describe_wrong_poses(catalog, run, found.values()):
             _log.warning(line)
     return TableData(runs, results, planned, standard, include_seen, wrong)
+
+
+def _marks(
+    catalog: Catalog, runs: Sequence[Run], scores: Scores
+) -> dict[tuple[str, str], ShownMark]:
+    return {
+        (run.name, shown.message): shown
+        for run in runs
+        for shown in shown_marks(catalog, run, scores.marked_by[run.name] or "")
+        if shown.mark
+    }
 
 
 def _planned_levels(

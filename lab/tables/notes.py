@@ -1,5 +1,6 @@
 """The caption and the notes of a table of results."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from captures.catalog import CornersFrom
@@ -8,7 +9,7 @@ from lab.formatting import format_number
 from lab.methods.photometry import corrections_of
 from lab.methods.protocol import RestoringMethod
 from lab.scoring.channels import channel_notes
-from lab.scoring.disclosures import disclosures
+from lab.scoring.disclosures import disclosures, method_notes, unmarked_notes
 from lab.scoring.wrong_pairs import K
 from lab.tables.cells import ResultCell
 from lab.tables.data import TableData
@@ -59,6 +60,8 @@ def overview_notes(
         _counts_and_worst(cells),
         *_given_threshold(data),
         *_source_notes(data, grid, cells),
+        *_method_notes(data),
+        *unmarked_notes([cell.summary for cell in cells]),
         *_layout_notes(data, grid, cells),
         *(note for flag, note in _FLAG_NOTES.items() if flag in "".join(flags.values())),
         *_mount_notes(data, cells),
@@ -107,10 +110,10 @@ def _counts_and_worst(cells: Sequence[ResultCell]) -> str:
 
 
 def _total(cells: Sequence[ResultCell], count: str) -> int:
-    """Add up a count. Channels share their shots, and so do methods that do not embed."""
+    """Add up a count. Channels share their shots, and so do methods with the same marks."""
     by_shots: dict[Hashable, int] = {}
     for cell in cells:
-        marks = cell.results.label if cell.results.marks is not None else None
+        marks = tuple(cell.results.scores.marked_by.values())
         shots = marks, frozenset(key._replace(channel="") for key in cell.treatments)
         by_shots[shots] = max(by_shots.get(shots, 0), getattr(cell.summary, count))
     return sum(by_shots.values())
@@ -139,6 +142,15 @@ def _source_notes(data: TableData, grid: Grid, cells: Sequence[ResultCell]) -> I
             yield "The method paper is a reduced reimplementation, not the authors' model."
 
 
+def _method_notes(data: TableData) -> list[str]:
+    """Give a note that several methods share only once."""
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    for each in data.methods:
+        for name, note in method_notes(each.label, each.scores):
+            names[note][name] = None
+    return [f"{', '.join(own)}: {note}" for note, own in names.items()]
+
+
 def _layout_notes(data: TableData, grid: Grid, cells: Sequence[ResultCell]) -> Iterator[str]:
     if POSE in grid.factors and len(cells) > 1 and grid.standard.pose != UNKNOWN_POSE:
         what = "A pose or condition" if grid.standard.conditions else "A pose"
@@ -156,7 +168,7 @@ def _layout_notes(data: TableData, grid: Grid, cells: Sequence[ResultCell]) -> I
             yield f"{count:,} shots whose {name} was not recorded are not in this table."
     if len(cells) < len(grid.rows) * len(grid.columns) or not all(c.decoded for c in cells):
         yield "A dash marks a cell without a decoded photo."
-    if any(cell.decoded and not cell.summary.wrong_pairs for cell in cells):
+    if any(cell.decoded and cell.summary.u_ber is None for cell in cells):
         yield "U-BER needs photos of two covers from one condition, which some cells lack."
     if (k := min((cell.summary.u_ber_k or K for cell in cells), default=K)) < K:
         yield f"U-BER rests on fewer than {K} wrong photos in some cells: as few as {k}."

@@ -72,6 +72,9 @@ class CellRecord(_Record):
     tpr_at_fpr: dict[str, float | None]
     message_accuracy: float | None
     threshold_given: bool
+    unmarked: int
+    unmarked_accepts: float | None
+    unmarked_missing: int
     p_value: NotRequired[float | None]
 
 

@@ -11,7 +11,15 @@ from captures.factors import UNKNOWN_POSE
 from lab.scoring.roc import FALSE_POSITIVE_RATES
 from lab.scoring.summary import printed_success
 from lab.tables import notes
-from lab.tables.cells import BerDifference, ResultCell, difference, fidelity, flags_of, pairs_of
+from lab.tables.cells import (
+    BerDifference,
+    ResultCell,
+    difference,
+    fidelity,
+    flags_of,
+    format_ssim,
+    pairs_of,
+)
 from lab.tables.data import TableData
 from lab.tables.grid import arrange
 from lab.tables.labels import UNKNOWN, factor_head, factor_label, point_head, short_point
@@ -200,9 +208,11 @@ def _difference(found: BerDifference) -> list[Cell]:
 
 def _fidelity(cells: Sequence[ResultCell]) -> list[Cell]:
     psnr_db, ssim = fidelity(cells)
-    # Three decimals must not round a changed picture up to an untouched one.
-    text = None if ssim is None else "1" if ssim == 1 else f"{min(ssim, 0.999):.3f}"
-    return [cells[0].results.method.message_bits, psnr_db, text]
+    return [
+        cells[0].results.method.message_bits,
+        psnr_db,
+        None if ssim is None else format_ssim(ssim),
+    ]
 
 
 def _widths(cell: ResultCell) -> str | None:

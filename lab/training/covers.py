@@ -48,7 +48,9 @@ class TrainingCovers(NamedTuple):
     seen: tuple[str, ...]
 
 
-def gather_covers(recipe: Recipe | EmbeddingRecipe, folder: Path, val: Path | None) -> TrainingCovers:
+def gather_covers(
+    recipe: Recipe | EmbeddingRecipe, folder: Path, val: Path | None
+) -> TrainingCovers:
     """Read the covers. Without `val`, validate on a fifth of `folder`, or on generated covers."""
     paths = _picture_paths(folder)
     val_paths = _picture_paths(val) if val else []

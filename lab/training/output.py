@@ -12,6 +12,8 @@ from filelock import FileLock, Timeout
 import nimark
 from captures.store import remove_leftover
 from lab.errors import LabError
+from lab.methods.registry import method_names
+from lab.methods.variants import split_variant
 from lab.progress import note
 from nimark.embedding.checkpoint import save_embedding
 from nimark.embedding.model import EmbeddingModel
@@ -66,3 +68,14 @@ def save_weights(model: nimark.Model | EmbeddingModel, out: Path, *state_paths: 
         nimark.save(model, out)
     for path in state_paths:
         remove_leftover(path)
+
+
+def refuse_taken_name(lab: Path, name: str) -> None:
+    # Case is ignored, since the lab may move to a file system that ignores it.
+    if split_variant(name)[1]:
+        raise LabError(f"{name!r} would name a variant of a method. Choose a --name without @.")
+    if name.casefold() in map(str.casefold, method_names(lab)):
+        raise LabError(
+            f"there is a method {name!r} already, and results may depend on it. "
+            "Choose another --name."
+        )

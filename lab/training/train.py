@@ -23,7 +23,9 @@ from nimark.training.loop import Step
 _log = logging.getLogger(__name__)
 
 
-def estimate_training(recipe: Recipe | EmbeddingRecipe, folder: Path, val: Path | None, device: str) -> Output:
+def estimate_training(
+    recipe: Recipe | EmbeddingRecipe, folder: Path, val: Path | None, device: str
+) -> Output:
     picked, covers = nimark.pick_device(device), gather_covers(recipe, folder, val).train
     if isinstance(recipe, EmbeddingRecipe):
         stages_s = estimate_embedding_s(recipe, covers, picked)

@@ -18,6 +18,7 @@ from captures.corners import as_corners
 from captures.errors import CapturesError
 from captures.photo import read_photo
 from lab.data.curation import give_corners
+from lab.data.readable_marks import readable_marks
 from lab.errors import LabError
 from lab.methods import Method
 from lab.scoring.decode import decode_shots
@@ -97,7 +98,8 @@ class _Handler(BaseHTTPRequestHandler):
         corners = as_corners(self._clicks() * photo.size_px)
         shot_id = give_corners(watcher.catalog, watcher.run, capture.id, corners)
         for method in watcher.methods:
-            decode_shots(watcher.catalog, [shot_id], method)
+            marks = readable_marks(watcher.catalog, watcher.run, method)
+            decode_shots(watcher.catalog, [shot_id], method, marks)
         return b"Saved.", "text/plain"
 
     def _clicks(self) -> Any:

@@ -58,7 +58,7 @@ class EmbeddingModel(nn.Module, ABC):
         """Read float RGB pictures of the network's own size. A bit is 1 where this is positive."""
 
     @torch.no_grad()
-    def embed(self, covers: Tensor, messages: Tensor, strength: float = 1) -> Tensor:
+    def embed(self, covers: Tensor, messages: Tensor) -> Tensor:
         """Return the marked pictures as uint8, at the covers' size.
 
         The network marks a copy of its own size. Its change is enlarged, and added to the cover.
@@ -74,7 +74,7 @@ class EmbeddingModel(nn.Module, ABC):
         small = self._in_batches(change, covers, "covers", messages)
         shrinks = min(covers.shape[2:]) < self.facts.side_px
         large = functional.interpolate(small, covers.shape[2:], mode="bilinear", antialias=shrinks)
-        return (255 * (as_float(covers) + strength * large)).round_().clamp_(0, 255).byte()
+        return (255 * (as_float(covers) + large)).round_().clamp_(0, 255).byte()
 
     @torch.no_grad()
     def decode(self, photos: Tensor) -> Tensor:

@@ -46,7 +46,9 @@ class OnnxEmbedding(EmbeddingModel):
             if name not in inputs:
                 raise NimarkError(f"it has no input {name!r}, only {', '.join(inputs):.100}")
             found = inputs[name].shape[1:]
-            if [n if isinstance(n, int) else s for n, s in zip(found, shape, strict=False)] != shape:
+            if [
+                n if isinstance(n, int) else s for n, s in zip(found, shape, strict=False)
+            ] != shape:
                 raise NimarkError(f"its input {name!r} has the shape {found}, not {shape}")
         outputs = [each.name for each in session.get_outputs()]
         for name, shape in {"stegastamp": picture, "decoded": message}.items():
@@ -65,7 +67,7 @@ class OnnxEmbedding(EmbeddingModel):
             data = self.graph.numpy().tobytes()
             return runtime.InferenceSession(data, options, ["CPUExecutionProvider"])
         except Exception as error:  # Its error classes have no common base.
-            raise NimarkError(f"ONNX Runtime cannot read it ({str(error):.200})") from error
+            raise NimarkError(f"ONNX Runtime cannot read it ({error!s:.200})") from error
 
     def _run(self, output: str, pictures: Tensor, messages: Tensor) -> Tensor:
         image = pictures.permute(0, 2, 3, 1).contiguous()
@@ -73,7 +75,7 @@ class OnnxEmbedding(EmbeddingModel):
         try:
             return torch.from_numpy(session.run([output], inputs)[0]).float()
         except Exception as error:
-            raise NimarkError(f"ONNX Runtime cannot run it ({str(error):.200})") from error
+            raise NimarkError(f"ONNX Runtime cannot run it ({error!s:.200})") from error
 
 
 def import_runtime() -> Any:

@@ -53,7 +53,8 @@ _PERMANENT = {
 # A user may correct these, and the rows do not show which version is the later one.
 _CORRECTABLE = {
     "labels": (
-        f"SELECT captures.uid, covers.sha256, {LEVELS}, captures.simulated {_SHOTS} "
+        f"SELECT captures.uid, covers.sha256, {LEVELS}, captures.simulated, marked_by, message "
+        f"{_SHOTS} "
         "JOIN {db}.captures ON shots.id = shot_id"
     ),
     "corners": (

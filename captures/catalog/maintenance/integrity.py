@@ -36,7 +36,9 @@ _CONSISTENCY_CHECKS = (
     (
         "shots",
         "shot {} lacks the marked picture that it shows",
-        "SELECT id FROM shots WHERE marked_by IS NOT NULL AND NOT EXISTS "
+        # A manifest may give a message without its picture.
+        "SELECT id FROM shots WHERE marked_by IN (SELECT hash FROM methods WHERE NOT imported) "
+        "AND NOT EXISTS "
         "(SELECT 1 FROM marks WHERE method_hash = marked_by AND marks.message = shots.message)",
     ),
     (
@@ -168,6 +170,10 @@ def _valid_rectification(row: _Row) -> bool:
     return same and _are_json_objects(row, "exif", "quality")
 
 
+def _valid_method(row: dict[str, Any]) -> bool:
+    return all(isinstance(json.loads(row[name] or "[]"), list) for name in ("seen_covers", "notes"))
+
+
 def _valid_key(row: _Row) -> bool:
     unpack(row["key"])
     return isinstance(row["bits"], bytes) and len(row["bits"]) == (row["message_bits"] + 7) // 8
@@ -186,6 +192,7 @@ _VALUES: dict[str, tuple[str, Callable[[_Row], object]]] = {
         "*, (SELECT sha256 FROM captures WHERE captures.id = capture_id) AS photo",
         _valid_rectification,
     ),
+    "methods": ("seen_covers, notes", _valid_method),
     "keys": (
         "*, (SELECT message_bits FROM methods WHERE hash = method_hash) AS message_bits",
         _valid_key,

@@ -118,7 +118,12 @@ def _merge_run(
 def _plan_with_method_names(run: Run, names: Mapping[str, str]) -> dict[str, object]:
     plan = dict(run.plan)
     if "methods" in plan:
-        plan["methods"] = [names.get(method, method) for method in plan["methods"]]
+        # A model's name may be followed by a variant, such as @strength=2.
+        parts = ((method, *method.partition("@")) for method in plan["methods"])
+        plan["methods"] = [
+            names.get(whole) or names.get(model, model) + at + variant
+            for whole, model, at, variant in parts
+        ]
     return plan
 
 

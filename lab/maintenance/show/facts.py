@@ -23,6 +23,7 @@ from captures.catalog import (
     events_of_shot,
     failure_reasons,
     faults_without_photo,
+    find_method,
     get_capture,
     get_cover,
     get_shot,
@@ -115,10 +116,12 @@ class RunFacts:
 
     def _setup(self, shot_id: int) -> Record:
         shot = get_shot(self._catalog, shot_id)
+        maker = find_method(self._catalog, shot.marked_by) if shot.marked_by else None
         return {
             "run": self._run.name,
             "shot": shot_id,
             "cover": get_cover(self._catalog, shot.cover_id).name,
+            "marked_by": maker.name if maker else None,
             **{factor.column: getattr(shot.levels, factor.column) for factor in FACTORS.values()},
             "conditions": dict(shot.levels.conditions),
             "repeat": shot.repeat,
@@ -139,6 +142,7 @@ class RunFacts:
                 "ber": 100 * result.errors / result.payload_bits,
                 "simulated": capture.simulated or bool(result.simulated_method),
                 "current": bool(result.current) and capture.verdict == Verdict.ACCEPTED,
+                "unmarked": bool(result.unmarked),
             }
             for result in capture_results(self._catalog, capture_id)
         ]

@@ -97,6 +97,7 @@ def _setup(facts: Record) -> Facts:
     return [
         ("excluded", facts["excluded"]),
         ("cover", facts["cover"]),
+        ("marked by", facts["marked_by"]),
         ("display", facts["display"]),
         ("camera", facts["camera"]),
         ("pose", pose_label(PartialPose(*(facts[key] for key in PartialPose._fields)))),
@@ -121,6 +122,7 @@ def _results(results: Sequence[Record]) -> list[str]:
         parts = [
             f"BER {format_number(result['ber'])}%",
             f"{result['errors']} of {result['payload_bits']} bits wrong",
+            "unmarked cover, so it should not match" if result["unmarked"] else None,
             result["channel"] and f"after {result['channel']}",
             CORNERS_LABELS[CornersFrom(result["corners_from"])],
             "simulated" if result["simulated"] else None,

@@ -12,7 +12,7 @@ from lab.data.selection import select_shots
 from lab.errors import LabError
 from lab.methods.photometry import Corrections, corrections_of
 from lab.methods.protocol import ModelMethod
-from lab.methods.registry import DEFAULT_METHOD, load_method, method_names, model_path
+from lab.methods.registry import DEFAULT_METHOD, load_method, model_path
 from lab.methods.torch_adapter import as_method
 from lab.scoring.scores import seen_pictures
 from lab.scoring.update import apply_calibrations
@@ -21,7 +21,7 @@ from lab.training.finetune.compare import compare
 from lab.training.finetune.contact_sheet import draw_contact_sheet
 from lab.training.finetune.report import FinetuneReport, make_report
 from lab.training.finetune.split import HoldOut, Split, split_pairs
-from lab.training.output import save_weights, training_processes, weights_lock
+from lab.training.output import refuse_taken_name, save_weights, training_processes, weights_lock
 
 _MAX_STEPS = 10_000_000
 
@@ -50,7 +50,7 @@ def finetune(
         if group.is_main:
             busy = f"another process is fine-tuning {name!r}. Wait, or stop it."
             stack.enter_context(weights_lock(out, busy))
-            _refuse_taken(catalog, name)
+            refuse_taken_name(catalog.folder, name)
             for run in runs:
                 apply_calibrations(catalog, run)
         group.barrier()  # The other processes need the rectifications to be current.
@@ -106,15 +106,6 @@ def _load_base(catalog: Catalog, name: str, device: str) -> ModelMethod:
     raise LabError(
         f"{name!r} has no restorer to fine-tune. Give paper, wide or another NiMark model."
     )
-
-
-def _refuse_taken(catalog: Catalog, name: str) -> None:
-    # Case is ignored, since the lab may move to a file system that ignores it.
-    if name.casefold() in map(str.casefold, method_names(catalog.folder)):
-        raise LabError(
-            f"there is a method {name!r} already, and results may depend on it. "
-            "Choose another --name."
-        )
 
 
 def _corrections_to_try(catalog: Catalog, base: ModelMethod, split: Split) -> list[Corrections]:

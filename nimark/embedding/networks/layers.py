@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 
-from torch import nn
+from torch import Tensor, nn
 
 
 def scaled(width: float, *channels: int) -> list[int]:
@@ -10,7 +10,16 @@ def scaled(width: float, *channels: int) -> list[int]:
     return [max(4, round(count * width)) for count in channels]
 
 
+class _OnEveryOtherPixel(nn.Conv2d):
+    """A 1×1 convolution at stride 2. Torch 2.13's own crashes on a CPU below 16 channels."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return super().forward(maps[..., ::2, ::2])
+
+
 def conv(size: int, inputs: int, outputs: int, stride: int = 1, *, bias: bool = True) -> nn.Conv2d:
+    if size == 1 and stride == 2:
+        return _OnEveryOtherPixel(inputs, outputs, 1, bias=bias)
     return nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=bias)
 
 
