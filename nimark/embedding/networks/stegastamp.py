@@ -3,6 +3,7 @@
 Its padding, its order of flattening and its sampler are TensorFlow's, so that its weights fit.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
@@ -26,7 +27,6 @@ class _Conv(nn.Conv2d):
 
     def __init__(self, size: int, inputs: int, outputs: int, stride: int = 1) -> None:
         super().__init__(inputs, outputs, size, stride)
-        _start_he_normal(self)
 
     def forward(self, maps: Tensor) -> Tensor:
         size, stride = self.kernel_size[0], self.stride[0]
@@ -35,29 +35,23 @@ class _Conv(nn.Conv2d):
         return torch.relu_(super().forward(padded))
 
 
-def _dense(inputs: int, outputs: int) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
-    _start_he_normal(layer)
-    return layer
-
-
-def _start_he_normal(layer: nn.Conv2d | nn.Linear) -> None:
-    assert layer.bias is not None
-    nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-    nn.init.zeros_(layer.bias)
+def _initialise(network: nn.ModuleDict, draw: Callable[[Tensor], object]) -> None:
+    for layer in network.values():
+        draw(layer.get_parameter("weight"))
+        nn.init.zeros_(layer.get_parameter("bias"))
 
 
 class _Encoder(nn.ModuleDict):
     def __init__(self, width: float) -> None:
         down = scaled(width, 32, 32, 64, 128, 256)
-        super().__init__({"dense": _dense(_BITS, 3 * _PLANE_SIDE**2)})
+        super().__init__({"dense": nn.Linear(_BITS, 3 * _PLANE_SIDE**2)})
         self["conv2d"] = _Conv(3, 6, down[0])
         for level, (narrow, wide) in enumerate(pairwise(down), 1):
             self[f"conv2d_{level}"] = _Conv(3, narrow, wide, 2)
             self[f"conv2d_{13 - 2 * level}"] = _Conv(2, wide, narrow)
             self[f"conv2d_{14 - 2 * level}"] = _Conv(3, 2 * narrow + 6 * (level == 1), narrow)
-        self["conv2d_14"] = last = nn.Conv2d(down[0], 3, 1)
-        _start_he_normal(last)
+        self["conv2d_14"] = nn.Conv2d(down[0], 3, 1)
+        _initialise(self, nn.init.kaiming_normal_)
 
     def forward(self, pictures: Tensor, messages: Tensor) -> Tensor:
         plane = torch.relu(self["dense"](messages - 0.5)).view(-1, _PLANE_SIDE, _PLANE_SIDE, 3)
@@ -81,15 +75,16 @@ class _Decoder(nn.ModuleDict):
         *locating, hidden = [3, *scaled(width, 32, 64, 128, 128)]
         for layer, pair in enumerate(pairwise(locating), 15):
             self[f"conv2d_{layer}"] = _Conv(3, *pair, 2)
-        self["dense_1"] = _dense(50 * 50 * locating[-1], hidden)
+        self["dense_1"] = nn.Linear(50 * 50 * locating[-1], hidden)
         self["fc1"] = affine = nn.Linear(hidden, 6)
-        nn.init.zeros_(affine.weight)
-        affine.bias = nn.Parameter(torch.eye(2, 3).flatten())
         *reading, hidden = [3, *scaled(width, 32, 32, 64, 64, 64, 128, 128, 512)]
         for layer, pair in enumerate(pairwise(reading), 18):
             self[f"conv2d_{layer}"] = _Conv(3, *pair, _READER_STRIDES[layer - 18])
-        self["dense_2"] = _dense(13 * 13 * reading[-1], hidden)
-        self["dense_3"] = _dense(hidden, _BITS)
+        self["dense_2"] = nn.Linear(13 * 13 * reading[-1], hidden)
+        self["dense_3"] = nn.Linear(hidden, _BITS)
+        _initialise(self, nn.init.xavier_uniform_)  # Keras's default
+        nn.init.zeros_(affine.weight)
+        affine.bias = nn.Parameter(torch.eye(2, 3).flatten())
 
     def forward(self, pictures: Tensor) -> Tensor:
         centred = pictures - 0.5

@@ -36,8 +36,7 @@ class EmbeddingObjective(nn.Module):
         covers = covers.detach().requires_grad_(bool(weights.gradient_mask))
         with self._precision(covers):
             marked = self.model.mark(covers, messages)
-        # As a saved picture is clipped. The gradient passes, or a clipped pixel could not return.
-        shown = marked + (marked.clamp(0, 1) - marked).detach()
+        shown = marked.clamp(0, 1)
         noisy = self._layers[self.step % len(self._layers)](shown, generator)
         with self._precision(covers):
             scores = self.model.scores(shown.lerp(noisy, ramp_share(recipe.noise_ramp, progress)))
