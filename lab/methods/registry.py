@@ -83,7 +83,7 @@ def _load(name: str, lab: Path | None, device: str, deferred: bool) -> Method:
         hint = (
             f"Its weights are not shipped. Add the published ones with `nimark-lab add-model FILE "
             f"--network {name} --name {name}`, or use `train --recipe {name}`; see "
-            "docs/embedding.md."
+            "docs/models.md."
         )
     raise MethodNotFound(f"there is no method or weights file {name!r}. {hint}")
 

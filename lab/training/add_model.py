@@ -24,5 +24,5 @@ def add_published(lab: Path, file: Path, network: NetworkName, name: str) -> Out
         data | {"payload_bits": model.message_bits, "file_sha256": sha256},
         f"Added {name}: {model.facts.title}, {model.message_bits} bits. Name it in a plan's "
         f"`methods`, or with --method.\nSHA-256 of {file.name}: {sha256}\n"
-        "Its names and shapes fit. To check what it decodes, see docs/embedding.md.",
+        "Its names and shapes fit. To check what it decodes, see docs/models.md.",
     )

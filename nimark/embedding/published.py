@@ -37,7 +37,7 @@ def read_published(path: Path, network: NetworkName) -> EmbeddingModel:
     except NimarkError as error:
         raise NimarkError(
             f"{path}: not the weights of {NETWORKS[network].title}: {error}. "
-            "Check the file and --network; docs/embedding.md names the published files."
+            "Check the file and --network; docs/models.md names the published files."
         ) from error
     sha256 = hashlib.sha256(data).hexdigest()
     name = path.name.encode(errors="replace").decode()

@@ -20,7 +20,7 @@ Ramp = tuple[_Share, _Share]
 
 
 class LossWeights(Frozen):
-    """docs/embedding.md defines each term."""
+    """docs/models.md defines each term."""
 
     message: _Weight = 1
     pixel: _Weight = 0
