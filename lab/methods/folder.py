@@ -85,9 +85,11 @@ class FolderMethod:
     def read(self, keys: NDArray[Any], features: NDArray[Any]) -> Bits:
         return np.asarray(keys ^ features, np.uint8)
 
-    def export(self, photo: Pictures) -> bool:
+    def export(self, photo: Pictures, *, unmarked: bool) -> bool:
         name = _name_of(photo)
-        if not (path := self.folder / "photos" / f"{name}.png").exists():
+        if not (
+            path := self.folder / ("unmarked" if unmarked else "photos") / f"{name}.png"
+        ).exists():
             store.write_atomically(path, encode_png(photo))
         return name in self._decoded
 

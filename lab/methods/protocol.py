@@ -74,7 +74,7 @@ class ExternalMethod(Method, Protocol):
     marks_hash: str
     """The hash of the marked pictures and messages only. Shots stay valid when the bits change."""
 
-    def export(self, photo: Pictures) -> bool:
+    def export(self, photo: Pictures, *, unmarked: bool) -> bool:
         """Hand over one rectified photo, and say whether its bits have come back."""
 
     def own_message(self, cover: NDArray[np.uint8]) -> str:

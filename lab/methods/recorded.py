@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NoReturn
 
 from captures.catalog import Catalog, Run, StoredMethod, find_method, methods_with_results
@@ -61,7 +60,7 @@ def recorded_method(
     stored = methods_with_results(catalog, runs)
     hashes = [run.versions.get("methods", {}).get(name, "") for run in runs]
     # A file-based method's hash changes as its bits come back, so its name is tried too.
-    names = {name, Path(name).stem, *(m.name for h in hashes if (m := find_method(catalog, h)))}
+    names = {name, *(m.name for h in hashes if (m := find_method(catalog, h)))}
     named = [method for method in stored if method.name in names or is_named(method, name)]
     if not named:
         listed = format_names(list(dict.fromkeys(method.name for method in stored)))

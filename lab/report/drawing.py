@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -104,7 +105,8 @@ def numbered(name: str, number: int) -> str:
 def plot_text(text: str, width: int) -> str:
     """Wrap text, and show a character that the font lacks by its number, so names still differ."""
     known = (c if ord(c) in _glyphs() else f"[U+{ord(c):04X}]" for c in escape_controls(text))
-    return textwrap.fill("".join(known), width, max_lines=4, break_on_hyphens=False)
+    spaced = re.sub("@(?=strength=|marks=)", " @", "".join(known))  # or a number would be split
+    return textwrap.fill(spaced, width, max_lines=4, break_on_hyphens=False)
 
 
 @cache

@@ -12,7 +12,7 @@ from PIL import Image
 from captures.catalog import Catalog, ShownMark, cover_pixels, get_cover
 from captures.errors import CapturesError
 from lab.data.marks import marked_pixels
-from lab.methods.variants import split_strength
+from lab.methods.variants import split_strength, split_variant
 from lab.report.drawing import (
     MAX_SERIES,
     Plot,
@@ -65,7 +65,9 @@ def _example(catalog: Catalog, shown: ShownMark, labels: Sequence[str]) -> Galle
         get_cover(catalog, shown.cover_id).name,
         f"PSNR {format_cell(_psnr_db(shown))} dB, SSIM {format_ssim(shown.mark.fidelity.ssim)}",
     ]
-    return GalleryItem(", ".join(labels), lines, False, views)
+    return GalleryItem(
+        ", ".join(" ".join(split_variant(each)).strip() for each in labels), lines, False, views
+    )
 
 
 def _view(pixels: Pixels) -> bytes:

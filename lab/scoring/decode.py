@@ -92,7 +92,7 @@ def decode_run(
     if isinstance(method, ExternalMethod):
         _check_folder(catalog, run, method, shown)
         shots, waiting = _export_photos(source, run, method, shots)
-        unmarked = _export_photos(source, run, method, unmarked)[0]
+        unmarked = _export_photos(source, run, method, unmarked, unmarked=True)[0]
     return _decode(source, method, shots + unmarked, progress) + waiting
 
 
@@ -125,18 +125,23 @@ def _check_folder(
 
 
 def _export_photos(
-    source: _Source, run: Run, method: ExternalMethod, shots: Sequence[UndecodedShot]
+    source: _Source,
+    run: Run,
+    method: ExternalMethod,
+    shots: Sequence[UndecodedShot],
+    *,
+    unmarked: bool = False,
 ) -> tuple[list[UndecodedShot], list[str]]:
     """Export the photos. Return the shots whose bits are back, and a line about the others."""
     ready = []
     for (shot,), photo in read_ahead(lambda one: source.photo(method, one[0]), shots, 1):
-        if isinstance(photo, str) or method.export(photo):
+        if isinstance(photo, str) or method.export(photo, unmarked=unmarked):
             ready.append(shot)
     after = f" --after {source.channel}" if source.channel else ""
     line = (
         f"{len(shots) - len(ready)} photos of {run.name} have no bits from {method.name} yet. "
         f"Decode {method.folder / 'photos'} into {method.folder / DECODED} (columns photo,bits), "
-        f"then run `nimark-lab decode{after}`."
+        f"then run `nimark-lab decode{after}`. Bits for the photos in unmarked/ add wrong pairs."
     )
     return ready, [line] if len(ready) < len(shots) else []
 

@@ -12,6 +12,7 @@ from tests.lab.maintenance.killing import killed_copies
 from tests.lab.maintenance.labs import dump, problems, released, sql
 
 NEW_COLUMNS = {"deleted_at": None, "conditions": "{}", "channel": ""}
+NEW_COLUMNS |= {"seen_covers": None, "notes": "[]", "imported": 0}
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def assert_migrated(lab, before):
         for old, new in zip(old_rows, after[name], strict=True):
             assert list(new)[: len(old)] == list(old)
             assert new == old | {key: NEW_COLUMNS[key] for key in new.keys() - old.keys()}
-    assert query(lab, "PRAGMA user_version") == [{"user_version": 2}]
+    assert query(lab, "PRAGMA user_version") == [{"user_version": 3}]
     assert problems(lab) == []
 
 

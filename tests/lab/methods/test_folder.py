@@ -43,8 +43,8 @@ def run(root):
     return cli("run", root / "plan.toml", "--bench", bench, "--lab", root / "lab", "--json")
 
 
-def decode_elsewhere(folder):
-    photos = sorted((folder / "photos").iterdir())
+def decode_elsewhere(folder, part="photos"):
+    photos = sorted((folder / part).iterdir())
     return {photo.name: THEIRS.features([np.array(Image.open(photo))])[0] for photo in photos}
 
 
@@ -72,6 +72,10 @@ def test_photos_go_out_and_bits_come_back(tmp_path):
     assert (whole.status, whole.json["method"], whole.json["n"]) == (0, "theirs", 3)
     assert (whole.json["ber"], whole.json["false_rejects"]) == (0, 0)
     assert 25 < whole.json["u_ber"] < 75
+
+    assert (whole.json["wrong_pairs"], whole.json["unmarked_missing"]) == (6, 3)
+    with_unmarked = hand_back(folder, bits | decode_elsewhere(folder, "unmarked")).json
+    assert (with_unmarked["wrong_pairs"], with_unmarked["unmarked_accepts"]) == (15, 0)
 
     changed = hand_back(folder, bits | {first: 1 - bits[first]}).json
     assert changed["ber"] == pytest.approx(100 / 3)

@@ -35,8 +35,9 @@ def test_the_live_decoder_agrees_with_decode_and_leaves_seen_covers_out(tmp_path
     lab = tmp_path / "lab"
     import_run(lab, "old", ["lcd,phone,0,0,30,no", "lcd,phone,0,0,50,yes"])
     with Catalog(lab) as catalog:
-        decoder = LiveDecoder(catalog, [load_method(TRAINED[1])], pytest.fail)
-        for shot_id in select_shots(catalog, [get_run(catalog, "old")], {}):
+        run = get_run(catalog, "old")
+        decoder = LiveDecoder(catalog, run, [load_method(TRAINED[1])], pytest.fail)
+        for shot_id in select_shots(catalog, [run], {}):
             decoder.add(shot_id)
         wait_until(lambda: "n = 6" in decoder.remark(), timeout_s=60)
         decoder.close()
