@@ -51,7 +51,7 @@ def parse_model_header(header: dict[str, Any], path: Path) -> ModelHeader:
     if name not in ARCHITECTURES:
         raise NimarkError(
             f"{path}: its architecture is {name!r:.60}, and this nimark-lab has only "
-            f"{', '.join([*ARCHITECTURES, *NETWORKS])}. Upgrade to open it."
+            f"{', '.join(ARCHITECTURES)}. Upgrade to open it."
         )
     try:
         return ModelHeader.model_validate(header)

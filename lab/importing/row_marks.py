@@ -39,7 +39,9 @@ class GivenMark:
         add_method(catalog, StoredMethod(*facts, notes=_NOTES, imported=True))
         if self._pixels is not None and not find_mark(catalog, self.marked_by, self.message):
             fidelity = fidelity_of(cover_pixels(catalog, self._cover.id), self._pixels)
-            add_mark(catalog, self.marked_by, self.message, encode_png(self._pixels), fidelity)
+            # A picture that is its own cover was given for lack of one, and has no PSNR.
+            if fidelity.psnr_db is not None:
+                add_mark(catalog, self.marked_by, self.message, encode_png(self._pixels), fidelity)
 
     def _read(self) -> Pixels | None:
         if (path := self._mark.marked) is None:

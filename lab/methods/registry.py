@@ -22,7 +22,7 @@ from rigs.settings import did_you_mean
 DEFAULT_METHOD = "paper"
 _BUILT_IN = (*SHIPPED_MODELS, *baselines.NAMES, "pdq")
 # A user's own method may have had one of these names first, and then it keeps the name.
-_ADDED_LATER = (*SHIPPED_NETWORKS, *INVISIBLE_NAMES)
+ADDED_LATER = (*SHIPPED_NETWORKS, *INVISIBLE_NAMES)
 
 MethodChoice = str | Path | Method
 
@@ -37,10 +37,9 @@ def lab_models(lab: Path) -> list[str]:
     return sorted(path.stem for path in (lab / "models").glob("[!.]*.safetensors"))
 
 
-def method_names(lab: Path | None = None, *, added_later: bool = True) -> list[str]:
+def method_names(lab: Path | None = None) -> list[str]:
     own = lab_models(lab) if lab else []
-    later = _ADDED_LATER if added_later else ()
-    return list(dict.fromkeys([*_BUILT_IN, *later, *_plug_ins(), *own]))
+    return list(dict.fromkeys([*_BUILT_IN, *ADDED_LATER, *_plug_ins(), *own]))
 
 
 def load_method(

@@ -101,6 +101,9 @@ class ScaledMarks(_Variant):
     def __init__(self, base: EmbeddingMethod, strength: float) -> None:
         super().__init__(base, strength_suffix(strength))
         self._embedding, self.strength = base, strength
+        self.table_notes += (
+            "a strength multiplies the difference between marked picture and cover.",
+        )
 
     def embed(self, cover: Pictures, message: Bits) -> Pictures:
         change = embed(self._embedding, cover, message).astype(np.float32) - cover

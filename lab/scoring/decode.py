@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from captures.catalog import (
     Catalog,
     Run,
-    ShownMark,
     StoredMethod,
     UndecodedShot,
     add_key,
@@ -21,16 +20,13 @@ from captures.catalog import (
     get_cover,
     messages_without_key,
     read_keys,
-    set_mark_bits,
     shown_marks,
     undecoded_shots,
 )
 from captures.errors import CapturesError
 from captures.rectify import square
 from lab.data.readable_marks import readable_marks
-from lab.errors import LabError
 from lab.methods import EmbeddingMethod, Method, Pictures
-from lab.methods.folder import DECODED
 from lab.methods.messages import message_bits
 from lab.methods.photometry import corrections_of
 from lab.methods.protocol import ExternalMethod, TorchMethod, marked_by, photo_features, read_bits
@@ -38,6 +34,7 @@ from lab.methods.recorded import RecordedMethod, notes_to_store
 from lab.methods.torch_adapter import one_torch_thread
 from lab.prefetch import read_ahead
 from lab.scoring.channels import channel_picture
+from lab.scoring.external import check_folder, export_photos, waiting_line
 
 _BATCH = 16
 _GPU_BATCH = 64
@@ -90,9 +87,12 @@ def decode_run(
     source = _Source(catalog, channel)
     waiting: list[str] = []
     if isinstance(method, ExternalMethod):
-        _check_folder(catalog, run, method, shown)
-        shots, waiting = _export_photos(source, run, method, shots)
-        unmarked = _export_photos(source, run, method, unmarked, unmarked=True)[0]
+        check_folder(catalog, run, method, shown)
+        export = partial(export_photos, method, partial(source.photo, method))
+        ready, unmarked = export(shots, unmarked=False), export(unmarked, unmarked=True)
+        if missing := len(shots) - len(ready):
+            waiting.append(waiting_line(run, method, missing, channel))
+        shots = ready
     return _decode(source, method, shots + unmarked, progress) + waiting
 
 
@@ -107,43 +107,6 @@ def decode_together(
         source, part = _Source(catalog, channel, keep=True), shots[start : start + _SHARED_PICTURES]
         for method, own in zip(methods, missing, strict=True):
             _decode(source, method, [shot for shot in part if shot in own])
-
-
-def _check_folder(
-    catalog: Catalog, run: Run, method: ExternalMethod, shown: Sequence[ShownMark]
-) -> None:
-    """Refuse a folder whose marks have changed. Record messages that an earlier release did not."""
-    if not shown and str(method.folder.resolve()) in run.plan.get("methods", ()):
-        raise LabError(
-            f"the marked pictures or messages in {method.folder} are no longer those that the run "
-            f"{run.name!r} showed. Put the earlier ones back, or start a new run."
-        )
-    for message, cover_id, mark in shown:
-        if mark and mark.bits == "":
-            bits = method.own_message(cover_pixels(catalog, cover_id))
-            set_mark_bits(catalog, method.marks_hash, message, bits)
-
-
-def _export_photos(
-    source: _Source,
-    run: Run,
-    method: ExternalMethod,
-    shots: Sequence[UndecodedShot],
-    *,
-    unmarked: bool = False,
-) -> tuple[list[UndecodedShot], list[str]]:
-    """Export the photos. Return the shots whose bits are back, and a line about the others."""
-    ready = []
-    for (shot,), photo in read_ahead(lambda one: source.photo(method, one[0]), shots, 1):
-        if isinstance(photo, str) or method.export(photo, unmarked=unmarked):
-            ready.append(shot)
-    after = f" --after {source.channel}" if source.channel else ""
-    line = (
-        f"{len(shots) - len(ready)} photos of {run.name} have no bits from {method.name} yet. "
-        f"Decode {method.folder / 'photos'} into {method.folder / DECODED} (columns photo,bits), "
-        f"then run `nimark-lab decode{after}`. Bits for the photos in unmarked/ add wrong pairs."
-    )
-    return ready, [line] if len(ready) < len(shots) else []
 
 
 def decode_shots(

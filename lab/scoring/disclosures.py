@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from captures.catalog import Outcome, ShotState, find_method
 from lab.formatting import format_number
 from lab.methods.protocol import table_notes
-from lab.methods.variants import ScaledMarks, StatedReader, split_strength
+from lab.methods.variants import StatedReader, split_strength
 from lab.scoring.scores import Scores
 from lab.scoring.summary import Summary, count_copies
 
@@ -106,8 +106,6 @@ def method_notes(label: str, scores: Scores) -> Iterator[tuple[str, str]]:
     """Yield what a reader must know about a method and its marks, each after the name it is of."""
     method, name = scores.method, split_strength(label)[0]
     yield from ((name, note) for note in table_notes(method))
-    if isinstance(method, ScaledMarks):
-        yield name, "a strength multiplies the difference between marked picture and cover."
     for marks in dict.fromkeys(filter(None, scores.marked_by.values())):
         maker = find_method(scores.catalog, marks)
         if maker and maker.imported:

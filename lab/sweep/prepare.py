@@ -16,7 +16,7 @@ from lab.data.covers import CoverFile, plan_covers
 from lab.errors import LabError
 from lab.methods import EmbeddingMethod, Method, load_method
 from lab.methods.protocol import ExternalMethod
-from lab.methods.registry import DEFAULT_METHOD, method_names
+from lab.methods.registry import ADDED_LATER, DEFAULT_METHOD, method_names
 from lab.methods.variants import split_variant, strength_suffix, with_variant
 from lab.plan import MAX_SHOTS, Plan, PlanFile
 from lab.sweep.schedule import expand
@@ -135,8 +135,6 @@ def _check_count(file: PlanFile, shots: int) -> None:
 def _method_name(name: str, file: PlanFile, lab: Path) -> str:
     base, suffix = split_variant(name)
     beside_plan = file.folder / base.replace("\\", "/")
-    is_file = base not in method_names(lab, added_later=False) and beside_plan.exists()
-    # A folder of the user's own files may happen to be named like a built-in network.
-    if is_file and base in method_names(lab):
-        is_file = (beside_plan / "messages.csv").exists() or beside_plan.is_file()
+    is_own_folder = base in ADDED_LATER and (beside_plan / "messages.csv").exists()
+    is_file = is_own_folder or (base not in method_names(lab) and beside_plan.exists())
     return f"{beside_plan}{suffix}" if is_file else name

@@ -14,7 +14,7 @@ def test_a_new_catalog_uses_wal_and_foreign_keys(tmp_path):
         with pytest.raises(sqlite3.IntegrityError):
             catalog.insert("events", {"run_id": 9, "at": "", "kind": "", "message": ""})
         views = catalog.rows("SELECT name FROM sqlite_master WHERE type = 'view'")
-        assert [catalog.rows(f"SELECT * FROM {name}") for (name,) in views] == [[]] * 5
+        assert [catalog.rows(f"SELECT * FROM {name}") for (name,) in views] == [[]] * 6
 
 
 def test_many_may_create_it_at_once(tmp_path):

@@ -115,7 +115,8 @@ def test_photos_of_the_unmarked_covers_are_wrong_pairs_and_never_a_ber(lab):
     assert (honest["wrong_pairs"], honest["unmarked"]) == (3 * 2 + 3 * 3, 3)
     assert (honest["false_accepts"], honest["unmarked_accepts"], honest["auc"]) == (0, 0, 1)
     assert query(lab, "SELECT ber FROM result_list WHERE method = 'ripple'") == [{"ber": 0}] * 3
-    assert "should not match" in cli("show", "trial", "--shot", 1, "--lab", lab).out
+    shown = cli("show", "trial", "--shot", 1, "--lab", lab).out
+    assert "should not match" in " ".join(shown.split())
 
     cheat = decode(lab, named("KnowsItsCovers"), "trial", "--threshold", 20).json
     assert (cheat["false_rejects"], cheat["unmarked_accepts"]) == (0, 100)

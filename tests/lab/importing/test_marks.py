@@ -47,8 +47,9 @@ def test_marks_are_scored_by_the_method_that_the_manifest_names_or_by_any(folder
     assert load(folder, "Message,Marked,Method", *rows).json["unchanged"] == 2
 
 
-def test_a_message_alone_gives_a_ber_and_no_psnr(folder):
-    load(folder, "message,marked", f"{BITS[0]},m0.jpg", BITS[1])
+@pytest.mark.parametrize("marked", ["", "c1.png"])
+def test_an_unknown_marked_picture_gives_a_ber_and_no_psnr(folder, marked):
+    load(folder, "message,marked", f"{BITS[0]},m0.jpg", f"{BITS[1]},{marked}")
     (cell,) = cells(lab := folder / "lab", RIPPLE)
     assert (cell["n"], cell["ber"], cell["psnr_db"], cell["ssim"]) == (2, 0, None, None)
     assert "that a manifest gave" in cli("table", "trial", "--method", RIPPLE, "--lab", lab).out
