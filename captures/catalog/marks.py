@@ -63,7 +63,7 @@ def add_mark(
     catalog.insert("marks", row | fidelity._asdict(), ignore=True)
 
 
-def set_mark_bits(catalog: Catalog, marked_by: str, message: str, bits: str) -> None:
+def set_mark_bits(catalog: Catalog, marked_by: str, message: str, bits: str | None) -> None:
     sql = "UPDATE marks SET bits = ? WHERE method_hash = ? AND message = ?"
     catalog.execute(sql, [bits, marked_by, message])
 

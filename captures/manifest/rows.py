@@ -180,7 +180,9 @@ def _mark(given: dict[str, str], folder: Path) -> RowMark | None:
     if not message:
         return None
     if method and not (method.isprintable() and len(method) <= 200):
-        raise CapturesError(f"method is {method[:40]!r}. Give a name of up to 200 characters.")
+        raise CapturesError(
+            f"method is {method[:40]!r}. Give a short name without control characters."
+        )
     try:
         bits = parse_bits(message)
     except CapturesError as error:

@@ -6,6 +6,7 @@ from typing import Any
 
 from lab.attacks.evaluate import Evaluation
 from lab.formatting import format_number
+from lab.methods.protocol import table_notes
 from lab.scoring.wrong_pairs import K
 from lab.tables.output.table import Cell, Table
 
@@ -32,7 +33,7 @@ def attack_table(evaluations: Sequence[Evaluation]) -> Table:
         "Digital attacks on 512×512 pictures, none undone before decoding (%)",
         ["attack", "method", "n", *_RATES],
         rows,
-        notes=[_note(evaluation) for evaluation in evaluations],
+        notes=[*map(_note, evaluations), *_method_notes(evaluations)],
         label_columns=2,
         rules=range(each, len(rows), each) if each > 1 else (),
         simulated=any(evaluation.method.simulated for evaluation in evaluations),
@@ -58,6 +59,11 @@ def attack_json(evaluations: Sequence[Evaluation]) -> list[dict[str, Any]]:
         for evaluation in evaluations
         for attack, rates in evaluation.rates.items()
     ]
+
+
+def _method_notes(evaluations: Sequence[Evaluation]) -> list[str]:
+    methods = (evaluation.method for evaluation in evaluations)
+    return [f"{method.name}: {note}" for method in methods for note in table_notes(method)]
 
 
 def _note(evaluation: Evaluation) -> str:

@@ -83,8 +83,8 @@ def _write_mark(catalog: Catalog, pair: Pair, out: Path) -> RowMark | None:
         return None
     if not marking.bits:
         raise CapturesError(
-            f"its message is only in the folder of {marking.method}. Run `decode` with that "
-            "folder once, and export again."
+            f"an earlier release did not store its message. Run `decode` with {marking.method} "
+            "once, and export again."
         )
     if marking.mark is None:
         return RowMark(marking.bits, None, marking.method)

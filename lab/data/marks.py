@@ -1,22 +1,25 @@
 """The marked pictures of methods that embed into pixels, and how far they are from their covers."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from captures.catalog import (
     Catalog,
     Fidelity,
+    ShownMark,
     StoredMark,
     add_mark,
     cover_pixels,
     find_mark,
     get_cover,
     get_shot,
+    set_mark_bits,
 )
 from captures.photo import encode_png, read_photo
 from lab.errors import LabError
-from lab.methods import EmbeddingMethod
+from lab.methods import EmbeddingMethod, Method
 from lab.methods.messages import message_bits
 from lab.methods.protocol import ExternalMethod, embed
 from rigs.protocols import Pixels
@@ -40,8 +43,22 @@ def mark_cover(
     if not find_mark(catalog, marked_by, message):
         cover = cover_pixels(catalog, cover_id)
         marked = marked_picture(method, cover, get_cover(catalog, cover_id).name, message)
-        bits = method.own_message(cover) if isinstance(method, ExternalMethod) else None
+        bits = _own_bits(method, cover)
         add_mark(catalog, marked_by, message, encode_png(marked), fidelity_of(cover, marked), bits)
+
+
+def record_unknown_bits(
+    catalog: Catalog, maker: Method, marked_by: str, shown: Iterable[ShownMark]
+) -> None:
+    """Complete the marks of an older catalog, which did not record a folder's own messages."""
+    for message, cover_id, mark in shown:
+        if mark and mark.bits == "":
+            bits = _own_bits(maker, cover_pixels(catalog, cover_id))
+            set_mark_bits(catalog, marked_by, message, bits)
+
+
+def _own_bits(method: Method, cover: Pixels) -> str | None:
+    return method.own_message(cover) if isinstance(method, ExternalMethod) else None
 
 
 def marked_pixels(catalog: Catalog, mark: StoredMark) -> Pixels:

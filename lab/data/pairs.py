@@ -25,7 +25,7 @@ from rigs.protocols import Pixels
 class Marking(NamedTuple):
     method: str
     bits: str
-    """Empty for a file-based method that no command has loaded since the catalog's format 3."""
+    """Empty if an older catalog did not record them, until `decode` loads their method."""
     mark: StoredMark | None
 
 

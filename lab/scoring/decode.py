@@ -25,6 +25,7 @@ from captures.catalog import (
 )
 from captures.errors import CapturesError
 from captures.rectify import square
+from lab.data.marks import record_unknown_bits
 from lab.data.readable_marks import readable_marks
 from lab.methods import EmbeddingMethod, Method, Pictures
 from lab.methods.messages import message_bits
@@ -84,10 +85,12 @@ def decode_run(
         return [f"{line} Install it to decode them."] if shots else []
     shown = shown_marks(catalog, run, marks) if marks else []
     unmarked = undecoded_shots(catalog, run, method.hash, None, channel) if shown else []
+    if marks and marks == marked_by(method):
+        record_unknown_bits(catalog, method, marks, shown)
     source = _Source(catalog, channel)
     waiting: list[str] = []
     if isinstance(method, ExternalMethod):
-        check_folder(catalog, run, method, shown)
+        check_folder(run, method, shown)
         export = partial(export_photos, method, partial(source.photo, method))
         ready, unmarked = export(shots, unmarked=False), export(unmarked, unmarked=True)
         if missing := len(shots) - len(ready):

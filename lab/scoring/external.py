@@ -2,26 +2,20 @@
 
 from collections.abc import Callable, Sequence
 
-from captures.catalog import Catalog, Run, ShownMark, UndecodedShot, cover_pixels, set_mark_bits
+from captures.catalog import Run, ShownMark, UndecodedShot
 from lab.errors import LabError
 from lab.methods.folder import DECODED
 from lab.methods.protocol import ExternalMethod, Pictures
 from lab.prefetch import read_ahead
 
 
-def check_folder(
-    catalog: Catalog, run: Run, method: ExternalMethod, shown: Sequence[ShownMark]
-) -> None:
-    """Refuse a folder whose marks have changed. Record messages that an earlier release did not."""
+def check_folder(run: Run, method: ExternalMethod, shown: Sequence[ShownMark]) -> None:
+    """Refuse a folder whose marks have changed."""
     if not shown and str(method.folder.resolve()) in run.plan.get("methods", ()):
         raise LabError(
             f"the marked pictures or messages in {method.folder} are no longer those that the run "
             f"{run.name!r} showed. Put the earlier ones back, or start a new run."
         )
-    for message, cover_id, mark in shown:
-        if mark and mark.bits == "":
-            bits = method.own_message(cover_pixels(catalog, cover_id))
-            set_mark_bits(catalog, method.marks_hash, message, bits)
 
 
 def export_photos(

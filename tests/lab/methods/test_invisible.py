@@ -38,3 +38,13 @@ def test_a_small_cover_and_a_missing_package_get_a_cure(monkeypatch):
     monkeypatch.setitem(sys.modules, "imwatermark", None)
     with pytest.raises(LabError, match="--no-deps invisible-watermark"):
         load_method("rivagan")
+
+
+def test_evaluate_reads_clean_marks_and_says_how_they_were_made(tmp_path):
+    for number in range(2):
+        Image.fromarray(builtin_cover(number)[:300, :400] // 2 + 64).save(
+            tmp_path / f"{number}.png"
+        )
+    options = "evaluate", tmp_path, "--method", "dwtdctsvd", "--attack", "none"
+    assert cli(*options, "--json").json[0]["ber"] == 0
+    assert "dwtdctsvd: from the package" in cli(*options).out
