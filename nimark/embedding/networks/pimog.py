@@ -1,4 +1,4 @@
-"""The network of PIMoG (Fang, Jia, Ma, Chang and Zhang, 2022): a U-Net and a residual decoder."""
+"""The network of PIMoG (Fang et al., 2022): a U-Net and a residual decoder."""
 
 from collections.abc import Callable
 

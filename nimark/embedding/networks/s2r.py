@@ -1,4 +1,4 @@
-"""The network that S2R (Wu et al., 2025) trains with its noise layer: MCFN, by the same group."""
+"""The network that S2R trains with its noise layer: MCFN (github.com/ttz0523/MCFN)."""
 
 from itertools import pairwise
 
