@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from nimark.batching import in_fixed_batches
 from nimark.decoder import Decoder
-from nimark.devices import full_precision, pieces_on
 from nimark.encoder import KEY_SIDE, MESSAGE_BITS, Encoder, choice_from_keys, choice_planes
 from nimark.errors import NimarkError
 from nimark.info import Info
-from nimark.pictures import as_float, check_pictures, check_range, stretch
+from nimark.pictures import as_float, check_pictures, stretch
 from nimark.recipe import Recipe
 from nimark.restorer import Restorer
 from nimark.texture import with_texture
@@ -71,10 +71,7 @@ class Model(nn.Module):
     @torch.no_grad()
     def register(self, covers: Tensor, messages: Tensor) -> Tensor:
         """Make uint8 keys (N, *key_shape) of 0 and 1, for messages (N, 1024) of 0 and 1."""
-        check_pictures(covers, "covers")
-        messages = check_bits(messages, (MESSAGE_BITS,), "messages")
-        if len(messages) != len(covers):
-            raise NimarkError(f"{len(covers)} covers need as many messages, not {len(messages)}.")
+        messages = check_covers_and_messages(covers, messages, MESSAGE_BITS)
 
         def encode(small: Tensor, part: Tensor) -> Tensor:
             plane, choice = self.encoder(self.encoder.extractor(self.cover_restorer(small)), part)
@@ -101,7 +98,7 @@ class Model(nn.Module):
         """Decode uint8 bits (N, 1024). A single key or a single photo is broadcast."""
         if not isinstance(features, Tensor) or features.shape[1:] != (MESSAGE_BITS,):
             raise NimarkError("The features must be (N, 1024), as `features` returns them.")
-        keys = check_bits(keys, self.key_shape, "keys").to(features.device)
+        keys = _check_bits(keys, self.key_shape, "keys").to(features.device)
         if len(keys) != len(features) and 1 not in (len(keys), len(features)):
             raise NimarkError(f"{len(keys)} keys need as many photos, or one, not {len(features)}.")
         image = (features.byte() >> choice_from_keys(keys).flatten(1)).bitwise_and_(1)
@@ -133,30 +130,29 @@ class Model(nn.Module):
         what: str,
         *others: Tensor,
     ) -> Tensor:
-        """Run on the reduced pictures in batches of one fixed size, padded if need be.
-
-        Kernels round differently for each batch size, and a feature near zero would flip.
-        """
         device, side_px = self.device, self.restorer.size_px
         size = max(1, (_CPU_PIXELS if device.type == "cpu" else _GPU_PIXELS) // side_px**2)
-        batches = (batch.split(size) for batch in (pictures, *(o.to(device) for o in others)))
-        results = []
-        ranges: list[Tensor] = []
-        with full_precision(device):
-            for large, *rest in zip(*batches, strict=True):
-                small = torch.cat([reduce(part, side_px) for part in pieces_on(device, large)])
-                ranges += torch.aminmax(small) if len(small) else ()
-                missing = size - len(small)
-                padded = (
-                    torch.cat([b, b.new_zeros(missing, *b.shape[1:])]) for b in (small, *rest)
-                )
-                results.append(function(*padded)[: len(small)])
-        if ranges:
-            check_range(torch.stack(ranges), what)
-        return torch.cat(results).to(pictures.device)
+        return in_fixed_batches(
+            lambda part: reduce(part, side_px),
+            function,
+            pictures,
+            what,
+            *others,
+            device=device,
+            size=size,
+        )
 
 
-def check_bits(bits: Tensor, shape: tuple[int, ...], what: str) -> Tensor:
+def check_covers_and_messages(covers: Tensor, messages: Tensor, message_bits: int) -> Tensor:
+    """Refuse bad covers or messages, and return the messages as uint8."""
+    check_pictures(covers, "covers")
+    messages = _check_bits(messages, (message_bits,), "messages")
+    if len(messages) != len(covers):
+        raise NimarkError(f"{len(covers)} covers need as many messages, not {len(messages)}.")
+    return messages
+
+
+def _check_bits(bits: Tensor, shape: tuple[int, ...], what: str) -> Tensor:
     if not isinstance(bits, Tensor) or bits.shape[1:] != shape:
         found = tuple(bits.shape) if isinstance(bits, Tensor) else type(bits).__name__
         wanted = ", ".join(map(str, shape))

@@ -6,9 +6,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
-    field_validator,
     model_serializer,
     model_validator,
 )
@@ -20,6 +20,10 @@ SHIPPED_RECIPES = ("paper", "wide", "full-size", "ablation")
 FIRST_GENERATED_SEED = 1_000_000
 
 Side = Literal[64, 128, 256, 512]
+NoiseNames = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
+]
+"""One noise layer's name, or several."""
 
 
 class Frozen(BaseModel):
@@ -114,7 +118,7 @@ class Recipe(RecipePart):
 
     seed: int = Field(0, ge=0, lt=2**32)
     strategy: Literal["two-stage", "stage-1-only", "joint"] = "two-stage"
-    noise: tuple[str, ...] = Field(("paper",), min_length=1)
+    noise: NoiseNames = Field(("paper",), min_length=1)
     noise_px: Side = 64
     generated_covers: int = Field(0, ge=0, le=100_000)
     augment: bool = True
@@ -124,11 +128,6 @@ class Recipe(RecipePart):
     restorer: RestorerShape = RestorerShape()
     stage1: Stage1 = Stage1()
     stage2: Stage2 = Stage2()
-
-    @field_validator("noise", mode="before")
-    @classmethod
-    def _noise_as_tuple(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:

@@ -18,7 +18,7 @@ from nimark.embedding.recipe import EmbeddingRecipe
 from nimark.embedding.training.steps import estimate_embedding_s, train_embedding
 from nimark.recipe import Recipe
 from nimark.training import stages
-from nimark.training.loop import Step
+from nimark.training.resuming import Step
 
 _log = logging.getLogger(__name__)
 

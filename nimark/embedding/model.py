@@ -2,19 +2,19 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from nimark.devices import full_precision
+from nimark.batching import in_fixed_batches
 from nimark.embedding.facts import NETWORKS, NetworkName, chance_threshold
 from nimark.embedding.networks import build_networks
 from nimark.embedding.recipe import EmbeddingRecipe
-from nimark.errors import NimarkError
 from nimark.info import Info
-from nimark.model import check_bits, weights_hash
-from nimark.pictures import as_float, check_pictures, check_range, stretch
+from nimark.model import check_covers_and_messages, weights_hash
+from nimark.pictures import as_float, check_pictures, stretch
 
 # The version of the arithmetic that has no weights. It is part of both hashes.
 PREPROCESSING = "embedding 1"
@@ -63,10 +63,7 @@ class EmbeddingModel(nn.Module, ABC):
 
         The network marks a copy of its own size. Its change is enlarged, and added to the cover.
         """
-        check_pictures(covers, "covers")
-        messages = check_bits(messages, (self.message_bits,), "messages")
-        if len(messages) != len(covers):
-            raise NimarkError(f"{len(covers)} covers need as many messages, not {len(messages)}.")
+        messages = check_covers_and_messages(covers, messages, self.message_bits)
 
         def change(small: Tensor, bits: Tensor) -> Tensor:
             return self.mark(small, bits.float()).clamp(0, 1) - small
@@ -85,19 +82,10 @@ class EmbeddingModel(nn.Module, ABC):
     def _in_batches(
         self, function: Callable[..., Tensor], pictures: Tensor, what: str, *others: Tensor
     ) -> Tensor:
-        """Run in padded batches of one size, since kernels round differently for each size."""
         device, side_px = self.device, self.facts.side_px
         size = 1 if device.type == "cpu" else _GPU_PIXELS // side_px**2
-        results = []
-        with full_precision(device):
-            for large, *rest in zip(*(t.split(size) for t in (pictures, *others)), strict=True):
-                small = stretch(large.to(device), side_px)
-                if len(small):
-                    check_range(small, what)
-                parts = (part.to(device) for part in (small, *rest))
-                padded = (torch.cat([p, p.new_zeros(size - len(p), *p.shape[1:])]) for p in parts)
-                results.append(function(*padded)[: len(small)])
-        return torch.cat(results).to(pictures.device)
+        reduce = partial(stretch, side_px=side_px)
+        return in_fixed_batches(reduce, function, pictures, what, *others, device=device, size=size)
 
 
 class TorchEmbedding(EmbeddingModel):

@@ -2,12 +2,12 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from nimark.embedding.facts import NETWORKS, NetworkName
-from nimark.recipe import FIRST_GENERATED_SEED, Frozen
+from nimark.recipe import FIRST_GENERATED_SEED, Frozen, NoiseNames
 
 EMBEDDING_RECIPES = (
     "pimog", "srwss", "s2r", "stegastamp", "ssds-style", "pimog-short", "srwss-short",
@@ -39,7 +39,7 @@ class EmbeddingRecipe(Frozen):
     width: float = Field(1, ge=1 / 32, le=2)
     note: str = Field("", max_length=300)
     seed: int = Field(0, ge=0, lt=2**32)
-    noise: tuple[str, ...] = Field(("screen",), min_length=1)
+    noise: NoiseNames = Field(("screen",), min_length=1)
     noise_ramp: Ramp = (0, 0)
     generated_covers: int = Field(0, ge=0, le=100_000)
     augment: bool = False
@@ -53,11 +53,6 @@ class EmbeddingRecipe(Frozen):
     freeze_statistics: _Share = 1
     half_precision: bool = False
     loss: LossWeights = LossWeights(pixel=1)
-
-    @field_validator("noise", mode="before")
-    @classmethod
-    def _one_or_several(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 
 from nimark.encoder import MESSAGE_BITS
+from nimark.errors import NimarkError
 from nimark.noise import noise_layer
-from nimark.pictures import as_float, stretch
+from nimark.pictures import as_float, check_pictures, stretch
 from nimark.recipe import Recipe
 from nimark.training.augment import augment
 from nimark.training.loop import seeded_generator
@@ -36,6 +37,12 @@ class Batches:
             return small, small, messages
         photos = self._layers[step % len(self._layers)](covers, generator)
         return small, stretch(photos, recipe.restorer.size_px), messages
+
+
+def check_covers(covers: Tensor) -> None:
+    check_pictures(covers, "covers")
+    if not len(covers):
+        raise NimarkError("Training needs at least one cover.")
 
 
 def cover_indices(count: int, batch: int, step: int, seed: int, stage: str) -> Tensor:

@@ -5,10 +5,9 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
-from pydantic import BaseModel
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
@@ -19,21 +18,6 @@ from nimark.training.processes import ProcessGroup
 
 _MAX_GRADIENT_NORM = 5.0
 _STATE_KIND = "training state"
-
-
-class Step(NamedTuple):
-    stage: str
-    done: int
-    steps: int
-    loss: float | None = None
-
-
-def training_identity(recipe: BaseModel, covers: Tensor) -> str:
-    """Hash all that decides the weights, so that only the same call resumes a state file."""
-    # Accumulation changes only the memory used, so it may be raised after running out.
-    digest = hashlib.sha256(recipe.model_dump_json(exclude={"accumulate"}).encode())
-    digest.update(covers.contiguous().numpy().data)
-    return digest.hexdigest()
 
 
 def seeded_generator(*labels: object) -> torch.Generator:

@@ -1,30 +1,33 @@
 """From a recipe and covers to a trained model."""
 
-import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from nimark.errors import NimarkError
 from nimark.model import Model
 from nimark.noise import fitted_layers
 from nimark.noise.fitted import inherit_origins
-from nimark.pictures import check_pictures
 from nimark.recipe import Recipe, Schedule
-from nimark.training.batches import Batches
+from nimark.training.batches import Batches, check_covers
 from nimark.training.closed_form import fit_directions
-from nimark.training.loop import Step, Trainer, saved_header, training_identity
+from nimark.training.loop import Trainer, saved_header
 from nimark.training.losses import Objective
 from nimark.training.processes import ProcessGroup
+from nimark.training.resuming import (
+    OTHER_TRAINING,
+    Step,
+    remaining_steps,
+    time_steps_s,
+    training_identity,
+)
 from nimark.training.validation import validate
 
 _FIT_EPOCHS = 8
 _MAX_FIT_STEPS = 1000
-_SAVE_EVERY_S = 20.0
-_TIMED_STEPS = 3
 
 
 class _Stage(NamedTuple):
@@ -64,10 +67,9 @@ def train(
     group = group or ProcessGroup(torch.device("cpu"))
     model, batches = _prepare(recipe, covers, group.device)
     fitted = fitted_layers(recipe.noise).values()
-    identity = training_identity(recipe, covers) + "".join(layer.hash for layer in fitted)
+    identity = training_identity(recipe, covers, fitted)
     stages = _stages(recipe)
-    mismatch = "training with another recipe or other covers"
-    saved = saved_header(state_path, identity, mismatch) if group.is_main else None
+    saved = saved_header(state_path, identity, OTHER_TRAINING) if group.is_main else None
     first = int(group.broadcast(torch.tensor(saved["stage"] if saved else -1)))
     if stage1_from is not None:
         model.encoder.load_state_dict(stage1_from.encoder.state_dict())
@@ -83,13 +85,11 @@ def train(
             continue
         trainer = _trainer(model, stage, batches, group)
         trainer.resume(state_path if index == first and group.is_main else None)
-        saved_at = time.monotonic() - _SAVE_EVERY_S
-        while trainer.done < trainer.steps:
-            loss = trainer.step(batches.at(stage.name, trainer.done, noisy=stage.restoration))
-            due = time.monotonic() - saved_at >= _SAVE_EVERY_S or trainer.done == trainer.steps
-            if state_path and due:
-                trainer.save(state_path, {"identity": identity, "stage": index})
-                saved_at = time.monotonic()
+        step, header = (
+            partial(_step, trainer, stage, batches),
+            {"identity": identity, "stage": index},
+        )
+        for loss in remaining_steps(trainer, step, state_path, header):
             report(Step(stage.name, trainer.done, trainer.steps, loss))
     model.cover_restorer.load_state_dict(model.restorer.network.state_dict())
     model.zero_grad()
@@ -104,24 +104,21 @@ def estimate_s(recipe: Recipe, covers: Tensor, device: torch.device) -> dict[str
     seconds = {}
     for stage in _stages(recipe):
         trainer = _trainer(model, stage, batches, ProcessGroup(device))
-        times = []
-        for step in range(min(_TIMED_STEPS, trainer.steps)):
-            start = time.perf_counter()
-            trainer.step(batches.at(stage.name, step, noisy=stage.restoration))
-            times.append(time.perf_counter() - start)
-        seconds[stage.name] = min(times) * trainer.steps
+        seconds[stage.name] = time_steps_s(partial(_step, trainer, stage, batches), trainer.steps)
     return seconds
 
 
 def _prepare(recipe: Recipe, covers: Tensor, device: torch.device) -> tuple[Model, Batches]:
-    check_pictures(covers, "covers")
-    if not len(covers):
-        raise NimarkError("Training needs at least one cover.")
+    check_covers(covers)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(recipe.seed)
         model = Model(recipe)
         model.encoder.extractor.randomise()
     return model.to(device), Batches(recipe, covers, device)
+
+
+def _step(trainer: Trainer, stage: _Stage, batches: Batches) -> float:
+    return trainer.step(batches.at(stage.name, trainer.done, noisy=stage.restoration))
 
 
 def _trainer(model: Model, stage: _Stage, batches: Batches, group: ProcessGroup) -> Trainer:

@@ -1,6 +1,5 @@
 """From an embedding recipe and covers to a trained network."""
 
-import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,19 +10,23 @@ from nimark.embedding.model import TorchEmbedding
 from nimark.embedding.recipe import EmbeddingRecipe
 from nimark.embedding.training.losses import EmbeddingObjective
 from nimark.embedding.training.validation import validate_embedding
-from nimark.errors import NimarkError
 from nimark.noise import fitted_layers
 from nimark.noise.fitted import inherit_origins
-from nimark.pictures import as_float, check_pictures, stretch
+from nimark.pictures import as_float, stretch
 from nimark.recipe import Schedule
 from nimark.training.augment import augment
-from nimark.training.batches import cover_indices
-from nimark.training.loop import Step, Trainer, saved_header, seeded_generator, training_identity
+from nimark.training.batches import check_covers, cover_indices
+from nimark.training.loop import Trainer, saved_header, seeded_generator
 from nimark.training.processes import ProcessGroup
+from nimark.training.resuming import (
+    OTHER_TRAINING,
+    Step,
+    remaining_steps,
+    time_steps_s,
+    training_identity,
+)
 
 _STAGE = "Training"
-_SAVE_EVERY_S = 20.0
-_TIMED_STEPS = 3
 
 
 def train_embedding(
@@ -38,19 +41,12 @@ def train_embedding(
     """Train on uint8 covers (N, 3, S, S). `state_path` is as for NiMark's `train`."""
     group = group or ProcessGroup(torch.device("cpu"))
     fitted = fitted_layers(recipe.noise).values()
-    identity = training_identity(recipe, covers) + "".join(layer.hash for layer in fitted)
-    mismatch = "training with another recipe or other covers"
-    saved = saved_header(state_path, identity, mismatch) if group.is_main else None
+    identity = training_identity(recipe, covers, fitted)
+    saved = saved_header(state_path, identity, OTHER_TRAINING) if group.is_main else None
     training = _Training(recipe, covers, group)
     trainer, model = training.trainer, training.objective.model
     trainer.resume(state_path if saved else None)
-    saved_at = time.monotonic() - _SAVE_EVERY_S
-    while trainer.done < trainer.steps:
-        loss = training.step()
-        due = time.monotonic() - saved_at >= _SAVE_EVERY_S or trainer.done == trainer.steps
-        if state_path and due:
-            trainer.save(state_path, {"identity": identity})
-            saved_at = time.monotonic()
+    for loss in remaining_steps(trainer, training.step, state_path, {"identity": identity}):
         report(Step(_STAGE, trainer.done, trainer.steps, loss))
     model.zero_grad()
     model.requires_grad_(False).eval()
@@ -65,21 +61,15 @@ def estimate_embedding_s(
     recipe: EmbeddingRecipe, covers: Tensor, device: torch.device
 ) -> dict[str, float]:
     """Estimate the seconds of training in one process, by timing a few real steps."""
-    training, times = _Training(recipe, covers, ProcessGroup(device)), []
-    for _ in range(min(_TIMED_STEPS, recipe.steps)):
-        start = time.perf_counter()
-        training.step()
-        times.append(time.perf_counter() - start)
-    return {_STAGE: min(times) * recipe.steps}
+    training = _Training(recipe, covers, ProcessGroup(device))
+    return {_STAGE: time_steps_s(training.step, recipe.steps)}
 
 
 class _Training:
     """The networks and their optimiser. Each step depends only on them and on its number."""
 
     def __init__(self, recipe: EmbeddingRecipe, covers: Tensor, group: ProcessGroup) -> None:
-        check_pictures(covers, "covers")
-        if not len(covers):
-            raise NimarkError("Training needs at least one cover.")
+        check_covers(covers)
         self._recipe, self._covers, self._group = recipe, covers, group
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(recipe.seed)

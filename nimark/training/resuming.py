@@ -1,0 +1,56 @@
+"""Taking a trainer's steps so that a killed training can resume, and timing them beforehand."""
+
+import hashlib
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+from torch import Tensor
+
+from nimark.noise.fitted import FittedNoise
+from nimark.training.loop import Trainer
+
+OTHER_TRAINING = "training with another recipe or other covers"
+_SAVE_EVERY_S = 20.0
+_TIMED_STEPS = 3
+
+
+class Step(NamedTuple):
+    stage: str
+    done: int
+    steps: int
+    loss: float | None = None
+
+
+def training_identity(recipe: BaseModel, covers: Tensor, fitted: Iterable[FittedNoise]) -> str:
+    """Hash all that decides the weights, so that only the same call resumes a state file."""
+    # Accumulation changes only the memory used, so it may be raised after running out.
+    digest = hashlib.sha256(recipe.model_dump_json(exclude={"accumulate"}).encode())
+    digest.update(covers.contiguous().numpy().data)
+    return digest.hexdigest() + "".join(layer.hash for layer in fitted)
+
+
+def remaining_steps(
+    trainer: Trainer, step: Callable[[], float], state_path: Path | None, header: dict[str, Any]
+) -> Iterator[float]:
+    """Yield the loss of each `step` until the trainer is done, and save its state on the way."""
+    saved_at = time.monotonic() - _SAVE_EVERY_S
+    while trainer.done < trainer.steps:
+        loss = step()
+        due = time.monotonic() - saved_at >= _SAVE_EVERY_S or trainer.done == trainer.steps
+        if state_path and due:
+            trainer.save(state_path, header)
+            saved_at = time.monotonic()
+        yield loss
+
+
+def time_steps_s(step: Callable[[], float], steps: int) -> float:
+    """Estimate the seconds of so many steps, by timing a few real ones."""
+    times = []
+    for _ in range(min(_TIMED_STEPS, steps)):
+        start = time.perf_counter()
+        step()
+        times.append(time.perf_counter() - start)
+    return min(times) * steps
