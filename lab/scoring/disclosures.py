@@ -86,19 +86,23 @@ def _shared_photos(outcomes: Sequence[Outcome]) -> Iterator[str]:
 
 def unmarked_notes(summaries: Sequence[Summary]) -> Iterator[str]:
     """Say what the photos of unmarked covers add to these summaries of embedding methods."""
+    several = len(summaries) > 1
+    count = "up to {:,} a cell" if several else "{:,}"
     if most := max((summary.unmarked for summary in summaries), default=0):
-        several = len(summaries) > 1
-        rates = [s.unmarked_accepts for s in summaries if s.unmarked_accepts is not None]
-        accepts = f"{'at worst ' * several}{format_number(max(rates, default=0))}%"
-        yield (
+        note = (
             "An embedding method's wrong pairs include photos of the unmarked covers "
-            f"({f'up to {most:,} a cell' if several else f'{most:,}'})."
-            + (f" Of those, {accepts} match their own cover's message." if rates else "")
+            f"({count.format(most)})."
         )
+        if rates := [s.unmarked_accepts for s in summaries if s.unmarked_accepts is not None]:
+            worst = "at worst " if several else ""
+            note += (
+                f" Of those, {worst}{format_number(max(rates))}% match their own cover's message."
+            )
+        yield note
     if missing := max((summary.unmarked_missing for summary in summaries), default=0):
         yield (
             "Shots of unmarked covers that are in no wrong pair, as they failed, are excluded or "
-            f"are not decoded: {f'up to {missing:,} a cell' if summaries[1:] else f'{missing:,}'}."
+            f"are not decoded: {count.format(missing)}."
         )
 
 

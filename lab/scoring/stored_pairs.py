@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,33 +20,37 @@ def wrong_pairs_of(
     catalog: Catalog, method: Method, group: Sequence[Outcome], unmarked: Sequence[Outcome]
 ) -> WrongPairs:
     """`group` has the decoded outcomes that count. `unmarked` has all of the unmarked covers."""
-
-    def stored(photos: Sequence[Outcome]) -> tuple[Any, ...]:
-        keys = read_keys(catalog, method.hash, _pictures(group), method.message_bits)
-        return method.read, *keys, read_features(catalog, _result_ids(photos).tolist())
-
-    def among_marked() -> WrongPairs:
-        pictures = _pictures(group)
-        key_number = {message: number for number, message in enumerate(pictures)}
-        key_of_photo = np.array([key_number[outcome.message] for outcome in group])
-        read, keys, messages, features = stored(group)
-        picture_of_key = np.array(list(pictures.values()))
-        return measure_wrong_pairs(read, keys, messages, features, key_of_photo, picture_of_key)
-
-    def with_unmarked() -> WrongPairs:
-        pictures = (
-            np.array(list(_pictures(group).values())),
-            np.array([o.original_id for o in used]),
-        )
-        read, keys, messages, features = stored(used)
-        return measure_unmarked_pairs(read, keys, messages, features, *pictures)
-
-    wrong = _cached(catalog, method.hash, group, among_marked)
+    wrong = _cached(catalog, method.hash, group, partial(_other_covers, catalog, method, group))
     tried = [o for o in unmarked if not o.left_out and o.state != ShotState.PENDING]
     if used := [o for o in tried if o.errors is not None and o.counts]:
-        further = _cached(catalog, f"unmarked {method.hash}", [*group, *used], with_unmarked)
-        wrong = pool([wrong, further])
+        measure = partial(_unmarked_covers, catalog, method, group, used)
+        wrong = pool([wrong, _cached(catalog, f"unmarked {method.hash}", [*group, *used], measure)])
     return replace(wrong, unmarked_missing=len(tried) - len(used)) if tried else wrong
+
+
+def _other_covers(catalog: Catalog, method: Method, group: Sequence[Outcome]) -> WrongPairs:
+    picture_of = _pictures(group)
+    key_number = {message: number for number, message in enumerate(picture_of)}
+    return measure_wrong_pairs(
+        method.read,
+        *read_keys(catalog, method.hash, picture_of, method.message_bits),
+        read_features(catalog, _result_ids(group).tolist()),
+        np.array([key_number[outcome.message] for outcome in group]),
+        np.array(list(picture_of.values())),
+    )
+
+
+def _unmarked_covers(
+    catalog: Catalog, method: Method, group: Sequence[Outcome], unmarked: Sequence[Outcome]
+) -> WrongPairs:
+    picture_of = _pictures(group)
+    return measure_unmarked_pairs(
+        method.read,
+        *read_keys(catalog, method.hash, picture_of, method.message_bits),
+        read_features(catalog, _result_ids(unmarked).tolist()),
+        np.array(list(picture_of.values())),
+        np.array([outcome.original_id for outcome in unmarked]),
+    )
 
 
 def _pictures(group: Sequence[Outcome]) -> dict[str, int]:
