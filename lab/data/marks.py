@@ -13,10 +13,12 @@ from captures.catalog import (
     add_mark,
     cover_pixels,
     find_mark,
+    find_method,
     get_cover,
     get_shot,
     set_mark_bits,
 )
+from captures.errors import CapturesError
 from captures.photo import encode_png, read_photo
 from lab.errors import LabError
 from lab.methods import EmbeddingMethod, Method
@@ -68,8 +70,16 @@ def marked_pixels(catalog: Catalog, mark: StoredMark) -> Pixels:
 def shown_pixels(catalog: Catalog, shot_id: int) -> Pixels:
     """Return the picture that a shot shows. It is the cover if a manifest gave no marked one."""
     shot = get_shot(catalog, shot_id)
-    mark = find_mark(catalog, shot.marked_by, shot.message) if shot.marked_by else None
-    return marked_pixels(catalog, mark) if mark else cover_pixels(catalog, shot.cover_id)
+    if shot.marked_by is not None:
+        if mark := find_mark(catalog, shot.marked_by, shot.message):
+            return marked_pixels(catalog, mark)
+        # A sweep stores its marked pictures before its shots, and must not show the cover.
+        maker = find_method(catalog, shot.marked_by)
+        if not (maker and maker.imported):
+            raise CapturesError(
+                f"shot {shot_id} lacks its marked picture. Run `nimark-lab catalog check`."
+            )
+    return cover_pixels(catalog, shot.cover_id)
 
 
 def fidelity_of(cover: Pixels, marked: Pixels) -> Fidelity:

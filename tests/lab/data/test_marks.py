@@ -12,10 +12,11 @@ import torch
 from PIL import Image
 from torch.utils.data import DataLoader
 
+from captures.errors import CapturesError
 from lab import CaptureDataset, LabError
 from nimark.header import WEIGHTS
 from tests.lab.cli_runner import cli, count, query
-from tests.lab.maintenance.labs import delete_and_prune, merge, problems, stored_files
+from tests.lab.maintenance.labs import delete_and_prune, merge, problems, sql, stored_files
 from tests.lab.marked_lab import Ripple, cells, decode, named, write_sweep
 
 RIPPLE, SECOND, OTHER = map(named, ("Ripple", "FirstBitWrong", "OnePixelOff"))
@@ -202,6 +203,12 @@ def test_the_dataset_gives_and_filters_by_marks(lab):
         captures(methods=["riple"])
     with pytest.raises(LabError, match="no photo shows the message 01"):
         captures(messages="01")
+
+
+def test_a_lost_mark_is_never_replaced_by_its_cover(lab):
+    sql(lab, "DELETE FROM marks")
+    with pytest.raises(CapturesError, match="shot 2 lacks its marked picture"):
+        CaptureDataset(lab, "trial", marked=True)[0]
 
 
 def test_a_run_of_the_first_release_gains_all_this(tmp_path):
