@@ -20,6 +20,7 @@ MAX_SHOTS = 1_000_000
 MAX_POSES = 2_000
 MAX_CONDITIONS = 20
 MAX_BUILTIN_COVERS = 10_000
+MAX_CROPS = 10_000
 BUILTIN = "builtin"
 
 
@@ -118,6 +119,8 @@ class Plan(Settings):
     name: str
     covers: str = Field(min_length=1)
     count: int | None = Field(default=None, ge=1, le=MAX_SHOTS, strict=True)
+    crops: int = Field(default=0, ge=0, le=MAX_CROPS, strict=True)
+    """The number of further covers that are drawn from each picture: crops and mirror images."""
     seed: int = Field(default=0, ge=0, lt=2**63, strict=True)
     repeats: int = Field(default=1, ge=1, le=MAX_SHOTS, strict=True)
     displays: _Names = ()

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from captures.catalog.database import Catalog
 from captures.catalog.runs import Run
+from captures.crops import crop_source
 from captures.file_names import printable
 from captures.fingerprint import fingerprint, same_picture
 from captures.photo.reader import read_cover
@@ -22,8 +23,9 @@ class Cover(NamedTuple):
     width_px: int
     height_px: int
     fingerprint: str
+    """For a crop, that of its source."""
     picture_id: int
-    """Shared by covers that look alike."""
+    """Shared by covers that look alike, and by their crops."""
 
 
 def get_cover(catalog: Catalog, cover_id: int) -> Cover:
@@ -47,7 +49,8 @@ def add_cover(catalog: Catalog, data: bytes, name: str, label: str | None = None
         catalog.keep(data, "covers", name)  # repairs a damaged copy
         return int(known)
     pixels = read_cover(data, name)
-    fingerprint_text = fingerprint(pixels)
+    source = crop_source(data)
+    fingerprint_text = source.fingerprint if source else fingerprint(pixels)
     with catalog.transaction():
         if known := catalog.value(*find):
             return int(known)
@@ -67,7 +70,11 @@ def add_cover(catalog: Catalog, data: bytes, name: str, label: str | None = None
 
 
 def _picture_id_of_look_alike(catalog: Catalog, fingerprint_text: str) -> int | None:
-    others = catalog.rows("SELECT fingerprint, picture_id FROM covers")
+    # Crops repeat their source's fingerprint, so that there may be few among many covers.
+    others = catalog.rows(
+        "SELECT fingerprint, picture_id, min(id) AS first FROM covers "
+        "GROUP BY fingerprint ORDER BY first"
+    )
     if not others:
         return None
     hits = np.flatnonzero(same_picture(fingerprint_text, [other[0] for other in others]))
@@ -81,5 +88,6 @@ def cover_pixels(catalog: Catalog, cover_id: int) -> NDArray[np.uint8]:
 
 def similar_pictures(catalog: Catalog, fingerprints: Sequence[str]) -> set[int]:
     """Return the `picture_id` of each cover that looks like one of the fingerprints."""
-    covers = list_covers(catalog) if fingerprints else []
-    return {c.picture_id for c in covers if same_picture(c.fingerprint, fingerprints).any()}
+    sql = "SELECT DISTINCT fingerprint, picture_id FROM covers"
+    covers = catalog.tuples(sql) if fingerprints else []
+    return {picture_id for own, picture_id in covers if same_picture(own, fingerprints).any()}

@@ -1,4 +1,4 @@
-"""Finding the covers that are copies of each other. `picture_id` also joins look-alikes."""
+"""Finding the covers that are copies or crops of each other. `picture_id` also joins look-alikes."""
 
 import hashlib
 import json
@@ -10,6 +10,7 @@ from captures.catalog.covers import cover_pixels
 from captures.catalog.database import AMONG, Catalog
 from captures.catalog.results import cached
 from captures.copies import find_copies
+from captures.crops import crop_source
 from captures.errors import CapturesError
 
 # Raise it when `find_copies` changes, so that cached answers are not used.
@@ -23,7 +24,7 @@ ORDER BY sha256
 
 
 def original_ids(catalog: Catalog, run_ids: Sequence[int]) -> dict[int, int]:
-    """Return a number for each of the runs' covers that only its true copies share.
+    """Return a number for each of the runs' covers that only its true copies and crops share.
 
     A cover that is not listed has its `picture_id` as that number.
     """
@@ -47,13 +48,25 @@ def _find_originals(catalog: Catalog, covers: dict[int, str]) -> dict[int, int]:
     """Compare covers, given with their hashes. The answer is cached with the wrong pairs."""
     ids = list(covers)
     digest = hashlib.sha256(f"copies {_VERSION} {list(covers.values())}".encode()).hexdigest()
-    pictures = [partial(cover_pixels, catalog, cover_id) for cover_id in ids]
     return cached(
         catalog,
         digest,
-        lambda: {"copies": find_copies(pictures)},
+        lambda: {"copies": _find_copies_and_crops(catalog, covers)},
         lambda data: {key: ids[index] for key, index in zip(ids, data["copies"], strict=True)},
     )
+
+
+def _find_copies_and_crops(catalog: Catalog, covers: dict[int, str]) -> list[int]:
+    """Return for each cover the index of the one that stands for its picture."""
+    ids, hashes = list(covers), list(covers.values())
+    sources = [crop_source(catalog.read(sha256)) for sha256 in hashes]
+    whole = [index for index, source in enumerate(sources) if source is None]
+    copies = find_copies([partial(cover_pixels, catalog, ids[index]) for index in whole])
+    by_hash = {hashes[index]: whole[copy] for index, copy in zip(whole, copies, strict=True)}
+    return [
+        by_hash.setdefault(source.sha256 if source else hashes[index], index)
+        for index, source in enumerate(sources)
+    ]
 
 
 def _opens(catalog: Catalog, cover_id: int) -> bool:

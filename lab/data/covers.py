@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
+from captures.crops import Cropper
 from captures.photo import encode_png, read_file
 from lab.errors import LabError
 from lab.folders.exposures import list_exposures, raw_twins
-from lab.plan import BUILTIN, MAX_BUILTIN_COVERS, PlanFile
+from lab.plan import BUILTIN, MAX_BUILTIN_COVERS, MAX_SHOTS, PlanFile
 
 _DEFAULT_BUILTIN_COUNT = 20
 # Training takes its generated covers from the seeds above these.
@@ -30,6 +31,28 @@ def list_pictures(folder: Path) -> list[Path]:
 
 
 def plan_covers(file: PlanFile) -> list[CoverFile]:
+    """List the plan's pictures, each followed by its crops."""
+    plan, pictures = file.plan, _pictures(file)
+    if (count := len(pictures) * (1 + plan.crops)) > MAX_SHOTS:
+        raise LabError(
+            f"{file.source}: crops = {plan.crops} makes {count:,} covers, which is over the limit "
+            f"of {MAX_SHOTS:,} shots. Lower it."
+        )
+    cropper = lru_cache(1)(lambda picture: Cropper(picture.read(), picture.name))
+
+    def crop(picture: CoverFile, number: int) -> bytes:
+        return cropper(picture).crop(plan.seed, number)
+
+    covers = []
+    for picture in pictures:
+        covers.append(picture)
+        stem = Path(picture.name).with_suffix("")
+        for number in range(1, 1 + plan.crops):
+            covers.append(CoverFile(f"{stem}-crop-{number}.png", partial(crop, picture, number)))
+    return covers
+
+
+def _pictures(file: PlanFile) -> list[CoverFile]:
     plan = file.plan
     if plan.covers == BUILTIN:
         first = plan.seed * MAX_BUILTIN_COVERS % _BUILTIN_SEEDS

@@ -71,8 +71,9 @@ def _store_run(catalog: Catalog, prepared: PreparedRun, kind: RunKind) -> Run:
         for cover_id, message in track(f"Marking with {maker.name}", list(messages.items())):
             mark_cover(catalog, maker, marked_by, cover_id, message)
     methods = {_store_weights(catalog, name, m): m.hash for name, m in prepared.methods.items()}
-    # The strengths are in the methods' names by now.
-    plan = prepared.plan.model_dump(mode="json", exclude={"strengths"}) | {"methods": list(methods)}
+    # The strengths are in the methods' names by now. A plan without crops is stored as it was.
+    unused = {"strengths"} if prepared.plan.crops else {"strengths", "crops"}
+    plan = prepared.plan.model_dump(mode="json", exclude=unused) | {"methods": list(methods)}
     shots = (_shot_row(each, prepared, messages, gimbal) for each in prepared.shots(list(messages)))
     bench = prepared.bench
     if not (extension := prepared.extension):
