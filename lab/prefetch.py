@@ -1,8 +1,8 @@
-"""Preparing batches in threads, a few batches ahead of their use."""
+"""Preparing items or batches on every core, a few ahead of their use."""
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -18,17 +18,23 @@ def thread_count() -> int:
     return min(allowed or 1, _MAX_THREADS)
 
 
+def map_ahead(work: Callable[[Item], Done], items: Iterable[Item]) -> Iterator[Future[Done]]:
+    """Start `work` on a few items at a time, and yield the futures in order."""
+    workers = thread_count()
+    waiting: deque[Future[Done]] = deque()
+    with ThreadPoolExecutor(workers) as threads:
+        for item in items:
+            waiting.append(threads.submit(work, item))
+            if len(waiting) > workers + 1:
+                yield waiting.popleft()
+        while waiting:
+            yield waiting.popleft()
+
+
 def read_ahead(
     work: Callable[[Sequence[Item]], Done], items: Sequence[Item], size: int
 ) -> Iterator[tuple[Sequence[Item], Done]]:
     """Yield each batch of `size` items, in order, with the result of `work` on it."""
-    workers = thread_count()
-    waiting: deque[tuple[Sequence[Item], Future[Done]]] = deque()
-    with ThreadPoolExecutor(workers) as threads:
-        for start in range(0, len(items), size):
-            batch = items[start : start + size]
-            waiting.append((batch, threads.submit(work, batch)))
-            if len(waiting) > workers + 1:
-                yield waiting[0][0], waiting.popleft()[1].result()
-        while waiting:
-            yield waiting[0][0], waiting.popleft()[1].result()
+    batches = [items[start : start + size] for start in range(0, len(items), size)]
+    for batch, outcome in zip(batches, map_ahead(work, batches), strict=True):
+        yield batch, outcome.result()

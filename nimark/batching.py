@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from nimark.devices import full_precision, pieces_on
+from nimark.devices import full_precision, pieces_on, send
 from nimark.pictures import check_range
 
 
@@ -22,16 +22,24 @@ def in_fixed_batches(
 
     Kernels round differently for each batch size, and a value near zero would flip a bit.
     """
-    batches = (batch.split(size) for batch in (pictures, *(o.to(device) for o in others)))
+    batches = (batch.split(size) for batch in (pictures, *(send(o, device) for o in others)))
     results = []
     ranges: list[Tensor] = []
     with full_precision(device):
         for large, *rest in zip(*batches, strict=True):
             small = torch.cat([reduce(part) for part in pieces_on(device, large)])
-            ranges += torch.aminmax(small) if len(small) else ()
-            missing = size - len(small)
-            padded = (torch.cat([b, b.new_zeros(missing, *b.shape[1:])]) for b in (small, *rest))
-            results.append(function(*padded)[: len(small)])
+            # Bytes cannot be out of range, and the check would wait for a GPU.
+            ranges += (
+                torch.aminmax(small[:, :3]) if len(small) and large.is_floating_point() else ()
+            )
+            results.append(
+                function(*(_padded(each, size) for each in (small, *rest)))[: len(small)]
+            )
     if ranges:
         check_range(torch.stack(ranges), what)
     return torch.cat(results).to(pictures.device)
+
+
+def _padded(batch: Tensor, size: int) -> Tensor:
+    missing = size - len(batch)
+    return torch.cat([batch, batch.new_zeros(missing, *batch.shape[1:])]) if missing else batch

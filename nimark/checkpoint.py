@@ -23,7 +23,7 @@ def load(name_or_path: str | os.PathLike[str], device: str | torch.device = "cpu
     try:
         # Building layers draws random numbers, which must not disturb the caller's sequence.
         with torch.random.fork_rng(devices=[]):
-            model = build(header.recipe, header.info)
+            model = build(header.recipe, header.info, **header.shape)
         model.load_state_dict(tensors)
         if model.hash != header.hash:
             raise ValueError("the weights differ from their hash")
@@ -38,10 +38,15 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
     if not all(tensor.isfinite().all() for tensor in state.values()):
         raise NimarkError(f"{path}: not written, as the weights hold NaN. Lower the learning rate.")
     header = ModelHeader(
-        architecture=model.architecture, hash=model.hash, recipe=model.recipe, info=model.info
+        architecture=model.architecture,
+        hash=model.hash,
+        recipe=model.recipe,
+        info=model.info,
+        shape=model.shape,
     )
     tensors = {name: _compact(tensor) for name, tensor in state.items()}
-    write_tensors(Path(path), "model", tensors, header.model_dump(mode="json"))
+    unused = set() if model.shape else {"shape"}
+    write_tensors(Path(path), "model", tensors, header.model_dump(mode="json", exclude=unused))
 
 
 def _compact(tensor: Tensor) -> Tensor:

@@ -51,13 +51,18 @@ class Extractor(nn.Module):
         columns = nn.functional.normalize(rows, dim=0) * len(rows) ** 0.5
         self.mix.copy_((columns * _MIX_RMS).round().clamp(-127, 127).to(torch.int8))
 
+    def contrast_of(self, pictures: Tensor) -> Tensor:
+        return self.moments.contrast(stretch(to_brightness(pictures), GREY_PX))
+
     def moments_of(self, pictures: Tensor) -> Tensor:
-        moments: Tensor = self.moments(stretch(to_brightness(pictures), GREY_PX))
-        return moments
+        return self.moments.project(self.contrast_of(pictures))
 
     def embed(self, pictures: Tensor) -> Tensor:
         """Map RGB (N, 3, H, W) to unit vectors. The angle between two, over π, is their BER."""
-        centred = self.moments_of(pictures) - self.mean
+        return self.embed_contrast(self.contrast_of(pictures))
+
+    def embed_contrast(self, contrast: Tensor) -> Tensor:
+        centred = self.moments.project(contrast) - self.mean
         return nn.functional.normalize(centred @ self.directions, dim=1)
 
     def forward(self, pictures: Tensor) -> Tensor:

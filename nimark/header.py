@@ -14,8 +14,11 @@ from nimark.tensor_files import read_header
 
 WEIGHTS = Path(__file__).parent / "weights"
 SHIPPED_MODELS = ("paper", "wide")
-ARCHITECTURES = {"moments": "nimark.model:Model"}
-"""The class of each architecture. It is built from a `Recipe` and an `Info`."""
+ARCHITECTURES = {
+    "moments": "nimark.model:Model",
+    "moments-photo-restorer": "nimark.tuned.model:TunedModel",
+}
+"""The class of each architecture. It is built from a `Recipe`, an `Info` and its `shape`."""
 DAMAGED = "the model is damaged. Copy or train it again."
 
 
@@ -24,6 +27,7 @@ class ModelHeader(BaseModel):
     hash: str
     recipe: Recipe
     info: Info
+    shape: dict[str, Any] = {}
 
 
 def weights_path(name_or_path: str | os.PathLike[str]) -> Path:

@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -24,7 +25,7 @@ _PREPROCESSING = "nimark 1"
 _CPU_PIXELS = 8 * 64 * 64
 _GPU_PIXELS = 128 * 64 * 64
 
-_Reduce = Callable[[Tensor, int], Tensor]
+Reduce = Callable[[Tensor, int], Tensor]
 
 
 class Model(nn.Module):
@@ -55,11 +56,21 @@ class Model(nn.Module):
         return self.encoder.extractor.mix.device
 
     @property
+    def side_px(self) -> int:
+        """The size to which it reduces a picture."""
+        return self.recipe.restorer.size_px
+
+    @property
+    def shape(self) -> dict[str, Any]:
+        """What building this architecture needs beside the recipe."""
+        return {}
+
+    @property
     def key_hash(self) -> str:
         """The hash of all that a key depends on. Each access reads every weight."""
         # The weights show the restorer's channels, but may not show a newer setting.
         newer = self.recipe.restorer.model_dump(exclude={"size_px", "channels"}).items()
-        shape = [_PREPROCESSING, self.recipe.key.model_dump(), self.restorer.size_px, *newer]
+        shape = [_PREPROCESSING, self.recipe.key.model_dump(), self.side_px, *newer]
         text = json.dumps(shape, sort_keys=True)
         return weights_hash(text, self.cover_restorer, self.encoder, self.decoder)
 
@@ -118,19 +129,24 @@ class Model(nn.Module):
         change = functional.interpolate(change, photos.shape[2:], mode="bicubic")
         return change.add_(as_float(photos)).clamp_(0, 1)
 
-    def _reduce_and_restore(self) -> tuple[_Reduce, Callable[..., Tensor]]:
+    def for_extractor(self, maps: Tensor, mixed_precision: bool = False) -> Tensor:
+        """Turn the result of `photo_maps` into the pictures that features are taken from."""
+        pictures: Tensor = self.restorer(maps, mixed_precision)
+        return pictures
+
+    def _reduce_and_restore(self) -> tuple[Reduce, Callable[..., Tensor]]:
         restorer = self.restorer
         return (with_texture, restorer) if restorer.is_tuned() else (stretch, restorer.network)
 
     def _in_batches(
         self,
-        reduce: _Reduce,
+        reduce: Reduce,
         function: Callable[..., Tensor],
         pictures: Tensor,
         what: str,
         *others: Tensor,
     ) -> Tensor:
-        device, side_px = self.device, self.restorer.size_px
+        device, side_px = self.device, self.side_px
         size = max(1, (_CPU_PIXELS if device.type == "cpu" else _GPU_PIXELS) // side_px**2)
         return in_fixed_batches(
             lambda part: reduce(part, side_px),

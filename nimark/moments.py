@@ -84,5 +84,8 @@ class Moments(nn.Module):
         contrast = torch.tanh(_COMPRESSION * detail * (power + floor).rsqrt())
         return self.halve @ contrast @ self.halve.T
 
+    def project(self, contrast: Tensor) -> Tensor:
+        return contrast.flatten(1) @ self.kernels.T
+
     def forward(self, grey: Tensor) -> Tensor:
-        return self.contrast(grey).flatten(1) @ self.kernels.T
+        return self.project(self.contrast(grey))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from nimark.recipe import RestorerShape
-from nimark.texture import TextureCorrection
+from nimark.texture import CHANNELS, TextureCorrection
 
 _GRID = 9
 _TONE_TERMS = 4
@@ -29,7 +29,7 @@ def _tone_curve(pictures: Tensor, terms: Tensor) -> Tensor:
 class DeviceCorrection(nn.Module):
     """Corrects the shift, shading, colour and tone that a display and camera give every picture.
 
-    Simulated noise has no such constant part, so it stays the identity until fine-tuning.
+    It starts as the identity.
     """
 
     def __init__(self) -> None:
@@ -118,26 +118,23 @@ class UNet(nn.Module):
 
 
 class Restorer(nn.Module):
-    """Maps the result of `with_texture`, (N, 7, size_px, size_px), to unclipped RGB."""
+    """Maps the result of `with_texture`, (N, 7, size_px, size_px), to unclipped RGB.
+
+    Only the first release's `finetune` trained `response` and `local`. Its models need them.
+    """
 
     def __init__(self, shape: RestorerShape) -> None:
         super().__init__()
-        self.size_px = shape.size_px
         self.response = DeviceCorrection()
         self.network = UNet(shape)
         self.local = TextureCorrection(shape.size_px)
 
     def is_tuned(self) -> bool:
         """Say whether it was fine-tuned. If not, `network` alone gives the same result."""
-        return any(bool(part.any()) for part in (*self.response.parameters(), self.local.out))
+        parts = (*self.response.parameters(), self.local.out)
+        return bool(torch.cat([part.flatten() for part in parts]).any())
 
     def forward(self, pictures: Tensor, mixed_precision: bool = False) -> Tensor:
-        return self.finish(self.respond(pictures), mixed_precision)
-
-    def respond(self, pictures: Tensor) -> Tensor:
-        """Apply the part that depends on the position in the picture. The texture is unchanged."""
-        return torch.cat([self.response(pictures[:, :3]), pictures[:, 3:]], 1)
-
-    def finish(self, pictures: Tensor, mixed_precision: bool = False) -> Tensor:
+        pictures = torch.cat([self.response(pictures[:, :3]), pictures[:, 3:CHANNELS]], 1)
         restored: Tensor = self.network(pictures[:, :3], mixed_precision) + self.local(pictures)
         return restored

@@ -35,7 +35,7 @@ def with_texture(pictures: Tensor, side_px: int) -> Tensor:
 class TextureCorrection(nn.Module):
     """Changes brightness and contrast by each pixel's colour and texture, and the picture's mean.
 
-    It changes nothing until fine-tuning.
+    At first it changes nothing.
     """
 
     near: Tensor

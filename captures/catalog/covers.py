@@ -90,4 +90,6 @@ def similar_pictures(catalog: Catalog, fingerprints: Sequence[str]) -> set[int]:
     """Return the `picture_id` of each cover that looks like one of the fingerprints."""
     sql = "SELECT DISTINCT fingerprint, picture_id FROM covers"
     covers = catalog.tuples(sql) if fingerprints else []
-    return {picture_id for own, picture_id in covers if same_picture(own, fingerprints).any()}
+    distinct = dict.fromkeys(fingerprints)
+    listed = list(distinct)
+    return {key for own, key in covers if own in distinct or same_picture(own, listed).any()}

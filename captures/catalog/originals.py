@@ -1,4 +1,4 @@
-"""Finding the covers that are copies or crops of each other. `picture_id` also joins look-alikes."""
+"""Finding the copies and crops of one picture. `picture_id` also joins look-alikes."""
 
 import hashlib
 import json

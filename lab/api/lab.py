@@ -282,11 +282,12 @@ class Lab:
         where: Where = None,
         hold_out_display: Names = (),
         hold_out_camera: Names = (),
-        steps: int = 1500,
+        steps: int | None = None,
         seed: int = 0,
         photometry: bool = True,
+        minutes: float | None = None,
     ) -> FinetuneReport | None:
-        """Train a model's restorer on the runs' captures, and keep it as the method `name`.
+        """Train a restorer or an embedding's decoder on captures, and keep it as the method `name`.
 
         Only the extra processes of `torchrun` get None.
         """
@@ -302,6 +303,7 @@ class Lab:
             hold_out_displays=_flatten([hold_out_display]),
             hold_out_cameras=_flatten([hold_out_camera]),
             steps=steps,
+            minutes=minutes,
             seed=seed,
             photometry=photometry,
             device=self._device,

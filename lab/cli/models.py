@@ -108,24 +108,38 @@ def add_model(
 
 @factor_filters
 def finetune(
+    context: typer.Context,
     where: Filters,
     names: RunsArgument,
     name: Annotated[str, typer.Option(help="The new method's name in this lab.")],
-    method: Annotated[str, typer.Option(help="The NiMark model to start from.")] = "paper",
+    method: Annotated[
+        str, typer.Option(help="The NiMark model or embedding network to start from.")
+    ] = "paper",
     hold_out_display: HoldOutOption = None,
     hold_out_camera: HoldOutOption = None,
     steps: Annotated[
-        int, typer.Option(min=1, max=10_000_000, help="The most training steps.")
+        int,
+        typer.Option(
+            min=1,
+            max=10_000_000,
+            help="The most training steps. The default is 1,500 for NiMark on a few hundred "
+            "photos, and grows with the photos and the device.",
+            show_default=False,
+        ),
     ] = 1500,
+    minutes: Annotated[
+        float | None, typer.Option(help="Train for this long. Reading and testing take extra time.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="Seeds the split and the batches.")] = 0,
     photometry: Annotated[
-        bool, typer.Option(help="Also try with the photometric calibrations from `calibrate`.")
+        bool, typer.Option(help="Use the photometric calibrations if they win a short trial.")
     ] = True,
     lab: LabOption = DEFAULT_LAB,
     device: DeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
-    """Train a model's restorer on captures. Old keys still work. Repeat the command to resume."""
+    """Train a restorer or a decoder on captures. Keys and marks stay valid. Repeat to resume."""
+    source = context.get_parameter_source("steps")
     with open_lab(lab, device) as opened:
         report = opened.finetune(
             names,
@@ -134,7 +148,8 @@ def finetune(
             where=where,
             hold_out_display=hold_out_display or (),
             hold_out_camera=hold_out_camera or (),
-            steps=steps,
+            steps=None if source and source.name == "DEFAULT" else steps,
+            minutes=minutes,
             seed=seed,
             photometry=photometry,
         )

@@ -69,9 +69,10 @@ def _would_show(catalog: Catalog, method: EmbeddingMethod, shown: ShownMark) -> 
 
 
 def _given_for(method: Method, makers: Sequence[StoredMethod]) -> str | None:
-    """Choose the marks for which a manifest names this method, or else names none."""
+    """Choose the marks for which a manifest names this method or its base, or else names none."""
     given = {m.name: m.hash for m in makers if m.imported and m.message_bits == method.message_bits}
-    return given.get(method.name) or given.get(UNNAMED_MARKS)
+    names = method.name, *getattr(method, "earlier_names", ()), UNNAMED_MARKS
+    return next((given[name] for name in names if name in given), None)
 
 
 def _stated(

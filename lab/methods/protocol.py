@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from lab.errors import LabError
 
 if TYPE_CHECKING:
+    import torch
+
     from nimark import Model
 
 Pictures = NDArray[np.uint8]
@@ -93,7 +95,7 @@ class SizedMethod(Method, Protocol):
 class TorchMethod(Method, Protocol):
     """A method that runs on torch, and whose `features` is safe in threads."""
 
-    def runs_on_cpu(self) -> bool: ...
+    def torch_device(self) -> "torch.device": ...
 
 
 @runtime_checkable

@@ -4,6 +4,7 @@ import os
 from importlib.metadata import entry_points
 from pathlib import Path
 
+import nimark.embedding
 from lab.errors import MethodNotFound
 from lab.methods.invisible import INVISIBLE_NAMES, InvisibleWatermark
 from lab.methods.networks import NetworkMethod
@@ -92,7 +93,9 @@ def _load_weights(source: str, device: str, deferred: bool) -> Method:
     name = path.name.removesuffix(".safetensors")
     if source in SHIPPED_MODELS or not is_embedding(header := read_header(path, "model")):
         return load_nimark(name, source, device, deferred=deferred)
-    method = NetworkMethod(name, path, parse_embedding_header(header, path), device)
+    method = NetworkMethod(
+        name, parse_embedding_header(header, path), lambda: nimark.embedding.load(path, device)
+    )
     if not (deferred and device in ("auto", "cpu")):
         method.load()
     return method

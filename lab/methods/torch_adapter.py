@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,12 @@ from numpy.typing import NDArray
 import nimark
 from lab.errors import LabError
 from lab.methods.photometry import Corrections
-from lab.methods.protocol import Bits, Pictures
+from lab.methods.protocol import Bits, Method, Pictures, TorchMethod
 from nimark import baselines
 from nimark.header import ModelHeader, read_model_header
+
+if TYPE_CHECKING:
+    import torch
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,9 @@ class TensorMethod:
     def model(self) -> Any:
         return self.load()
 
-    def runs_on_cpu(self) -> bool:
-        return bool(self.model.device.type == "cpu")
+    def torch_device(self) -> "torch.device":
+        device: torch.device = self.model.device
+        return device
 
     def register(self, covers: Pictures, messages: Bits) -> NDArray[Any]:
         return call_on_arrays(self.model.register, channels_first(covers), messages)
@@ -66,6 +70,18 @@ class NimarkMethod(TensorMethod):
 
 def channels_first(pictures: Pictures) -> Pictures:
     return pictures.transpose(0, 3, 1, 2)
+
+
+def stack_for(method: Method, photos: Sequence[Pictures]) -> Pictures:
+    """Stack photos for `features`, in memory that the method's GPU can read directly."""
+    if not isinstance(method, TorchMethod):
+        return np.stack(photos)
+    import torch
+
+    from nimark.devices import staging_tensor
+
+    batch = staging_tensor((len(photos), *photos[0].shape), torch.uint8, method.torch_device())
+    return np.stack(photos, out=batch.numpy())
 
 
 def call_on_arrays(function: Callable[..., Any], *arrays: NDArray[Any]) -> NDArray[Any]:

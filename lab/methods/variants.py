@@ -80,7 +80,7 @@ class _Variant:
         self.simulated, self.seen_covers = base.simulated, base.seen_covers
         self.table_notes = table_notes(base)
         if isinstance(base, TorchMethod):
-            self.runs_on_cpu = base.runs_on_cpu
+            self.torch_device = base.torch_device
 
     def register(self, covers: Pictures, messages: Bits) -> NDArray[Any]:
         return self.base.register(covers, messages)

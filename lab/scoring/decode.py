@@ -32,13 +32,13 @@ from lab.methods.messages import message_bits
 from lab.methods.photometry import corrections_of
 from lab.methods.protocol import ExternalMethod, TorchMethod, marked_by, photo_features, read_bits
 from lab.methods.recorded import RecordedMethod, notes_to_store
-from lab.methods.torch_adapter import one_torch_thread
+from lab.methods.torch_adapter import one_torch_thread, stack_for
 from lab.prefetch import read_ahead
 from lab.scoring.channels import channel_picture
 from lab.scoring.external import check_folder, export_photos, waiting_line
 
 _BATCH = 16
-_GPU_BATCH = 64
+_GPU_BATCH = 128  # NiMark pads a smaller batch to this.
 _SHARED_PICTURES = 128  # 100 MB
 
 Progress = Callable[[int, int], None]
@@ -134,7 +134,7 @@ def _decode(
     if not shots:
         return problems
     # A plug-in need not be safe in threads, and a GPU is best fed from one.
-    in_threads = isinstance(method, TorchMethod) and method.runs_on_cpu()
+    in_threads = isinstance(method, TorchMethod) and method.torch_device().type == "cpu"
     size = _GPU_BATCH if isinstance(method, TorchMethod) and not in_threads else _BATCH
 
     covers = (get_cover(source.catalog, key) for key in {shot.cover_id for shot in shots})
@@ -146,7 +146,7 @@ def _decode(
     def prepare(batch: Sequence[UndecodedShot]) -> tuple[list[str | None], NDArray[Any] | None]:
         photos = [source.photo(method, shot) for shot in batch]
         good = {s: p for s, p in zip(batch, photos, strict=True) if not isinstance(p, str)}
-        ready = np.stack(list(good.values())) if good else None
+        ready = stack_for(method, list(good.values())) if good else None
         ready = features_of(ready, good) if in_threads and ready is not None else ready
         return [photo if isinstance(photo, str) else None for photo in photos], ready
 

@@ -46,7 +46,9 @@ def prepare_extension(catalog: Catalog, file: PlanFile, bench: Bench, device: st
     changes = list(_changes(old, prepared.plan))
     used = (covers[cover_id] for cover_id in dict.fromkeys(shot.cover_id for shot in shots))
     if lost := [cover.name for cover in used if cover.sha256 not in hashes]:
-        changes.append(f"covers: missing, changed or beyond `count` or `crops`: {format_names(lost)}.")
+        changes.append(
+            f"covers: missing, changed or beyond `count` or `crops`: {format_names(lost)}."
+        )
     marks = _marks_as_stored(catalog, run, prepared)
     if any(shot.marked_by and shot.marked_by not in marks for shot in shots):
         changes.append("methods: a method whose marked pictures were shown is gone or has changed.")

@@ -9,12 +9,11 @@ from torch import Tensor
 
 import nimark
 from captures.catalog import Catalog, Run, Selection, list_covers
-from lab.data.pairs import list_pairs
+from lab.data.pairs import Pair, list_pairs
 from lab.errors import LabError
-from lab.methods.photometry import Corrections
 from lab.progress import progress_bar
 from lab.training.output import Output
-from lab.training.pairs import read_pairs
+from lab.training.pairs import as_batch, read_pairs
 from nimark.noise.distortion import distort
 from nimark.noise.fitted import FittedNoise, Origin, fit_noise, save_fitted
 from nimark.pictures import as_float, stretch
@@ -40,14 +39,15 @@ def fit_to_file(
     available = list_pairs(catalog, runs, selection)
     chosen = sorted(np.random.default_rng(0).permutation(len(available))[:count])
 
-    def shrink(picture: Tensor) -> Tensor:
-        return (255 * stretch(picture, side_px)).round().byte()
+    def shrink(pair: Pair) -> Tensor:
+        both = torch.cat([as_batch(pair.shown(catalog)), as_batch(pair.photo(catalog))])
+        return (255 * stretch(both, side_px)).round().byte()
 
-    tensors, pairs = read_pairs(catalog, [available[i] for i in chosen], shrink, Corrections())
-    if not pairs:
+    read = dict(read_pairs([available[i] for i in chosen], shrink))
+    if not (pairs := list(read)):
         names = ", ".join(run.name for run in runs)
         raise LabError(f"{names}: no chosen shot has a photo that counts. Capture or import some.")
-    covers, photos = tensors.covers[tensors.cover_of], tensors.photos
+    covers, photos = torch.stack(list(read.values())).unbind(1)
     fingerprints = {cover.id: cover.fingerprint for cover in list_covers(catalog)}
     origin = Origin(
         simulated=any(pair.simulated for pair in pairs),

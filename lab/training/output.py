@@ -60,14 +60,16 @@ def weights_lock(out: Path, busy: str, *, wait: bool = False) -> Iterator[None]:
                 Path(lock.lock_file).unlink()
 
 
-def save_weights(model: nimark.Model | EmbeddingModel, out: Path, *state_paths: Path) -> None:
-    """Write the model, and only then delete the files from which its training would resume."""
+def save_weights(
+    model: nimark.Model | EmbeddingModel, out: Path, state_path: Path | None = None
+) -> None:
+    """Write the model, and only then delete the file from which its training would resume."""
     if isinstance(model, EmbeddingModel):
         save_embedding(model, out)
     else:
         nimark.save(model, out)
-    for path in state_paths:
-        remove_leftover(path)
+    if state_path:
+        remove_leftover(state_path)
 
 
 def refuse_taken_name(lab: Path, name: str) -> None:

@@ -1,18 +1,17 @@
 """Reading aligned pairs of photos and covers into tensors."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
 
-from captures.catalog import Catalog
 from captures.errors import CapturesError
 from lab.data.pairs import Pair
-from lab.methods.photometry import Corrections
+from lab.methods.torch_adapter import one_torch_thread
+from lab.prefetch import map_ahead
 from lab.progress import track
 from nimark.pictures import as_float
-from nimark.training.finetune.pairs import PairTensors
 from rigs.protocols import Pixels
 
 _log = logging.getLogger(__name__)
@@ -24,29 +23,14 @@ def as_batch(pixels: Pixels) -> Tensor:
 
 
 def read_pairs(
-    catalog: Catalog,
-    pairs: Sequence[Pair],
-    shrink: Callable[[Tensor], Tensor],
-    corrections: Corrections,
-) -> tuple[PairTensors, list[Pair]]:
-    """Read each picture through `shrink`. Return the tensors, and the pairs that could be read."""
-    example = shrink(torch.zeros(1, 3, 512, 512))[0]
-    photos = example.new_empty(len(pairs), *example.shape)
-    covers = example.new_empty(len({pair.cover_id for pair in pairs}), *example.shape)
-    rows: dict[int, int] = {}  # Each cover's row in `covers`, by its id.
-    read: list[Pair] = []
-    for pair in track("Reading photos", pairs):
-        try:
-            photo = corrections.apply(catalog, pair.shot_id, pair.photo(catalog))
-            if pair.cover_id not in rows:
-                covers[len(rows)] = shrink(as_batch(pair.shown(catalog)))[0]
-                rows[pair.cover_id] = len(rows)
-        except CapturesError as error:
-            _log.warning(f"shot {pair.shot_id} is left out: {error}")
-            continue
-        photos[len(read)] = shrink(as_batch(photo))[0]
-        read.append(pair)
-    cover_of = torch.tensor([rows[pair.cover_id] for pair in read])
-    picture_of = {pair.cover_id: pair.picture_id for pair in read}
-    pictures = torch.tensor([picture_of[cover_id] for cover_id in rows])
-    return PairTensors(photos[: len(read)], covers[: len(rows)], cover_of, pictures), read
+    pairs: Sequence[Pair], read: Callable[[Pair], Tensor]
+) -> Iterator[tuple[Pair, Tensor]]:
+    """Call `read` on every core, and yield its results in order. Log the pairs that do not open."""
+    with one_torch_thread():
+        for pair, outcome in zip(
+            track("Reading photos", pairs), map_ahead(read, pairs), strict=True
+        ):
+            try:
+                yield pair, outcome.result()
+            except CapturesError as error:
+                _log.warning(f"shot {pair.shot_id} is left out: {error}")

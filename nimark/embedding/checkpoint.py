@@ -40,7 +40,12 @@ def save_embedding(model: EmbeddingModel, path: Path) -> None:
     state = model.state_dict()
     if not all(tensor.isfinite().all() for tensor in state.values()):
         raise NimarkError(f"{path}: not written, as the weights hold NaN or infinite numbers.")
-    header = EmbeddingHeader(
+    tensors = {name: _half_if_exact(tensor) for name, tensor in state.items()}
+    write_tensors(path, "model", tensors, header_of(model).model_dump(mode="json"))
+
+
+def header_of(model: EmbeddingModel) -> EmbeddingHeader:
+    return EmbeddingHeader(
         architecture=model.network,
         onnx=isinstance(model, OnnxEmbedding),
         hash=model.hash,
@@ -48,8 +53,6 @@ def save_embedding(model: EmbeddingModel, path: Path) -> None:
         recipe=model.recipe,
         info=model.info,
     )
-    tensors = {name: _half_if_exact(tensor) for name, tensor in state.items()}
-    write_tensors(path, "model", tensors, header.model_dump(mode="json"))
 
 
 def _half_if_exact(tensor: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from nimark.noise.published import paper, pimog, ssds_style, stegastamp
 from nimark.noise.screen import screen
 
 NoiseLayer = Callable[[Tensor, torch.Generator], Tensor]
-"""Square RGB (N, 3, S, S) in [0, 1] to the same. Random numbers come from the CPU generator."""
+"""Square RGB (N, 3, S, S) in [0, 1] to the same. The CPU generator seeds all random numbers."""
 
 LAYERS: dict[str, NoiseLayer] = {
     "paper": paper,

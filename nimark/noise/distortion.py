@@ -6,14 +6,15 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from nimark.devices import constant
 from nimark.noise.effects import blur, coordinates, resample, upsample
 
 # Blur widths as shares of the side: defocus and sharpening, then a phone's local tone mapping.
 _DETAIL_SHARES = (1 / 100, 1 / 32, 1 / 10)
 _TONE_TERMS = 5
 _OCTAVES = 9
-# An orthonormal basis of grey and two colour differences, in which residues are about independent.
-_OPPONENT = functional.normalize(torch.tensor([[1.0, 1, 1], [1, 0, -1], [1, -2, 1]]), dim=1)
+# An orthogonal basis of grey and two colour differences, in which residues are about independent.
+_OPPONENT = ((1, 1, 1), (1, 0, -1), (1, -2, 1))
 
 SHAPES = {
     "shift": (2, 4, 4),
@@ -54,23 +55,30 @@ def apply_tone(pictures: Tensor, terms: Tensor) -> Tensor:
 
 def measure_residue(residues: Tensor) -> Tensor:
     """Return the RMS Fourier amplitude (N, 3, octaves) of what `distort` does not explain."""
-    opponent = torch.einsum("oc,nchw->nohw", _OPPONENT.to(residues), residues)
+    opponent = torch.einsum("oc,nchw->nohw", _opponent_basis(residues), residues)
     power = torch.fft.rfft2(opponent, norm="forward").abs().square().flatten(2)
-    member = functional.one_hot(_octaves(residues.shape[-1]).flatten(), _OCTAVES).to(power)
+    member = functional.one_hot(_octaves(residues).flatten(), _OCTAVES).to(power)
     return torch.sqrt(power @ member / member.sum(0).clamp(min=1))
 
 
 def draw_residue(white: Tensor, amplitudes: Tensor) -> Tensor:
     """Shape white noise (N, 3, S, S) to the amplitudes that `measure_residue` gave."""
     side_px = white.shape[-1]
-    spectrum = torch.fft.rfft2(white, norm="ortho") * amplitudes[..., _octaves(side_px)]
+    spectrum = torch.fft.rfft2(white, norm="ortho") * amplitudes[..., _octaves(white)]
     opponent = torch.fft.irfft2(spectrum, (side_px, side_px), norm="forward")
-    return torch.einsum("oc,nohw->nchw", _OPPONENT.to(white), opponent)
+    return torch.einsum("oc,nohw->nchw", _opponent_basis(white), opponent)
 
 
-def _octaves(side_px: int) -> Tensor:
+def _opponent_basis(pictures: Tensor) -> Tensor:
+    return functional.normalize(constant(_OPPONENT, pictures.device), dim=1).to(pictures.dtype)
+
+
+def _octaves(pictures: Tensor) -> Tensor:
     """Return each Fourier term's octave, in cycles across the picture. The mean is in octave 0."""
-    down, across = (f(side_px, 1 / side_px) for f in (torch.fft.fftfreq, torch.fft.rfftfreq))
+    side_px, device = pictures.shape[-1], pictures.device
+    down, across = (
+        f(side_px, 1 / side_px, device=device) for f in (torch.fft.fftfreq, torch.fft.rfftfreq)
+    )
     # By the larger axis, so that a smaller picture's terms fill whole octaves.
     cycles = torch.maximum(down.abs()[:, None], across).clamp(min=1)
     return torch.ceil(cycles.log2() - 1e-3).long().clamp(0, _OCTAVES - 1)

@@ -1,5 +1,6 @@
 """The differentiable steps that noise layers are built from."""
 
+import functools
 import io
 import math
 
@@ -9,29 +10,37 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional
 
+from nimark.devices import constant, generator_on, send
 from nimark.pictures import gaussian_matrix
 
 
 class Draws:
-    """Random numbers for one batch. They are drawn on the CPU, so every device gets the same."""
+    """Random numbers for one batch. Tensors are drawn on the pictures' device."""
 
     def __init__(self, pictures: Tensor, generator: torch.Generator) -> None:
         self._count, self._side_px = len(pictures), pictures.shape[-1]
         self._device = pictures.device
-        self._generator = generator
+        self._on_cpu, self._on_device = generator, generator_on(pictures.device, generator)
 
     def once(self, low: float = 0, high: float = 1) -> float:
         """Draw one uniform number for the whole batch."""
-        return low + (high - low) * float(torch.rand((), generator=self._generator))
+        return low + (high - low) * float(torch.rand((), generator=self._on_cpu))
 
     def each(self, low: float = 0, high: float = 1, channels: int = 1) -> Tensor:
         """Draw uniform numbers (N, channels, 1, 1)."""
-        unit = torch.rand(self._count, channels, 1, 1, generator=self._generator)
-        return (low + (high - low) * unit).to(self._device)
+        shape = (self._count, channels, 1, 1)
+        return low + (high - low) * torch.rand(
+            shape, generator=self._on_device, device=self._device
+        )
+
+    def whole(self, limit: int, *shape: int) -> Tensor:
+        """Draw whole numbers (N, *shape) below `limit`."""
+        size = (self._count, *shape)
+        return torch.randint(limit, size, generator=self._on_device, device=self._device)
 
     def normal(self, channels: int = 3, side: int | None = None) -> Tensor:
         shape = (self._count, channels, side or self._side_px, side or self._side_px)
-        return torch.randn(shape, generator=self._generator).to(self._device)
+        return torch.randn(shape, generator=self._on_device, device=self._device)
 
     def field(self, cells: int, channels: int = 1) -> Tensor:
         """Draw a smooth map of about unit variance, with `cells` independent values on a side."""
@@ -55,14 +64,17 @@ def coordinates(pictures: Tensor) -> tuple[Tensor, Tensor]:
 
 def perspective_grid(pictures: Tensor, shifts: Tensor) -> Tensor:
     """Return the grid (N, 2, S, S) for corners moved by `shifts`: 8 shares of the side."""
-    corners = torch.tensor([[-1.0, -1], [1, -1], [1, 1], [-1, 1]]).expand(len(pictures), 4, 2)
-    moved = corners + 2 * shifts.cpu().reshape(-1, 4, 2)
+    corners = constant(((-1, -1), (1, -1), (1, 1), (-1, 1)), pictures.device).expand(
+        len(pictures), 4, 2
+    )
+    moved = corners + 2 * shifts.reshape(-1, 4, 2)
     points = functional.pad(corners, (0, 1), value=1.0)
     zeros = torch.zeros_like(points)
     for_x = torch.cat([points, zeros, -moved[..., :1] * corners], 2)
     for_y = torch.cat([zeros, points, -moved[..., 1:] * corners], 2)
-    solved = torch.linalg.solve(torch.cat([for_x, for_y], 1), moved.mT.flatten(1))
-    matrix = functional.pad(solved, (0, 1), value=1.0).view(-1, 3, 3, 1, 1).to(pictures.device)
+    # `solve` would wait for a GPU, to see whether the matrix is singular.
+    solved, _ = torch.linalg.solve_ex(torch.cat([for_x, for_y], 1), moved.mT.flatten(1))
+    matrix = functional.pad(solved, (0, 1), value=1.0).view(-1, 3, 3, 1, 1)
     x, y = coordinates(pictures)
     mapped = matrix[:, :, 0] * x + matrix[:, :, 1] * y + matrix[:, :, 2]
     return mapped[:, :2] / mapped[:, 2:]
@@ -82,8 +94,14 @@ def warp(pictures: Tensor, draws: Draws, share: float, outside: float | None = N
 
 
 def blur(pictures: Tensor, sigma_px: float) -> Tensor:
-    matrix = gaussian_matrix(pictures.shape[-1], sigma_px).to(pictures.device)
+    matrix = _blur_matrix(pictures.shape[-1], sigma_px, pictures.device)
     return matrix @ pictures @ matrix.T
+
+
+@functools.lru_cache(maxsize=16)
+@torch.inference_mode(False)
+def _blur_matrix(side_px: int, sigma_px: float, device: torch.device) -> Tensor:
+    return send(gaussian_matrix(side_px, sigma_px), device)
 
 
 def waves(pictures: Tensor, draws: Draws, cycles: tuple[float, float], channels: int) -> Tensor:
@@ -103,5 +121,5 @@ def jpeg(pictures: Tensor, quality: float) -> Tensor:
         file.seek(0)
         Image.fromarray(strip.flatten(0, 1).numpy()).save(file, "JPEG", quality=round(quality))
         decoded.append(torch.from_numpy(np.array(Image.open(file))).view(strip.shape))
-    result = torch.cat(decoded).permute(0, 3, 1, 2).to(pictures.device) / 255
+    result = send(torch.cat(decoded), pictures.device).permute(0, 3, 1, 2) / 255
     return result.contiguous() + (pictures - pictures.detach())

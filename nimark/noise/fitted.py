@@ -6,7 +6,7 @@ It is our stand-in for S2R, with which it shares only the idea of learning noise
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -53,6 +53,9 @@ class FittedNoise:
 
     parameters: Mapping[str, Tensor]
     origin: Origin
+    _by_device: dict[torch.device, dict[str, Tensor]] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
     @property
     def hash(self) -> str:
@@ -62,11 +65,14 @@ class FittedNoise:
         return digest.hexdigest()
 
     def __call__(self, covers: Tensor, generator: torch.Generator) -> Tensor:
+        if (device := covers.device) not in self._by_device:
+            self._by_device[device] = {k: v.to(device) for k, v in self.parameters.items()}
+        parameters, draws = self._by_device[device], Draws(covers, generator)
         drawn: dict[str, Tensor] = {}
         for group in _GROUPS:
-            rows = torch.randint(len(self.parameters["shift"]), (len(covers),), generator=generator)
-            drawn |= {name: self.parameters[name][rows].to(covers.device) for name in group}
-        residue = draw_residue(Draws(covers, generator).normal(), drawn["residue"])
+            rows = draws.whole(len(parameters["shift"]))
+            drawn |= {name: parameters[name][rows] for name in group}
+        residue = draw_residue(draws.normal(), drawn["residue"])
         return (distort(covers, drawn) + residue).clamp(0, 1)
 
 

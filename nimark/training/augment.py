@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from nimark.noise.effects import Draws
+
 MIN_CROP = 0.55
 """The smallest share of each side that a crop keeps."""
 
@@ -25,7 +27,7 @@ def transform(pictures: Tensor, matrices: Tensor) -> Tensor:
 
 def augment(covers: Tensor, generator: torch.Generator) -> Tensor:
     """Give each cover a random transform, tone curve, saturation and fade to white."""
-    draws = torch.rand(len(covers), 10, generator=generator).to(covers.device)
+    draws = Draws(covers, generator).each(channels=10).flatten(1)
     covers = transform(covers, random_transforms(draws[:, :7]))
     tone, fade, saturation = draws[:, 7:, None, None, None].unbind(1)
     covers = covers.addcmul(covers * (1 - covers), 1.4 * tone - 0.6)

@@ -1,11 +1,16 @@
 """Training batches, each of which depends only on the seed, the stage and the step."""
 
+from collections.abc import Callable
+from functools import lru_cache, partial
+
 import torch
 from torch import Tensor
 
+from nimark.devices import keep_on, send
 from nimark.encoder import MESSAGE_BITS
 from nimark.errors import NimarkError
 from nimark.noise import noise_layer
+from nimark.noise.effects import Draws
 from nimark.pictures import as_float, check_pictures, stretch
 from nimark.recipe import Recipe
 from nimark.training.augment import augment
@@ -16,7 +21,7 @@ class Batches:
     """Batches of uint8 covers (N, 3, S, S) at the restorer's size. An epoch has each once."""
 
     def __init__(self, recipe: Recipe, covers: Tensor, device: torch.device) -> None:
-        self._recipe, self._covers, self._device = recipe, covers, device
+        self._recipe, self._covers = recipe, CoverBatches(covers, recipe.batch, recipe.seed, device)
         self._layers = [noise_layer(name) for name in recipe.noise]
 
     def steps_in(self, epochs: float) -> int:
@@ -27,11 +32,10 @@ class Batches:
         """Return covers, simulated photos and messages. Unless `noisy`, photos are the covers."""
         recipe = self._recipe
         generator = seeded_generator(recipe.seed, stage, step)
-        chosen = cover_indices(len(self._covers), recipe.batch, step, recipe.seed, stage)
-        covers = as_float(self._covers[chosen])
+        covers = self._covers.at(stage, step)
         covers = augment(covers, generator) if recipe.augment else covers
-        covers = stretch(covers, recipe.noise_px).to(self._device)
-        messages = torch.randint(2, (recipe.batch, MESSAGE_BITS), generator=generator).float()
+        covers = stretch(covers, recipe.noise_px)
+        messages = Draws(covers, generator).whole(2, MESSAGE_BITS).float()
         small = stretch(covers, recipe.restorer.size_px)
         if not noisy:
             return small, small, messages
@@ -45,10 +49,29 @@ def check_covers(covers: Tensor) -> None:
         raise NimarkError("Training needs at least one cover.")
 
 
-def cover_indices(count: int, batch: int, step: int, seed: int, stage: str) -> Tensor:
-    """Choose a step's covers among `count`. Each epoch has them all, in an order of its own."""
+class CoverBatches:
+    """Float batches of uint8 covers, on a device. Each epoch has all, in an order of its own."""
+
+    def __init__(self, covers: Tensor, batch: int, seed: int, device: torch.device) -> None:
+        self._covers = keep_on(device, covers)
+        self._batch, self._device = batch, device
+        self._order = lru_cache(2)(partial(epoch_order, len(covers), seed, self._covers.device))
+
+    def __len__(self) -> int:
+        return len(self._covers)
+
+    def at(self, stage: str, step: int) -> Tensor:
+        chosen = batch_indices(partial(self._order, stage), len(self), self._batch, step)
+        return as_float(send(self._covers[chosen], self._device))
+
+
+def epoch_order(count: int, seed: int, device: torch.device, stage: str, epoch: int) -> Tensor:
+    generator = seeded_generator(seed, stage, "epoch", epoch)
+    return send(torch.randperm(count, generator=generator), device)
+
+
+def batch_indices(order: Callable[[int], Tensor], count: int, batch: int, step: int) -> Tensor:
+    """Return a step's share of `count` items. `order` gives their order in an epoch."""
     first, start = divmod(step * batch, count)
     epochs = range(first, first + (start + batch - 1) // count + 1)
-    generators = (seeded_generator(seed, stage, "epoch", epoch) for epoch in epochs)
-    order = torch.cat([torch.randperm(count, generator=each) for each in generators])
-    return order[start : start + batch]
+    return torch.cat([order(epoch) for epoch in epochs])[start : start + batch]

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
@@ -79,38 +80,49 @@ class Trainer:
             [{"params": members, "factor": factor} for factor, members in by_factor.items()],
             weight_decay=schedule.weight_decay,
         )
+        self._diverged_steps = torch.zeros((), dtype=torch.int64, device=group.device)
         self._parallel = None
         if group.size > 1:
             self._parallel = DistributedDataParallel(objective, broadcast_buffers=False)
 
-    def step(self, batch: Sequence[Tensor]) -> float:
-        """Update the weights once, and return the mean loss over the whole batch."""
+    def step(self, batch: Sequence[Tensor | range]) -> Tensor:
+        """Update the weights once, and return the mean loss over the whole batch.
+
+        The batch is on the device. Nothing here waits for a GPU, so `check` reports divergence.
+        """
         count, group = len(batch[0]), self._group
         if count < group.size:
             raise NimarkError(f"{group.size} processes cannot share a batch of {count}. Use fewer.")
-        own = torch.arange(count).tensor_split(group.size)[group.rank]
-        parts = own.tensor_split(min(self._accumulate, len(own)))
+        own = np.array_split(range(count), group.size)[group.rank]
+        parts = np.array_split(own, min(self._accumulate, len(own)))
         self._optimiser.zero_grad()
-        loss = 0.0
+        loss = torch.zeros((), device=group.device)
         for part in parts:
             no_sync = self._parallel.no_sync if self._parallel and part is not parts[-1] else None
             with (no_sync or contextlib.nullcontext)():
-                inputs = (tensor[part].to(group.device) for tensor in batch)
+                inputs = (each[int(part[0]) : int(part[-1]) + 1] for each in batch)
                 share = (self._parallel or self._objective)(*inputs).sum() / count
                 # DistributedDataParallel takes the mean over processes, and the sum is wanted.
                 (share * group.size).backward()
-            loss += float(share.detach())
-        if not nn.utils.clip_grad_norm_(self._parameters, _MAX_GRADIENT_NORM).isfinite():
-            raise NimarkError(f"Training diverged at step {self.done}. Lower the learning rate.")
+            loss += share.detach()
+        norm = nn.utils.clip_grad_norm_(self._parameters, _MAX_GRADIENT_NORM)
+        self._diverged_steps += ~norm.isfinite()
         rate = learning_rate_share(self.done, self.steps, self._schedule.warm_up, self._final_rate)
         for options in self._optimiser.param_groups:
             options["lr"] = self._schedule.learning_rate * rate * options["factor"]
         self._optimiser.step()
         self.done += 1
-        return group.sum(loss)
+        return group.sum_on_device(loss)
+
+    def check(self) -> None:
+        """Refuse to go on if a gradient was not finite. All later ones are then not finite too."""
+        if count := int(self._diverged_steps):
+            first = self.done - count
+            raise NimarkError(f"Training diverged at step {first}. Lower the learning rate.")
 
     def save(self, path: Path, header: dict[str, Any]) -> None:
         """Write the weights, the optimiser's state and `header`, in the main process only."""
+        self.check()
         if self._group.is_main:
             write_tensors(path, _STATE_KIND, self._state(), {**header, "done": self.done})
 

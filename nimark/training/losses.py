@@ -3,8 +3,8 @@
 import math
 
 import torch
-from pytorch_msssim import ms_ssim
 from torch import Tensor, nn
+from torch.nn import functional
 
 from nimark.model import Model
 from nimark.recipe import Stage2
@@ -12,13 +12,36 @@ from nimark.recipe import Stage2
 # This term keeps the features close to those of the plain cover. Without it, the restorer could
 # lower the feature loss by making all pictures alike.
 _BINDING_WEIGHT = 0.2
+# MS-SSIM's constants, from Wang, Simoncelli and Bovik (2003).
+_SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
+_WINDOW_SIGMA_PX = 1.5
+_C1, _C2 = 0.01**2, 0.03**2
 
 
 def similarity(pictures: Tensor, covers: Tensor) -> Tensor:
-    """Compute MS-SSIM over five scales. The usual window of 11 is reduced at 160 px or less."""
-    window = min(11, min(covers.shape[2:]) // 32 * 2 - 1)
-    value: Tensor = ms_ssim(pictures, covers, data_range=1, size_average=False, win_size=window)
-    return value
+    """Compute MS-SSIM over five scales. The usual window of 11 is reduced at 160 px or less.
+
+    The library's `ms_ssim` gives the same, but waits for a GPU several times in each step.
+    """
+    radius = min(5, min(covers.shape[2:]) // 32 - 1)
+    offsets = torch.arange(-radius, radius + 1, device=covers.device)
+    window = (offsets.square() / (-2 * _WINDOW_SIGMA_PX**2)).softmax(0).expand(3, 1, 1, -1)
+
+    def blur(maps: Tensor) -> Tensor:
+        return functional.conv2d(functional.conv2d(maps, window.mT, groups=3), window, groups=3)
+
+    product = covers.new_ones(())
+    for scale, weight in enumerate(_SCALE_WEIGHTS, 1):
+        one, other = blur(pictures), blur(covers)
+        cross, squares = one * other, one.square() + other.square()
+        variances = blur(pictures.square() + covers.square()) - squares
+        terms = (2 * (blur(pictures * covers) - cross) + _C2) / (variances + _C2)
+        if scale == len(_SCALE_WEIGHTS):
+            terms = terms * (2 * cross + _C1) / (squares + _C1)
+        product = product * terms.mean((2, 3)).relu() ** weight
+        odd = covers.shape[2] % 2, covers.shape[3] % 2
+        pictures, covers = (functional.avg_pool2d(x, 2, padding=odd) for x in (pictures, covers))
+    return product.mean(1)
 
 
 def picture_loss(restored: Tensor, covers: Tensor, weights: Stage2) -> Tensor:

@@ -36,9 +36,13 @@ class ProcessGroup:
         """Sum a number over all processes. Every process must call it."""
         if self.size == 1:
             return value
-        summed = torch.tensor(value, device=self.device)
-        distributed.all_reduce(summed)
-        return float(summed)
+        return float(self.sum_on_device(torch.tensor(value, device=self.device)))
+
+    def sum_on_device(self, tensor: Tensor) -> Tensor:
+        """Sum a tensor over all processes, in place and without waiting for the result."""
+        if self.size > 1:
+            distributed.all_reduce(tensor)
+        return tensor
 
     def barrier(self) -> None:
         """Wait until every process has called this."""

@@ -89,8 +89,8 @@ def train(
             partial(_step, trainer, stage, batches),
             {"identity": identity, "stage": index},
         )
-        for loss in remaining_steps(trainer, step, state_path, header):
-            report(Step(stage.name, trainer.done, trainer.steps, loss))
+        for done, loss in remaining_steps(trainer, step, state_path, header):
+            report(Step(stage.name, done, trainer.steps, loss))
     model.cover_restorer.load_state_dict(model.restorer.network.state_dict())
     model.zero_grad()
     model.requires_grad_(False).eval()
@@ -117,7 +117,7 @@ def _prepare(recipe: Recipe, covers: Tensor, device: torch.device) -> tuple[Mode
     return model.to(device), Batches(recipe, covers, device)
 
 
-def _step(trainer: Trainer, stage: _Stage, batches: Batches) -> float:
+def _step(trainer: Trainer, stage: _Stage, batches: Batches) -> Tensor:
     return trainer.step(batches.at(stage.name, trainer.done, noisy=stage.restoration))
 
 

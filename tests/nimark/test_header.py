@@ -90,7 +90,9 @@ def test_a_saved_header_is_that_of_the_first_release_plus_the_architecture(tmp_p
 @pytest.mark.parametrize("name", ["transformer", "os:system", None, ["moments"]])
 def test_an_unknown_architecture_is_named(tmp_path, read, name):
     path = paper_with(tmp_path / "new", architecture=name, recipe={"heads": 8})
-    with pytest.raises(nimark.NimarkError, match=r"new: its architecture .* only moments. Upgrade"):
+    with pytest.raises(
+        nimark.NimarkError, match=r"new: its architecture .* only moments, .* Upgrade"
+    ):
         read(path)
 
 

@@ -1,34 +1,41 @@
-"""Fine-tuning with one choice of photometric corrections, within a fixed amount of memory."""
+"""Reading the pairs, choosing the photometric corrections, and training with them."""
 
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import nimark
+from torch import Tensor
+
 from captures.catalog import Catalog
 from lab.data.pairs import Pair
 from lab.errors import LabError
 from lab.methods.photometry import Corrections
 from lab.progress import note, progress_bar
 from lab.training.finetune.split import Split, pictures_of, sample_pairs
+from lab.training.finetune.trainable import Trainable
 from lab.training.pairs import read_pairs
-from nimark.texture import CHANNELS, with_texture
+from nimark.training.finetune.budget import Budget
+from nimark.training.finetune.causes import Cause
 from nimark.training.finetune.loop import FinetuneResult, finetune
-from nimark.training.finetune.pairs import PairTensors
+from nimark.training.finetune.pairs import PairFile
 from nimark.training.processes import ProcessGroup
 
-_MAX_PHOTOS = 5000
 _MAX_VALIDATION_PHOTOS = 256
-_MAX_BYTES = 1_000_000_000
+_TRIAL_PHOTOS, _TRIAL_SHARE, _MAX_TRIAL_STEPS = 256, 0.05, 200
+_CLEAR_GAIN = 0.9
 
 
 class Candidate(NamedTuple):
     """A fine-tuned model, and the pairs that trained and selected it."""
 
     corrections: Corrections
-    result: FinetuneResult
+    result: FinetuneResult[Any]
     training: Sequence[Pair]
     validation: Sequence[Pair]
+    causes: dict[str, Cause]
 
     @property
     def pairs(self) -> list[Pair]:
@@ -43,42 +50,87 @@ class Candidate(NamedTuple):
         }
 
 
-def train_candidate(
-    catalog: Catalog,
-    base: nimark.Model,
-    split: Split,
-    corrections: Corrections,
-    steps: int,
-    seed: int,
-    group: ProcessGroup,
-    state_path: Path,
-) -> Candidate:
-    side_px = base.restorer.size_px
-    # At worst each photo has a cover of its own, and both take two bytes a value.
-    limit = min(_MAX_PHOTOS, _MAX_BYTES // (2 * 2 * CHANNELS * side_px**2))
+class Trial(NamedTuple):
+    """Whether to use the lab's photometric calibrations. The BERs are in percent."""
 
-    def load(pairs: Sequence[Pair], count: int) -> tuple[PairTensors, list[Pair]]:
-        chosen = sample_pairs(pairs, count)
-        tensors, read = read_pairs(
-            catalog, chosen, lambda picture: with_texture(picture, side_px).half(), corrections
+    kept: bool
+    ber_without: float
+    ber_with: float
+
+
+@dataclass(frozen=True)
+class Training:
+    catalog: Catalog
+    trainable: Trainable[Any]
+    split: Split
+    budget: Budget
+    seed: int
+    group: ProcessGroup
+
+    def try_corrections(self, choices: Sequence[Corrections]) -> Trial:
+        """Compare the validation BERs after a short training without them, and one with them."""
+        steps, seconds = self.budget
+        steps = min(max(1, round(_TRIAL_SHARE * steps)), _MAX_TRIAL_STEPS)
+        few = self.split._replace(training=sample_pairs(self.split.training, _TRIAL_PHOTOS))
+        trial = replace(self, split=few, budget=Budget(steps, seconds and _TRIAL_SHARE * seconds))
+        title = "Trying the photometric calibration"
+        without, with_ = (100 * trial.train(each, title).result.best.ber for each in choices)
+        return Trial(with_ < _CLEAR_GAIN * without, without, with_)
+
+    def train(self, corrections: Corrections, title: str, state: Path | None = None) -> Candidate:
+        chosen = sample_pairs(self.split.validation, _MAX_VALIDATION_PHOTOS)
+        with (
+            self._read(self.split.training, corrections) as (training, training_pairs),
+            self._read(chosen, corrections) as (validation, validation_pairs),
+            progress_bar(title) as progress,
+        ):
+            if self.group.is_main and state:
+                resuming = f" Resuming from {state}." if state.exists() else ""
+                note(f"{title} on {len(training):,} photos.{resuming}")
+
+            def report(done: int, steps: int, ber: float) -> None:
+                if self.group.is_main:
+                    progress(done, steps, f"validation BER {ber:.2%}")
+
+            trainable, options = self.trainable, (self.budget, self.seed, self.group)
+            result = finetune(
+                trainable.model,
+                trainable.tuning(),
+                training,
+                validation,
+                *options,
+                state_path=state,
+                report=report,
+            )
+            causes = trainable.causes(result.model, validation)
+        return Candidate(corrections, result, training_pairs, validation_pairs, causes)
+
+    @contextmanager
+    def _read(
+        self, pairs: Sequence[Pair], corrections: Corrections
+    ) -> Iterator[tuple[PairFile, list[Pair]]]:
+        catalog = self.catalog
+        read: list[Pair] = []
+
+        def row(pair: Pair) -> Tensor:
+            photo = corrections.apply(catalog, pair.shot_id, pair.photo(catalog))
+            return self.trainable.row(catalog, pair, photo)
+
+        # The system's temporary folder may be small, or lie in memory.
+        with closing(PairFile(catalog.folder / "models")) as file:
+            for pair, values in read_pairs(pairs, row):
+                if not read:
+                    _require_room(catalog.folder, len(pairs) * values.nbytes)
+                file.add(values, pair.picture_id)
+                read.append(pair)
+            if len(pictures_of(read)) < 2:
+                raise LabError("too few of the photos can be read. Run `nimark-lab catalog check`.")
+            yield file, read
+
+
+def _require_room(folder: Path, needed_bytes: int) -> None:
+    if needed_bytes > (free_bytes := shutil.disk_usage(folder).free):
+        raise LabError(
+            f"{folder}: fine-tuning needs {needed_bytes / 1e9:.1f} GB for a temporary file, and "
+            f"{free_bytes / 1e9:.1f} GB are free. Free some space, or choose fewer shots."
         )
-        if len(pictures_of(read)) < 2:
-            raise LabError("too few of the photos can be read. Run `nimark-lab catalog check`.")
-        return tensors, read
-
-    training, training_pairs = load(split.training, limit)
-    validation, validation_pairs = load(split.validation, min(limit // 4, _MAX_VALIDATION_PHOTOS))
-    if group.is_main:
-        title = "Fine-tuning with photometric correction" if corrections else "Fine-tuning"
-        resuming = f" Resuming from {state_path}." if state_path.exists() else ""
-        note(f"{title} on {len(training_pairs):,} photos.{resuming}")
-    with progress_bar("Fine-tuning") as progress:
-
-        def report(done: int, ber: float) -> None:
-            if group.is_main:
-                progress(done, steps, f"validation BER {ber:.2%}")
-
-        result = finetune(
-            base, training, validation, steps, seed, group, state_path=state_path, report=report
-        )
-    return Candidate(corrections, result, training_pairs, validation_pairs)

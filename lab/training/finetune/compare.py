@@ -16,10 +16,12 @@ from captures.catalog import (
     similar_pictures,
 )
 from lab.data.marks import psnr_db
-from lab.data.pairs import Pair
+from lab.data.pairs import Pair, list_pairs
+from lab.data.readable_marks import readable_marks
 from lab.errors import LabError
+from lab.methods import Method
 from lab.methods.photometry import corrections_of
-from lab.methods.protocol import RestoringMethod
+from lab.methods.protocol import RestoringMethod, marked_by
 from lab.progress import progress_bar
 from lab.scoring.bootstrap import Interval, interval, paired_interval
 from lab.scoring.decode import decode_shots
@@ -35,7 +37,7 @@ from rigs.protocols import Pixels
 FIDELITY_PHOTOS = 48
 _BATCH = 256
 
-BeforeAndAfter = tuple[RestoringMethod, RestoringMethod]
+BeforeAndAfter = tuple[Method, Method]
 
 
 class PhotoGroup(NamedTuple):
@@ -51,8 +53,8 @@ class MethodMetrics(NamedTuple):
 
     summary: Summary
     ber: Interval
-    psnr_db: float
-    ms_ssim: float
+    psnr_db: float | None = None
+    ms_ssim: float | None = None
 
 
 class Comparison(NamedTuple):
@@ -95,8 +97,16 @@ def compare(
     covers = [cover for run in runs for cover in list_covers(catalog, run)]
     others = [cover.fingerprint for cover in covers if cover.picture_id not in pictures]
     leave_out = similar_pictures(catalog, others)
+    to_decode = list(pairs)
+    if marked_by(methods[0]):  # The photos of the unmarked covers are among its wrong pairs.
+        unmarked = (pair for pair in list_pairs(catalog, runs, {}) if pair.marked_by is None)
+        to_decode += [
+            pair.shot_id
+            for pair in unmarked
+            if pair.picture_id in pictures and pair.shot_id in shot_ids
+        ]
     before, after = (
-        _score(catalog, runs, list(pairs), method, leave_out).pooling(
+        _score(catalog, runs, to_decode, method, leave_out).pooling(
             lambda outcome: outcome.shot_id in shot_ids
         )
         for method in methods
@@ -133,12 +143,18 @@ def _score(
     catalog: Catalog,
     runs: Sequence[Run],
     shot_ids: Sequence[int],
-    method: RestoringMethod,
+    method: Method,
     leave_out: Collection[int],
 ) -> Scores:
+    marks = {readable_marks(catalog, run, method) for run in runs}
+
+    def decode(some: Sequence[int]) -> None:
+        for each in marks:
+            decode_shots(catalog, some, method, each)
+
     with progress_bar(f"Testing {method.name}") as progress:
         for start in range(0, len(shot_ids), _BATCH):
-            decode_shots(catalog, shot_ids[start : start + _BATCH], method)
+            decode(shot_ids[start : start + _BATCH])
             progress(min(start + _BATCH, len(shot_ids)), len(shot_ids))
     scores = score(catalog, runs, method, leave_out)
     # A summary also needs the excluded captures, and the earlier outcomes of failed shots.
@@ -146,14 +162,14 @@ def _score(
     further = [o.shot_id for o in missing if o.excluded is not None or o.corners_added]
     if not further:
         return scores
-    decode_shots(catalog, further, method)
+    decode(further)
     return score(catalog, runs, method, leave_out)
 
 
 def _compare_group(
     catalog: Catalog,
     group: PhotoGroup,
-    scored: Sequence[tuple[RestoringMethod, Scores]],
+    scored: Sequence[tuple[Method, Scores]],
     shots: Sequence[tuple[Outcome, Outcome]],
     decoded: Sequence[tuple[Outcome, Outcome]],
     pairs: Mapping[int, Pair],
@@ -167,7 +183,7 @@ def _compare_group(
         MethodMetrics(
             summarise(scores, [shot[index] for shot in shots]),
             interval(bers[index], covers),
-            *_fidelity(catalog, method, sample),
+            *(_fidelity(catalog, method, sample) if isinstance(method, RestoringMethod) else ()),
         )
         for index, (method, scores) in enumerate(scored)
     )
@@ -175,7 +191,7 @@ def _compare_group(
     notes = list(disclosures([new for _, new in shots], [after.summary]))
     if CornersFrom(group.corners_from).by_hand:
         notes.append(BEST_CASE)
-    elif any(new.corners_added for _, new in decoded):
+    elif after.psnr_db is not None and any(new.corners_added for _, new in decoded):
         notes.append("PSNR and MS-SSIM are of the photos with their later corners, a best case.")
     return Comparison(group, len(set(covers)), before, after, difference, notes)
 

@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from lab.formatting import format_number
+from lab.methods.protocol import RestoringMethod
 from lab.scoring.bootstrap import Interval
 from lab.scoring.summary import CORNERS_LABELS
 from lab.scoring.wrong_pairs import K
 from lab.tables import Table, render
 from lab.tables.output.table import Cell
-from lab.training.finetune.candidates import Candidate
+from lab.training.finetune.advice import advise
+from lab.training.finetune.candidates import Candidate, Trial
 from lab.training.finetune.compare import FIDELITY_PHOTOS, BeforeAndAfter, Comparison, MethodMetrics
 from lab.training.finetune.split import Split, pictures_of
 
@@ -24,13 +26,14 @@ class FinetuneReport:
     """The keys of `finetune --json`. Rates are in percent. Print it for the tables.
 
     `better`, `before`, `after` and `difference` are those of the largest of the `groups` that is
-    not held out. `photometry` is None unless the lab has calibrations to try.
+    not held out. `photometry` is None unless the lab has calibrations to try. An embedding
+    network has no `key_hash`, `error_causes`, `psnr_db` or `ms_ssim`.
     """
 
     name: str
     base: str
     method_hash: str
-    key_hash: str
+    key_hash: str | None
     path: str
     sheet: str
     simulated: bool
@@ -46,6 +49,8 @@ class FinetuneReport:
     after: dict[str, Any]
     difference: dict[str, float | None]
     groups: list[dict[str, Any]]
+    error_causes: dict[str, float]
+    advice: list[str]
     text: InitVar[str] = ""
 
     def __post_init__(self, text: str) -> None:
@@ -58,7 +63,7 @@ class FinetuneReport:
 def make_report(
     methods: BeforeAndAfter,
     split: Split,
-    candidates: Sequence[Candidate],
+    trial: Trial | None,
     best: Candidate,
     comparisons: Sequence[Comparison],
     *,
@@ -68,23 +73,25 @@ def make_report(
     (base, new), result = methods, best.result
     pairs = {"training": best.training, "validation": best.validation, "test": split.test}
     parts = {name: {"covers": len(pictures_of(p)), "photos": len(p)} for name, p in pairs.items()}
-    photometry = None
-    if len(candidates) > 1:
-        without, with_ = (100 * each.result.best.ber for each in candidates)
-        photometry = {"kept": best is not candidates[0], "ber_without": without, "ber_with": with_}
     corrected = best.corrections.names(split.test)
-    blocks = ["\n".join(_describe_training(parts, split, best, photometry))]
+    blocks = ["\n".join(_describe_training(parts, split, best, trial))]
     notes = list(_model_notes(methods, split, corrected))
     for each in comparisons:
         blocks += [render(_table(methods, each, notes)), "\n".join(_verdict(methods, each))]
-    blocks.append(f"Sheet: {sheet}\nWrote {path}. Keys of {base.name} work with it.")
+    if advice := list(advise(best.causes)):
+        blocks.append("\n".join(["Advice, estimated on the validation photos:", *advice]))
+    key_hash = getattr(result.model, "key_hash", None)
+    works = (
+        f"Keys of {base.name} work with it" if key_hash else f"It reads the marks of {base.name}"
+    )
+    blocks.append(f"Sheet: {sheet}\nWrote {path}. {works}.")
     groups = [_group_record(comparison) for comparison in comparisons]
     main = max(groups, key=lambda group: (not group["held_out"], group["after"]["n"]))
     return FinetuneReport(
         name=new.name,
         base=base.name,
         method_hash=new.hash,
-        key_hash=result.model.key_hash,
+        key_hash=key_hash,
         path=str(path),
         sheet=str(sheet),
         simulated=new.simulated or any(group["simulated"] for group in groups),
@@ -93,10 +100,12 @@ def make_report(
         steps=result.steps,
         best_step=result.best_step,
         validation_ber={"before": 100 * result.start.ber, "after": 100 * result.best.ber},
-        photometry=photometry,
+        photometry=trial._asdict() if trial else None,
         photometric_correction=corrected,
         **{key: main[key] for key in ("better", "before", "after", "difference")},
         groups=groups,
+        error_causes={name: 100 * cause.errors for name, cause in best.causes.items()},
+        advice=advice,
         text="\n\n".join(blocks),
     )
 
@@ -120,13 +129,13 @@ def _describe_training(
     parts: dict[str, dict[str, int]],
     split: Split,
     best: Candidate,
-    photometry: dict[str, float] | None,
+    trial: Trial | None,
 ) -> Iterator[str]:
     result = best.result
     for part, counts in parts.items():
         yield f"{part:11} {counts['covers']:,} covers, {counts['photos']:,} photos"
     if unused := len(split.training) + len(split.validation) - len(best.pairs):
-        yield f"{unused:,} more photos were beyond the limits, or unreadable."
+        yield f"{unused:,} more photos were unreadable, or not needed for validation."
     if result.best_step:
         yield (
             f"Validation BER went from {format_number(100 * result.start.ber)}% to "
@@ -136,11 +145,11 @@ def _describe_training(
         yield f"None of {result.steps} steps did better on validation: nothing is changed."
     if result.refused:
         yield f"{result.refused} better checkpoints were refused, as they weakened binding."
-    if photometry:
-        with_, without = (format_number(photometry[key]) for key in ("ber_with", "ber_without"))
+    if trial:
         yield (
-            f"The photometric calibration is {'kept' if photometry['kept'] else 'not kept'}: "
-            f"validation BER {with_}% with it, and {without}% without."
+            f"The photometric calibration is {'kept' if trial.kept else 'not kept'}: after a short "
+            f"trial, validation BER was {format_number(trial.ber_with)}% with it, and "
+            f"{format_number(trial.ber_without)}% without."
         )
 
 
@@ -153,7 +162,7 @@ def _model_notes(methods: BeforeAndAfter, split: Split, corrected: Sequence[str]
         )
     if corrected:
         yield f"{new.name} uses a photometric correction of {', '.join(corrected)}."
-    if base.key_planes > 1:
+    if isinstance(base, RestoringMethod) and base.key_planes > 1:
         yield "This is not the paper's model: its key is larger."
 
 
@@ -167,13 +176,15 @@ def _table(methods: BeforeAndAfter, comparison: Comparison, model_notes: Sequenc
     ]
     if (summary.u_ber_k or K) < K:
         notes.append(f"U-BER rests on as few as {summary.u_ber_k} wrong photos each.")
-    if summary.n > FIDELITY_PHOTOS:
+    restores = comparison.after.psnr_db is not None
+    if restores and summary.n > FIDELITY_PHOTOS:
         notes.append(f"PSNR and MS-SSIM are of {FIDELITY_PHOTOS} of the photos.")
+    fidelity = ["PSNR", "MS-SSIM"] if restores else []
     part = "Test covers on the held-out devices" if group.held_out else "Test part"
     return Table(
         f"{part}, {CORNERS_LABELS[group.corners_from]}: {methods[0].name} before, and "
-        f"{methods[1].name} after. Rates in %, PSNR in dB.",
-        ["", "BER", "95% interval", "U-BER", "closest wrong", "FA", "FR", "PSNR", "MS-SSIM"],
+        f"{methods[1].name} after. Rates in %{', PSNR in dB' if restores else ''}.",
+        ["", "BER", "95% interval", "U-BER", "closest wrong", "FA", "FR", *fidelity],
         [_row("before", comparison.before), _row("after", comparison.after)],
         [*notes, *model_notes],
         simulated=group.simulated or summary.simulated,
@@ -183,7 +194,10 @@ def _table(methods: BeforeAndAfter, comparison: Comparison, model_notes: Sequenc
 def _row(label: str, metrics: MethodMetrics) -> list[Cell]:
     s = metrics.summary
     rates = s.u_ber, s.closest_wrong, s.false_accepts, s.false_rejects
-    return [label, s.ber, _bounds(metrics.ber), *rates, metrics.psnr_db, f"{metrics.ms_ssim:.3f}"]
+    fidelity: list[Cell] = (
+        [] if metrics.ms_ssim is None else [metrics.psnr_db, f"{metrics.ms_ssim:.3f}"]
+    )
+    return [label, s.ber, _bounds(metrics.ber), *rates, *fidelity]
 
 
 def _verdict(methods: BeforeAndAfter, comparison: Comparison) -> Iterator[str]:

@@ -12,6 +12,7 @@ from lab.errors import LabError
 from rigs.settings import did_you_mean
 
 _PART_SHARE = 0.15
+_MAX_PART_COVERS = 100
 # Wrong pairs need two covers.
 _MIN_COVERS = 2
 
@@ -63,7 +64,7 @@ def split_pairs(
             f"fine-tuning needs photos of at least {3 * _MIN_COVERS} different covers, and there "
             f"are {len(order)}{rest}. Add runs with more covers; 40 or more work well."
         )
-    count = max(_MIN_COVERS, round(_PART_SHARE * len(order)))
+    count = min(max(_MIN_COVERS, round(_PART_SHARE * len(order))), _MAX_PART_COVERS)
     unseen = [picture for picture in order if picture not in seen]
     test_seen = len(unseen) < _MIN_COVERS
     test = set((order if test_seen else unseen)[:count])

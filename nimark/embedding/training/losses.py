@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from nimark.devices import constant
 from nimark.embedding.model import TorchEmbedding
 from nimark.embedding.recipe import EmbeddingRecipe, ramp_share
 from nimark.embedding.training.critics import critic_for
@@ -29,10 +30,10 @@ class EmbeddingObjective(nn.Module):
         self.critic = critic_for(recipe.network, recipe.width) if recipe.loss.critic else None
         self._layers = [noise_layer(name) for name in recipe.noise]
 
-    def forward(self, covers: Tensor, messages: Tensor, positions: Tensor) -> Tensor:
+    def forward(self, covers: Tensor, messages: Tensor, positions: range) -> Tensor:
         """`positions` are the samples' places in the batch, so that its parts get other noise."""
         recipe, weights, progress = self.recipe, self.recipe.loss, self.step / self.recipe.steps
-        generator = seeded_generator(recipe.seed, "noise", self.step, int(positions[0]))
+        generator = seeded_generator(recipe.seed, "noise", self.step, positions[0])
         covers = covers.detach().requires_grad_(bool(weights.gradient_mask))
         with self._precision(covers):
             marked = self.model.mark(covers, messages)
@@ -40,7 +41,7 @@ class EmbeddingObjective(nn.Module):
         noisy = self._layers[self.step % len(self._layers)](shown, generator)
         with self._precision(covers):
             scores = self.model.scores(shown.lerp(noisy, ramp_share(recipe.noise_ramp, progress)))
-        message_loss = self._message_loss(scores, messages)
+        message_loss = bit_loss(self.model, scores, messages)
         picture_loss = self._picture_loss(covers, marked, message_loss, progress)
         loss = weights.message * message_loss
         if self.critic:
@@ -54,12 +55,6 @@ class EmbeddingObjective(nn.Module):
     def _precision(self, covers: Tensor) -> torch.autocast:
         half = self.recipe.half_precision and covers.is_cuda
         return torch.autocast("cuda" if half else "cpu", torch.bfloat16, enabled=half)
-
-    def _message_loss(self, scores: Tensor, messages: Tensor) -> Tensor:
-        if self.model.facts.logits:
-            each = functional.binary_cross_entropy_with_logits(scores, messages, reduction="none")
-            return each.mean(1)
-        return (scores + 0.5 - messages).square().mean(1)
 
     def _picture_loss(
         self, covers: Tensor, marked: Tensor, message_loss: Tensor, progress: float
@@ -81,6 +76,14 @@ class EmbeddingObjective(nn.Module):
             missing_db = weights.psnr_db + 10 * torch.log10(_mean_square(change) + 1e-10)
             loss = loss + weights.below_psnr * missing_db.relu()
         return loss
+
+
+def bit_loss(model: TorchEmbedding, scores: Tensor, messages: Tensor) -> Tensor:
+    """Compare a decoder's `scores` with the messages, as its authors do."""
+    if model.facts.logits:
+        each = functional.binary_cross_entropy_with_logits(scores, messages, reduction="none")
+        return each.mean(1)
+    return (scores + 0.5 - messages).square().mean(1)
 
 
 def _mean_square(pictures: Tensor) -> Tensor:
@@ -107,5 +110,5 @@ def _yuv_loss(change: Tensor, border_gain: float) -> Tensor:
     inwards = (torch.minimum(along, side_px - along) / (side_px / 4)).clamp(max=1)
     inner = torch.sin(math.pi / 2 * inwards).square()
     weighted = change * (1 + border_gain * (1 - inner[:, None] * inner))
-    yuv = torch.einsum("oc,nchw->nohw", change.new_tensor(_YUV), weighted)
-    return yuv.square().mean((2, 3)) @ change.new_tensor(_YUV_WEIGHTS)
+    yuv = torch.einsum("oc,nchw->nohw", constant(_YUV, change.device), weighted)
+    return yuv.square().mean((2, 3)) @ constant(_YUV_WEIGHTS, change.device)

@@ -11,11 +11,12 @@ from nimark.embedding.recipe import EmbeddingRecipe
 from nimark.embedding.training.losses import EmbeddingObjective
 from nimark.embedding.training.validation import validate_embedding
 from nimark.noise import fitted_layers
+from nimark.noise.effects import Draws
 from nimark.noise.fitted import inherit_origins
-from nimark.pictures import as_float, stretch
+from nimark.pictures import stretch
 from nimark.recipe import Schedule
 from nimark.training.augment import augment
-from nimark.training.batches import check_covers, cover_indices
+from nimark.training.batches import CoverBatches, check_covers
 from nimark.training.loop import Trainer, saved_header, seeded_generator
 from nimark.training.processes import ProcessGroup
 from nimark.training.resuming import (
@@ -46,8 +47,8 @@ def train_embedding(
     training = _Training(recipe, covers, group)
     trainer, model = training.trainer, training.objective.model
     trainer.resume(state_path if saved else None)
-    for loss in remaining_steps(trainer, training.step, state_path, {"identity": identity}):
-        report(Step(_STAGE, trainer.done, trainer.steps, loss))
+    for done, loss in remaining_steps(trainer, training.step, state_path, {"identity": identity}):
+        report(Step(_STAGE, done, trainer.steps, loss))
     model.zero_grad()
     model.requires_grad_(False).eval()
     if recipe.half_precision:
@@ -70,7 +71,8 @@ class _Training:
 
     def __init__(self, recipe: EmbeddingRecipe, covers: Tensor, group: ProcessGroup) -> None:
         check_covers(covers)
-        self._recipe, self._covers, self._group = recipe, covers, group
+        self._recipe, self._group = recipe, group
+        self._covers = CoverBatches(covers, recipe.batch, recipe.seed, group.device)
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(recipe.seed)
             self.objective = EmbeddingObjective(TorchEmbedding(recipe.network, recipe), recipe)
@@ -87,7 +89,7 @@ class _Training:
             final_rate=recipe.final_rate,
         )
 
-    def step(self) -> float:
+    def step(self) -> Tensor:
         objective, recipe = self.objective, self._recipe
         objective.step = self.trainer.done
         encoder = objective.model.encoder
@@ -104,11 +106,10 @@ class _Training:
             buffer.copy_(self._group.broadcast(buffer))
         encoder.eval()
 
-    def _batch(self, step: int) -> tuple[Tensor, Tensor, Tensor]:
+    def _batch(self, step: int) -> tuple[Tensor, Tensor, range]:
         recipe, facts = self._recipe, self.objective.model.facts
         generator = seeded_generator(recipe.seed, _STAGE, step)
-        chosen = cover_indices(len(self._covers), recipe.batch, step, recipe.seed, _STAGE)
-        covers = as_float(self._covers[chosen].to(self._group.device))
+        covers = self._covers.at(_STAGE, step)
         covers = stretch(augment(covers, generator) if recipe.augment else covers, facts.side_px)
-        messages = torch.randint(2, (recipe.batch, facts.message_bits), generator=generator)
-        return covers, messages.float(), torch.arange(recipe.batch)
+        messages = Draws(covers, generator).whole(2, facts.message_bits)
+        return covers, messages.float(), range(recipe.batch)

@@ -1,1 +1,1 @@
-"""Fine-tuning a restorer on aligned pairs of photos and covers."""
+"""Fine-tuning the photo side of a model on aligned pairs of photos and shown pictures."""

@@ -1,37 +1,36 @@
-"""Fine-tuning on aligned pairs. Only the restorer learns, so every key stays valid."""
+"""The fine-tuning loop: a moving average of the weights, validation and early stopping."""
 
 import copy
 import hashlib
+import time
 from collections.abc import Callable
+from contextlib import closing
+from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Generic
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
+from nimark.devices import generator_on
 from nimark.errors import NimarkError
-from nimark.model import Model
-from nimark.recipe import Schedule
-from nimark.training.augment import transform
-from nimark.training.finetune.pairs import PairTensors
+from nimark.training.finetune.budget import Budget, Pace
+from nimark.training.finetune.pairs import PairFile
+from nimark.training.finetune.tuning import DRAWS, Tunable, Tuning
 from nimark.training.finetune.validation import ValidationMetrics, Validator
-from nimark.training.loop import Trainer, learning_rate_share, saved_header
-from nimark.training.losses import flip_rate
+from nimark.training.loop import Trainer, saved_header, seeded_generator
 from nimark.training.processes import ProcessGroup
 
-_SCHEDULE = Schedule(learning_rate=0.003, weight_decay=0)
-_RESPONSE_RATE = 0.4
-_LOCAL_RATE = 2
-_PIXEL_WEIGHT = 5
-# Each step moves the weights this share of the way back to the base model, against overfitting.
-_PULL = 0.004
 _VALIDATIONS = 20
-_MAX_VALIDATION_INTERVAL = 500
+_MAX_VALIDATION_INTERVAL = 2000
+_MAX_AVERAGED_STEPS = 100
 _PATIENCE = 8
 
 
-class FinetuneResult(NamedTuple):
-    model: Model
+@dataclass(frozen=True)
+class FinetuneResult(Generic[Tunable]):
+    model: Tunable
     """The best on validation of those that keep the binding. At `best_step` 0 it is the base."""
     start: ValidationMetrics
     best: ValidationMetrics
@@ -42,108 +41,140 @@ class FinetuneResult(NamedTuple):
     """The number of checkpoints with a lower error but a weaker binding."""
 
 
-class _Objective(nn.Module):
-    """The loss. It also holds what resuming needs, since the trainer saves its `state_dict`."""
+@dataclass
+class _Progress:
+    """What a state file keeps beside the weights."""
 
-    best_check: Tensor
-    counts: Tensor
+    steps: int
+    checked_step: int = 0
+    best_step: int = 0
+    since_best: int = 0
+    refused: int = 0
+    milliseconds: int = 0
 
-    def __init__(self, model: Model, start: ValidationMetrics) -> None:
+
+class FinetuneSteps(nn.Module):
+    """The optimiser's steps. It also holds what resuming needs, in its `state_dict`."""
+
+    tuning: Tuning[Any]
+    best_metrics: Tensor
+    progress: Tensor
+
+    def __init__(self, tuning: Tuning[Any], steps: int, seed: int, group: ProcessGroup) -> None:
         super().__init__()
-        self.model = model.requires_grad_(False)
-        self.average = copy.deepcopy(model.restorer)
-        self.best = copy.deepcopy(model.restorer)
-        model.restorer.requires_grad_(True)
-        self.register_buffer("best_check", torch.tensor(start))
-        # The best step, the validations since then, and the refused checkpoints.
-        self.register_buffer("counts", torch.zeros(3, dtype=torch.int64))
+        self.tuning, self._seed = tuning.requires_grad_(False).to(group.device), seed
+        self.average, self.best = copy.deepcopy(tuning.learner), copy.deepcopy(tuning.learner)
+        tuning.learner.requires_grad_(True)
+        self.register_buffer("best_metrics", torch.zeros(4, device=group.device))
+        self.register_buffer(
+            "progress", torch.tensor(astuple(_Progress(steps)), device=group.device)
+        )
+        self.trainer = Trainer(
+            self, tuning.schedule, steps, group, tuning.parts, tuning.rate_factors()
+        )
 
-    def forward(self, covers: Tensor, photos: Tensor, transforms: Tensor) -> Tensor:
-        model, embed = self.model, self.model.encoder.extractor.embed
-        # The response learns what is fixed to the screen and the lens, so it sees whole photos.
-        covers = transform(covers, transforms)
-        restored = model.restorer.finish(transform(model.restorer.respond(photos), transforms))
-        with torch.no_grad():
-            registered = embed(model.cover_restorer(covers))
-        squared: Tensor = (restored - covers).square().mean((1, 2, 3))
-        # The logarithm keeps a few very bad photos from dominating the gradient.
-        return flip_rate(embed(restored), registered).log() + _PIXEL_WEIGHT * squared
+    @property
+    def interval(self) -> int:
+        """The steps between two validations."""
+        return min(-(-self.trainer.steps // _VALIDATIONS), _MAX_VALIDATION_INTERVAL)
+
+    def forward(self, rows: Tensor, draws: Tensor) -> Tensor:
+        loss: Tensor = self.tuning(rows, draws)
+        return loss
+
+    def take(self, rows: Tensor) -> Tensor:
+        """Take a step, and move the average of the weights."""
+        self.tuning.step = self.trainer.done
+        generator = generator_on(
+            rows.device, seeded_generator(self._seed, "draws", self.trainer.done)
+        )
+        draws = torch.rand(len(rows), DRAWS, generator=generator, device=rows.device)
+        loss = self.trainer.step((rows, draws))
+        move = get_ema_multi_avg_fn(1 - 1 / min(self.interval, _MAX_AVERAGED_STEPS))
+        move(list(self.average.parameters()), list(self.tuning.learner.parameters()), 0)
+        return loss
 
 
 def finetune(
-    base: Model,
-    training: PairTensors,
-    validation: PairTensors,
-    steps: int,
+    base: Tunable,
+    tuning: Tuning[Tunable],
+    training: PairFile,
+    validation: PairFile,
+    budget: Budget,
     seed: int = 0,
     group: ProcessGroup | None = None,
     *,
     state_path: Path | None = None,
-    report: Callable[[int, float], None] = lambda done, validation_ber: None,
-) -> FinetuneResult:
-    """Fine-tune a copy of `base`, with a moving average of the weights and early stopping.
+    report: Callable[[int, int, float], None] = lambda done, steps, validation_ber: None,
+) -> FinetuneResult[Tunable]:
+    """Train `tuning`'s learner, and return the best model on validation, which may be `base`.
 
-    With `state_path`, the same call after a kill continues from that file and ends with the same
-    weights. The caller deletes the file once the model is saved.
+    With `state_path`, the same call after a kill continues from that file. Without a limit of
+    time, it then ends with the same weights. The caller deletes the file once the model is saved.
     """
-    group = group or ProcessGroup(base.device)
-    identity = _identity(f"{base.hash} {steps} {seed}", training, validation, group)
-    model = copy.deepcopy(base).to(group.device)
-    validator = Validator(model, validation, training)
-    objective = _Objective(copy.deepcopy(model), validator.start)
-    restorer = objective.model.restorer
-    rates: dict[nn.Module, float] = {restorer.response: _RESPONSE_RATE, restorer.local: _LOCAL_RATE}
-    origin = copy.deepcopy(model.restorer)
-    trainer = Trainer(objective, _SCHEDULE, steps, group, base.recipe.accumulate, rates)
-    mismatch = "fine-tuning with other captures or options"
+    started, group = time.monotonic(), group or ProcessGroup(base.device)
+    settings = f"{base.hash} {tuning.model.hash} {budget.steps} {seed}"
+    identity = _identity(settings, training, validation, group)
+    candidate = copy.deepcopy(tuning).to(group.device)
+    validator = Validator(candidate, base, validation, training)
+    steps = FinetuneSteps(tuning, budget.steps, seed, group)
+    steps.best_metrics.copy_(group.broadcast(torch.tensor(validator.start)))
+    trainer, mismatch = steps.trainer, "fine-tuning with other captures or options"
     saved = group.is_main and saved_header(state_path, identity, mismatch)
     trainer.resume(state_path if saved else None)
-    interval = min(-(-steps // _VALIDATIONS), _MAX_VALIDATION_INTERVAL)
-    best = ValidationMetrics(*objective.best_check.tolist())
-    best_step, since_best, refused = objective.counts.tolist()
-    while trainer.done < steps and since_best < _PATIENCE:
-        pull = _PULL * learning_rate_share(trainer.done, steps, _SCHEDULE.warm_up)
-        trainer.step(training.batch(seed, trainer.done))
-        _move_towards(restorer, origin, pull)
-        _move_towards(objective.average, restorer, 1 / interval)
-        if trainer.done % interval == 0 or trainer.done == steps:
-            model.restorer.load_state_dict(objective.average.state_dict())
-            # All use the main process's numbers, as another machine may round differently.
-            numbers = group.broadcast(torch.tensor(validator.measure(model)))
-            metrics = ValidationMetrics(*numbers.tolist())
-            bound = bool(group.broadcast(torch.tensor(int(validator.keeps_binding(metrics)))))
-            since_best += 1
-            refused += metrics.error < best.error and not bound
-            if metrics.error < best.error and bound:
-                best, best_step, since_best = metrics, trainer.done, 0
-                objective.best.load_state_dict(objective.average.state_dict())
-                objective.best_check.copy_(numbers)
-            objective.counts.copy_(torch.tensor([best_step, since_best, refused]))
-            if state_path:
-                trainer.save(state_path, {"identity": identity})
-        report(trainer.done, best.ber)
-    model.restorer.load_state_dict(objective.best.state_dict())
+    best = ValidationMetrics(*steps.best_metrics.tolist())
+    progress = _Progress(*steps.progress.tolist())
+    trainer.steps = progress.steps
+    pace = Pace(trainer, budget, started - progress.milliseconds / 1000, group)
+    with closing(training.batches(tuning.batch, seed, trainer.done, group.device)) as batches:
+        while trainer.done < trainer.steps and progress.since_best < _PATIENCE:
+            steps.take(next(batches))
+            pace.after_step()
+            if trainer.done >= min(trainer.steps, progress.checked_step + steps.interval):
+                trainer.check()
+                candidate.learner.load_state_dict(steps.average.state_dict())
+                best = _keep_if_better(steps, validator, candidate.model, best, progress, group)
+                progress.steps, progress.milliseconds = trainer.steps, round(1000 * pace.spent_s)
+                steps.progress.copy_(torch.tensor(astuple(progress)))
+                if state_path:
+                    trainer.save(state_path, {"identity": identity})
+            report(trainer.done, trainer.steps, best.ber)
+    candidate.learner.load_state_dict(steps.best.state_dict())
+    model = candidate.model if progress.best_step else copy.deepcopy(base)
     model.info = model.info.model_copy(update={"clean_ber": validator.clean_ber(model)})
-    return FinetuneResult(model, validator.start, best, best_step, trainer.done, refused)
+    counts = progress.best_step, trainer.done, progress.refused
+    return FinetuneResult(model, validator.start, best, *counts)
 
 
-@torch.no_grad()
-def _move_towards(module: nn.Module, target: nn.Module, share: float) -> None:
-    for weights, wanted in zip(module.parameters(), target.parameters(), strict=True):
-        weights.lerp_(wanted, share)
+def _keep_if_better(
+    steps: FinetuneSteps,
+    validator: Validator[Tunable],
+    model: Tunable,
+    best: ValidationMetrics,
+    progress: _Progress,
+    group: ProcessGroup,
+) -> ValidationMetrics:
+    """Validate the averaged weights, which `model` has, and return the best metrics so far."""
+    # All use the main process's numbers, as another machine may round differently.
+    numbers = group.broadcast(torch.tensor(validator.measure(model)))
+    metrics = ValidationMetrics(*numbers.tolist())
+    bound = bool(group.broadcast(torch.tensor(int(validator.keeps_binding(metrics)))))
+    progress.checked_step, progress.since_best = steps.trainer.done, progress.since_best + 1
+    progress.refused += metrics.error < best.error and not bound
+    if not (metrics.error < best.error and bound):
+        return best
+    progress.best_step, progress.since_best = steps.trainer.done, 0
+    steps.best.load_state_dict(steps.average.state_dict())
+    steps.best_metrics.copy_(numbers)
+    return metrics
 
 
-def _identity(
-    settings: str, training: PairTensors, validation: PairTensors, group: ProcessGroup
-) -> str:
+def _identity(settings: str, training: PairFile, validation: PairFile, group: ProcessGroup) -> str:
     """Hash all that decides the weights, so that only the same call resumes a state file."""
-    digest = hashlib.sha256(settings.encode())
-    for tensor in (training.cover_of, validation.cover_of):
-        digest.update(tensor.numpy().data)
+    digest = hashlib.sha256(f"{training.pictures} {validation.pictures}".encode())
     # The processes compare this without the pixels, whose last bits may differ between machines.
     own = torch.tensor(list(digest.digest()))
     if group.sum(float(not torch.equal(group.broadcast(own), own))):
         raise NimarkError("The processes have different pairs. Give every machine the same lab.")
-    for tensor in (training.photos, validation.photos):
-        digest.update(tensor.contiguous().numpy().data)
+    digest.update(f"{settings} {training.hash} {validation.hash}".encode())
     return digest.hexdigest()
