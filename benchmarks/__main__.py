@@ -8,7 +8,15 @@ import platform
 import subprocess
 import sys
 
-NAMES = ("sweep_speed", "decode_speed", "channel_speed", "gpu_speed", "scale", "video_import")
+NAMES = (
+    "sweep_speed",
+    "decode_speed",
+    "channel_speed",
+    "import_speed",
+    "gpu",
+    "scale",
+    "video_import",
+)
 
 if __name__ == "__main__":
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")

@@ -1,9 +1,10 @@
 """Importing the photos of a manifest into a run."""
 
-import hashlib
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -44,16 +45,19 @@ from captures.catalog import (
 from captures.errors import CapturesError
 from captures.locate import Located, Rejected
 from captures.manifest import Row, read_manifest
-from captures.photo import read_file
+from captures.photo import read_cover, read_file
 from lab.data.wrong_poses import pose_warnings
 from lab.errors import LabError
-from lab.importing.capture_files import exif_says_simulated, import_summary
-from lab.importing.locate_row import locate_row
+from lab.importing.capture_files import import_summary
 from lab.importing.manifest_exposures import ManifestExposures
 from lab.importing.row_marks import GivenMark, mark_warnings
+from lab.importing.row_photo import RowPhoto
 from lab.methods.messages import message_seed
+from lab.prefetch import map_ahead
 from lab.progress import track
 from lab.versions import versions
+
+_CACHED_COVERS = 16
 
 
 @dataclass
@@ -126,42 +130,67 @@ def _import_rows(
     problems = []
     first_line: dict[str, int] = {}
     covers: dict[Path, Cover] = {}
-    for row in track(f"Importing {path.name}", rows):
+    cover_pixels = lru_cache(_CACHED_COVERS)(lambda file: read_cover(read_file(file)))
+
+    def read(row: Row) -> RowPhoto:
+        photo = RowPhoto(row, cover_pixels)
+        # The import repeats what fails here, and reports it in its place among the other checks.
+        with suppress(CapturesError, MemoryError):
+            if not _located_before(_known_capture(catalog, run, photo), row):
+                photo.locate()
+                photo.says_simulated()
+        return photo
+
+    for row, reading in zip(
+        track(f"Importing {path.name}", rows), map_ahead(read, rows), strict=True
+    ):
         try:
-            data = read_file(row.photo)
-            if earlier := first_line.get(sha256 := hashlib.sha256(data).hexdigest()):
+            photo = reading.result()
+            if earlier := first_line.get(photo.sha256):
                 raise CapturesError(
                     f"{row.photo} is the photo of line {earlier} again. Remove one."
                 )
             if (file := row.full_size_cover or row.cover) not in covers:
                 cover_id = add_cover(catalog, read_file(file), str(file), row.cover_name)
                 covers[file] = get_cover(catalog, cover_id)
-            change, capture_id = _import_row(catalog, run, row, data, sha256, covers[file])
+            change, capture_id = _import_row(catalog, run, photo, covers[file])
         except (CapturesError, MemoryError) as error:
             problems.append((row.line, str(error)))
         else:
-            first_line[sha256] = row.line
+            first_line[photo.sha256] = row.line
             setattr(result, change, getattr(result, change) + 1)
             if why_rejected := get_capture(catalog, capture_id).explanation:
                 result.unlocated.append(f"{path}, line {row.line}: {why_rejected}")
     return problems
 
 
+def _known_capture(catalog: Catalog, run: Run, photo: RowPhoto) -> Capture | None:
+    return next(iter(captures_of_file(catalog, run, photo.sha256)), None)
+
+
+def _details(row: Row) -> dict[str, object]:
+    return {"corners": json.loads(json.dumps(row.corners))}
+
+
+def _located_before(known: Capture | None, row: Row) -> bool:
+    return bool(known and known.verdict != Verdict.UNCHECKED and known.details == _details(row))
+
+
 def _import_row(
-    catalog: Catalog, run: Run, row: Row, data: bytes, sha256: str, cover: Cover
+    catalog: Catalog, run: Run, photo: RowPhoto, cover: Cover
 ) -> tuple[Literal["added", "updated", "unchanged"], int]:
     """Add or correct the row's shot. Return which of them it was, and the capture's id."""
+    row, data, details = photo.row, photo.data, _details(photo.row)
     mark = GivenMark(row.mark, cover) if row.mark else None
-    known = next(iter(captures_of_file(catalog, run, sha256)), None)
+    known = _known_capture(catalog, run, photo)
     checked = known is not None and known.verdict != Verdict.UNCHECKED
-    details = {"corners": json.loads(json.dumps(row.corners))}
-    old = get_shot(catalog, known.shot_id) if known and known.details == details else None
-    if old and checked and (row.corners != "cover" or old.cover_id == cover.id):
+    old = get_shot(catalog, known.shot_id) if known and _located_before(known, row) else None
+    if old and (row.corners != "cover" or old.cover_id == cover.id):
         found, source, layout = None, old.corners_from, None
     else:
         # This comes before any write, so that a bad photo or bad corners change nothing.
-        found, source, layout = locate_row(catalog, data, row, cover)
-    simulated = _is_simulated(catalog, row, data, sha256, known)
+        found, source, layout = photo.locate()
+    simulated = _is_simulated(catalog, photo, known)
     labels = ShotLabels(cover.id, message_seed(0, cover.sha256), simulated, row.levels)
     if mark:
         mark.store(catalog)
@@ -218,14 +247,13 @@ def _log_corrections(
         log_not_located(catalog, run, capture.shot_id, CornersFrom.DETECTED)
 
 
-def _is_simulated(
-    catalog: Catalog, row: Row, data: bytes, sha256: str, known: Capture | None
-) -> bool:
+def _is_simulated(catalog: Catalog, photo: RowPhoto, known: Capture | None) -> bool:
     """A manifest can declare a photo simulated, but cannot declare a simulated one real."""
-    if row.simulated or is_simulated_elsewhere(catalog, sha256, known.id if known else None):
+    row = photo.row
+    if row.simulated or is_simulated_elsewhere(catalog, photo.sha256, known.id if known else None):
         return True
     if known:
         was_simulated = get_shot(catalog, known.shot_id).simulated
         if row.simulated is None or not was_simulated:
             return was_simulated
-    return exif_says_simulated(data, str(row.photo))
+    return photo.says_simulated()

@@ -24,6 +24,7 @@ from captures.reasons import Reason
 from lab.folders.exposures import Exposure, group_exposures
 from lab.folders.photo_facts import PhotoFacts
 from lab.importing.capture_files import attach_files, size_warnings, stored_photo
+from lab.prefetch import map_ahead
 
 
 class ManifestExposures:
@@ -46,13 +47,16 @@ class ManifestExposures:
             by_cover[covers[row.cover].sha256].append(photo)
         by_cover.pop(None, None)  # The import reports a cover that cannot be read.
         self._add_stored(by_cover)
-        for photos in by_cover.values():
-            for original, *others in group_exposures(photos):
+        for grouping in map_ahead(group_exposures, by_cover.values()):
+            for original, *others in grouping.result():
                 if others := [other for other in others if self._try_to_join(original, other)]:
                     self._exposures.append([original, *others])
-        for photo, row in self._rows.items():
-            if isinstance(row.corners, tuple) and photo.capture_id is None:
-                self._warnings += _mirror_warnings(photo)
+        with_corners = (
+            photo for photo, row in self._rows.items() if isinstance(row.corners, tuple)
+        )
+        new = [photo for photo in with_corners if photo.capture_id is None]
+        for warnings in map_ahead(_mirror_warnings, new):
+            self._warnings += warnings.result()
         return [row for row in rows if row.line not in self._left_out]
 
     def finish(self) -> list[str]:

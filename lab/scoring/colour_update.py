@@ -16,6 +16,7 @@ from captures.catalog import (
 from captures.errors import CapturesError
 from captures.photo import HEADER_BYTES, PhotoReader, may_have_colour_tags, sniff
 from lab.formatting import format_names
+from lab.prefetch import map_ahead
 
 _log = logging.getLogger(__name__)
 
@@ -24,13 +25,16 @@ def apply_colour_tags(catalog: Catalog, run: Run) -> None:
     """Rectify such photos again, so that no table pools converted and unconverted pixels."""
     photos = photos_under_version(catalog, run, 1)
     candidates = _candidates(catalog, list(photos.values())) if photos else set()
-    converted = []
-    for capture_id, sha256 in photos.items():
-        if sha256 in candidates:
-            with suppress(CapturesError):  # Decoding and `catalog check` name a lost photo.
-                if _is_tagged(catalog, sha256):
-                    renew_rectification(catalog, capture_id)
-                    converted.append(get_capture(catalog, capture_id).name)
+
+    def convert(capture_id: int) -> str | None:
+        with suppress(CapturesError):  # Decoding and `catalog check` name a lost photo.
+            if _is_tagged(catalog, photos[capture_id]):
+                renew_rectification(catalog, capture_id)
+                return get_capture(catalog, capture_id).name
+        return None
+
+    chosen = (capture_id for capture_id, sha256 in photos.items() if sha256 in candidates)
+    converted = [name for each in map_ahead(convert, chosen) if (name := each.result())]
     if converted:
         _log.warning(
             f"Photos of {run.name} mark a colour space that was ignored when they were stored. "

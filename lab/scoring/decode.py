@@ -38,7 +38,7 @@ from lab.scoring.channels import channel_picture
 from lab.scoring.external import check_folder, export_photos, waiting_line
 
 _BATCH = 16
-_GPU_BATCH = 128  # NiMark pads a smaller batch to this.
+GPU_BATCH = 128  # NiMark pads a smaller batch to this.
 _SHARED_PICTURES = 128  # 100 MB
 
 Progress = Callable[[int, int], None]
@@ -135,7 +135,7 @@ def _decode(
         return problems
     # A plug-in need not be safe in threads, and a GPU is best fed from one.
     in_threads = isinstance(method, TorchMethod) and method.torch_device().type == "cpu"
-    size = _GPU_BATCH if isinstance(method, TorchMethod) and not in_threads else _BATCH
+    size = GPU_BATCH if isinstance(method, TorchMethod) and not in_threads else _BATCH
 
     covers = (get_cover(source.catalog, key) for key in {shot.cover_id for shot in shots})
     sizes_px = {cover.id: (cover.width_px, cover.height_px) for cover in covers}

@@ -24,6 +24,7 @@ from lab.methods import Method
 from lab.methods.protocol import marked_by
 from lab.methods.recorded import RecordedMethod, recorded_method
 from lab.methods.registry import DEFAULT_METHOD, MethodChoice, resolve_method
+from lab.prefetch import map_ahead
 from lab.progress import progress_bar, track
 from lab.scoring.channels import parse_channels
 from lab.scoring.colour_update import apply_colour_tags
@@ -146,9 +147,12 @@ def apply_calibrations(catalog: Catalog, run: Run) -> None:
         assert calibration is not None
         stale = photos_under_other_calibration(catalog, run, camera, simulated, calibration)
         refusals = []
-        for capture_id in track(f"Applying the calibration of {camera}", stale):
+        renewing = map_ahead(partial(renew_rectification, catalog, calibration=calibration), stale)
+        for _, renewed in zip(
+            track(f"Applying the calibration of {camera}", stale), renewing, strict=True
+        ):
             try:
-                renew_rectification(catalog, capture_id, calibration)
+                renewed.result()
             except CapturesError as error:
                 refusals.append(error)
         if refusals:

@@ -21,7 +21,7 @@ from captures.errors import CapturesError
 from lab.errors import LabError
 from lab.plan import plan_of
 from lab.slideshow.result import SlideshowImport
-from lab.sweep.checks import check_capture
+from lab.sweep.checks import ShownPicture, check_capture
 
 
 class AttemptWriter:
@@ -56,6 +56,7 @@ class AttemptWriter:
         *,
         route: str,
         simulated: bool,
+        picture: ShownPicture | None = None,
         **details: object,
     ) -> int:
         """Store a showing's photo, given as (name, bytes). Check it, and return its capture."""
@@ -74,12 +75,12 @@ class AttemptWriter:
             details={"display": {"note": note}, "note": bench.get("note", ""), **details},
         )
         self.result.added += 1
-        self._check(get_capture(catalog, capture_id))
+        self._check(get_capture(catalog, capture_id), picture)
         return capture_id
 
-    def _check(self, capture: Capture) -> None:
+    def _check(self, capture: Capture, picture: ShownPicture | None = None) -> None:
         with self.catalog.transaction():
-            if fault := check_capture(self.catalog, capture.id, self._checks):
+            if fault := check_capture(self.catalog, capture.id, self._checks, picture):
                 fail_shot(self.catalog, capture.shot_id)
                 self.result.unusable.append(f"{capture.name}: {fault.reason}. {fault.explanation}")
             else:

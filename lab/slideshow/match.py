@@ -1,22 +1,29 @@
 """Matching photos and videos to a slideshow's shots, by the code in each frame."""
 
+import hashlib
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from captures.catalog import (
     Catalog,
     RunKind,
+    Showing,
     accept_last_attempt,
     fail_missing_shots,
     find_run,
     find_showing,
     get_capture,
+    get_shot,
     get_showing,
     list_captures,
     run_lock,
     shot_counts,
     showing_ids_by_file,
 )
+from captures.errors import CapturesError
+from captures.file_names import printable
 from captures.locate import Rejected, locate
 from captures.reasons import UNREADABLE, Reason
 from lab.data.wrong_poses import pose_warnings
@@ -31,9 +38,11 @@ from lab.importing.capture_files import (
     size_warnings,
     stored_photo,
 )
+from lab.prefetch import map_ahead
 from lab.progress import track
 from lab.slideshow.attempts import AttemptWriter
 from lab.slideshow.result import SlideshowImport as SlideshowImport
+from lab.sweep.checks import ShownPicture, find_shown_picture
 
 
 def import_folder(catalog: Catalog, folder: Path, name: str) -> SlideshowImport:
@@ -84,6 +93,13 @@ def _list_source(catalog: Catalog, source: Path) -> FolderListing:
     return listing
 
 
+class _NewPhoto(NamedTuple):
+    showing: Showing
+    file: tuple[str, bytes]
+    simulated: bool
+    picture: ShownPicture
+
+
 class _FolderImporter:
     """All photos are matched before any is stored, since a copy may come before its original."""
 
@@ -95,9 +111,10 @@ class _FolderImporter:
 
     def match(self, exposures: list[Exposure]) -> None:
         """Keep each file, and find the showing that its exposure belongs to."""
-        for files in track("Matching photos", exposures):
+        codes = map_ahead(self._code_if_new, exposures)
+        for files, code in zip(track("Matching photos", exposures), codes, strict=True):
             with self._attempts.collect_errors():
-                self._match(files)
+                self._match(files, code.result())
 
     def store(self) -> None:
         """Make one capture of each new exposure."""
@@ -108,11 +125,16 @@ class _FolderImporter:
             if capture.showing_id and capture.reason != Reason.COPY and not capture.is_video_frame:
                 stored[capture.showing_id].append(stored_photo(catalog, capture))
         showings = sorted({*stored, *self._new})
-        for showing_id in track("Importing photos", showings):
-            photos = stored[showing_id] + self._new[showing_id]
+
+        def prepare(showing_id: int) -> list[tuple[Exposure, _NewPhoto | None]]:
+            exposures = group_exposures(stored[showing_id] + self._new[showing_id])
+            return [(files, self._read_new(showing_id, files[0])) for files in exposures]
+
+        prepared = map_ahead(prepare, showings)
+        for _, exposures in zip(track("Importing photos", showings), prepared, strict=True):
             with self._attempts.collect_errors():
-                for original, *others in group_exposures(photos):
-                    self._store(showing_id, original, others)
+                for (original, *others), new in exposures.result():
+                    self._store(original, others, new)
                     copies += [
                         f"{other.path.name} (of {original.path.name})"
                         for other in others
@@ -124,7 +146,15 @@ class _FolderImporter:
                 f"{format_names(copies)}."
             )
 
-    def _match(self, files: Exposure) -> None:
+    def _code_if_new(self, files: Exposure) -> int | None:
+        """Read the first file's code ahead. `_match` repeats what fails, and reports it."""
+        with suppress(CapturesError, MemoryError):
+            data = files[0].read()
+            if hashlib.sha256(data).hexdigest() not in self._showing_of_file:
+                return locate(data, self._attempts.layouts, name=str(files[0].path)).code
+        return None
+
+    def _match(self, files: Exposure, first_code: int | None) -> None:
         for file in files:
             file.sha256 = self._catalog.keep(file.read(), "photos", file.path.name)
         known = self._showing_of_file
@@ -133,7 +163,8 @@ class _FolderImporter:
         # If a file does not open, the next one of the exposure takes its place.
         for file in files if new else []:
             try:
-                showing_id = known.get(file.sha256) or self._find_showing(file)
+                code = first_code if file is files[0] else None
+                showing_id = known.get(file.sha256) or self._find_showing(file, code)
             except Rejected as error:
                 result, unsupported = self._result, error.reason == Reason.UNSUPPORTED_FILE
                 (result.problems if unsupported else result.strays).append(str(error))
@@ -146,9 +177,10 @@ class _FolderImporter:
                 self._new[showing_id] += new
                 return
 
-    def _find_showing(self, file: PhotoFacts) -> int:
+    def _find_showing(self, file: PhotoFacts, code: int | None) -> int:
         try:
-            code = locate(file.read(), self._attempts.layouts, name=str(file.path)).code
+            if code is None:
+                code = locate(file.read(), self._attempts.layouts, name=str(file.path)).code
         except Rejected as error:
             if (code := error.code) is None:
                 raise
@@ -157,16 +189,25 @@ class _FolderImporter:
         other_run = f"{file.path} shows a frame that is not from {self._run.name!r}."
         raise Rejected(Reason.NOTHING_FOUND, other_run)
 
-    def _store(self, showing_id: int, original: PhotoFacts, others: list[PhotoFacts]) -> None:
-        catalog = self._catalog
-        if (capture_id := original.capture_id) is None:
-            data = original.read()
+    def _read_new(self, showing_id: int, photo: PhotoFacts) -> _NewPhoto | None:
+        if photo.capture_id is not None:
+            return None
+        catalog, file = self._catalog, (printable(photo.path.name), photo.read())
+        showing = get_showing(catalog, showing_id)
+        assert showing.shot_id is not None
+        shot = get_shot(catalog, showing.shot_id)
+        simulated = shot.simulated or exif_says_simulated(file[1], str(photo.path))
+        picture = find_shown_picture(catalog, showing, shot.levels, file, simulated=simulated)
+        return _NewPhoto(showing, file, simulated, picture)
+
+    def _store(self, original: PhotoFacts, others: list[PhotoFacts], new: _NewPhoto | None) -> None:
+        catalog, capture_id = self._catalog, original.capture_id
+        if new:
+            showing, file, simulated, picture = new
             capture_id = self._attempts.add(
-                get_showing(catalog, showing_id),
-                (original.path.name, data),
-                route="slideshow",
-                simulated=exif_says_simulated(data, str(original.path)),
+                showing, file, route="slideshow", simulated=simulated, picture=picture
             )
+        assert capture_id is not None
         with catalog.transaction():
             attach_files(catalog, capture_id, others)
             if any(other.capture_id for other in others):  # A copy may have counted until now.

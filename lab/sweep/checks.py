@@ -21,6 +21,7 @@ from captures.catalog import (
     reject_capture,
 )
 from captures.errors import CapturesError
+from captures.factors import Levels
 from captures.locate import Located, Rejected, locate, locate_unmarked
 from captures.photo import MissingDecoder
 from captures.reasons import UNREADABLE, Reason
@@ -41,27 +42,30 @@ class Rejection(NamedTuple):
     explanation: str
 
 
-def check_capture(catalog: Catalog, capture_id: int, checks: Checks) -> Rejection | None:
-    """Accept the capture, or reject it and return why."""
+class ShownPicture(NamedTuple):
+    found: Located | Rejection
+    source: CornersFrom
+    calibration: Calibration | None
+
+
+def check_capture(
+    catalog: Catalog, capture_id: int, checks: Checks, picture: ShownPicture | None = None
+) -> Rejection | None:
+    """Accept the capture, or reject it and return why. `picture` saves finding it again."""
     capture = get_capture(catalog, capture_id)
     assert capture.showing_id is not None
     showing, shot = get_showing(catalog, capture.showing_id), get_shot(catalog, capture.shot_id)
-    source, calibration = CornersFrom.DETECTED, None
-    if showing.layout.markers:
-        source = CornersFrom.MARKERS
-    # A calibration holds for one focal length, and a camera crops and stabilises its videos.
-    same_lens = not (shot.levels.conditions.changes_lens or capture.is_video_frame)
-    if showing.layout.markers and same_lens:
-        calibration = find_calibration(
-            catalog,
-            CalibrationKind.INTRINSICS,
-            camera=shot.levels.camera,
-            simulated=capture.simulated,
-        )
-    found = _locate(catalog, capture, showing, calibration)
+    found, source, calibration = picture or find_shown_picture(
+        catalog,
+        showing,
+        shot.levels,
+        (capture.name, catalog.read(capture.sha256)),
+        simulated=capture.simulated,
+        video=capture.is_video_frame,
+    )
     if isinstance(found, Rejection):
         rejection: Rejection | None = found
-    else:
+    elif not (rejection := _check_frame(catalog, capture, showing, found)):
         add_rectification(catalog, capture_id, found, source, calibration)
         wanted = pose_of(shot.levels)
         rejection = _check_pose(found, wanted, checks) or _check_quality(found, checks)
@@ -72,30 +76,49 @@ def check_capture(catalog: Catalog, capture_id: int, checks: Checks) -> Rejectio
     return rejection
 
 
-def _locate(
-    catalog: Catalog, capture: Capture, showing: Showing, calibration: Calibration | None
-) -> Located | Rejection:
-    data, name, layout = catalog.read(capture.sha256), capture.name, showing.layout
+def find_shown_picture(
+    catalog: Catalog,
+    showing: Showing,
+    levels: Levels,
+    file: tuple[str, bytes],
+    *,
+    simulated: bool,
+    video: bool = False,
+) -> ShownPicture:
+    """Locate a showing's picture in a photo, given as (name, bytes). Nothing is written."""
+    (name, data), layout = file, showing.layout
+    source, calibration = CornersFrom.MARKERS if layout.markers else CornersFrom.DETECTED, None
+    # A calibration holds for one focal length, and a camera crops and stabilises its videos.
+    if layout.markers and not (levels.conditions.changes_lens or video):
+        kind = CalibrationKind.INTRINSICS
+        calibration = find_calibration(catalog, kind, camera=levels.camera, simulated=simulated)
+    found: Located | Rejection
     try:
         if not layout.markers:
-            located = locate_unmarked(data, name)
+            found = locate_unmarked(data, name)
         else:
             intrinsics = Intrinsics.from_json(dict(calibration.data)) if calibration else None
-            located = locate(data, [layout], name=name, intrinsics=intrinsics)
+            found = locate(data, [layout], name=name, intrinsics=intrinsics)
     except MissingDecoder:
         raise  # The capture stays unchecked, and is checked on resuming.
     except Rejected as error:
-        return Rejection(error.reason, str(error))
+        found = Rejection(error.reason, str(error))
     except CapturesError as error:
-        return Rejection(Reason.WRONG_CALIBRATION, str(error))
-    if layout.markers and located.code != showing.code:
+        found = Rejection(Reason.WRONG_CALIBRATION, str(error))
+    return ShownPicture(found, source, calibration)
+
+
+def _check_frame(
+    catalog: Catalog, capture: Capture, showing: Showing, located: Located
+) -> Rejection | None:
+    if showing.layout.markers and located.code != showing.code:
         stale = "shows another frame than this shot's"
     # Without markers, a stale frame is detected only if the file is identical.
-    elif not layout.markers and (earlier := earlier_capture_of_file(catalog, capture)):
+    elif not showing.layout.markers and (earlier := earlier_capture_of_file(catalog, capture)):
         stale = f"is the file of capture {earlier} again"
     else:
-        return located
-    return Rejection(Reason.STALE_FRAME, f"{name} {stale}. {_STALE}")
+        return None
+    return Rejection(Reason.STALE_FRAME, f"{capture.name} {stale}. {_STALE}")
 
 
 def round_pose(values: Iterable[float], digits: int = 1) -> Pose:

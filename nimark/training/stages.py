@@ -1,6 +1,6 @@
 """From a recipe and covers to a trained model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +28,8 @@ from nimark.training.validation import validate
 
 _FIT_EPOCHS = 8
 _MAX_FIT_STEPS = 1000
+
+_NextBatch = Callable[[], Sequence[Tensor]]
 
 
 class _Stage(NamedTuple):
@@ -83,12 +85,9 @@ def train(
     for index, stage in enumerate(stages):
         if index < first or (stage.coding and stage1_from is not None):
             continue
-        trainer = _trainer(model, stage, batches, group)
+        trainer, batch = _trainer(model, stage, batches, group)
         trainer.resume(state_path if index == first and group.is_main else None)
-        step, header = (
-            partial(_step, trainer, stage, batches),
-            {"identity": identity, "stage": index},
-        )
+        step, header = partial(_step, trainer, batch), {"identity": identity, "stage": index}
         for done, loss in remaining_steps(trainer, step, state_path, header):
             report(Step(stage.name, done, trainer.steps, loss))
     model.cover_restorer.load_state_dict(model.restorer.network.state_dict())
@@ -100,12 +99,19 @@ def train(
 
 def estimate_s(recipe: Recipe, covers: Tensor, device: torch.device) -> dict[str, float]:
     """Estimate the seconds of each stage in one process, by timing a few real steps."""
+    return {
+        name: time_steps_s(partial(_step, trainer, batch), trainer.steps)
+        for name, trainer, batch in stage_steps(recipe, covers, device)
+    }
+
+
+def stage_steps(
+    recipe: Recipe, covers: Tensor, device: torch.device
+) -> Iterator[tuple[str, Trainer, _NextBatch]]:
+    """Yield each stage's name, its trainer and the source of its batches, for timing them."""
     model, batches = _prepare(recipe, covers, device)
-    seconds = {}
     for stage in _stages(recipe):
-        trainer = _trainer(model, stage, batches, ProcessGroup(device))
-        seconds[stage.name] = time_steps_s(partial(_step, trainer, stage, batches), trainer.steps)
-    return seconds
+        yield stage.name, *_trainer(model, stage, batches, ProcessGroup(device))
 
 
 def _prepare(recipe: Recipe, covers: Tensor, device: torch.device) -> tuple[Model, Batches]:
@@ -117,14 +123,17 @@ def _prepare(recipe: Recipe, covers: Tensor, device: torch.device) -> tuple[Mode
     return model.to(device), Batches(recipe, covers, device)
 
 
-def _step(trainer: Trainer, stage: _Stage, batches: Batches) -> Tensor:
-    return trainer.step(batches.at(stage.name, trainer.done, noisy=stage.restoration))
+def _step(trainer: Trainer, batch: _NextBatch) -> Tensor:
+    return trainer.step(batch())
 
 
-def _trainer(model: Model, stage: _Stage, batches: Batches, group: ProcessGroup) -> Trainer:
+def _trainer(
+    model: Model, stage: _Stage, batches: Batches, group: ProcessGroup
+) -> tuple[Trainer, _NextBatch]:
     objective = Objective(model, coding=stage.coding, restoration=stage.restoration)
     steps = batches.steps_in(stage.schedule.epochs)
     # In joint training, the encoder and the decoder keep the learning rate of Stage 1.
     factor = model.recipe.stage1.learning_rate / stage.schedule.learning_rate
     rates = dict.fromkeys((model.encoder, model.decoder), factor)
-    return Trainer(objective, stage.schedule, steps, group, model.recipe.accumulate, rates)
+    trainer = Trainer(objective, stage.schedule, steps, group, model.recipe.accumulate, rates)
+    return trainer, lambda: batches.at(stage.name, trainer.done, noisy=stage.restoration)

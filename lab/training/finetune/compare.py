@@ -183,7 +183,7 @@ def _compare_group(
         MethodMetrics(
             summarise(scores, [shot[index] for shot in shots]),
             interval(bers[index], covers),
-            *(_fidelity(catalog, method, sample) if isinstance(method, RestoringMethod) else ()),
+            *fidelity(catalog, method, sample),
         )
         for index, (method, scores) in enumerate(scored)
     )
@@ -196,8 +196,10 @@ def _compare_group(
     return Comparison(group, len(set(covers)), before, after, difference, notes)
 
 
-def _fidelity(catalog: Catalog, method: RestoringMethod, pairs: Sequence[Pair]) -> list[float]:
-    """Return the mean PSNR and MS-SSIM of the restored photos."""
+def fidelity(catalog: Catalog, method: Method, pairs: Sequence[Pair]) -> list[float]:
+    """Return the mean PSNR and MS-SSIM of the restored photos, if the method restores any."""
+    if not isinstance(method, RestoringMethod):
+        return []
     rows = []
     for pair in pairs:
         picture, cover = restore(catalog, method, pair), pair.shown(catalog)
