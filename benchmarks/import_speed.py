@@ -3,6 +3,7 @@
 python -m benchmarks import_speed
 """
 
+import importlib
 import os
 import shutil
 import subprocess
@@ -84,9 +85,8 @@ def prepare(folder: Path) -> None:
 
 
 def time_s(work: str, folder_name: str) -> float:
-    import lab.importing.manifest
-    import lab.slideshow.match  # noqa: F401 - Loading the code is not part of the work.
-
+    for module in ("lab.importing.manifest", "lab.slideshow.match", "sqlite_utils"):
+        importlib.import_module(module)  # Loading code is not part of the work.
     folder = Path(folder_name)
     copy = shutil.copytree(folder / ("imported" if work == "rectify" else "lab"), folder / "copy")
     os.sync()

@@ -4,12 +4,16 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Done = TypeVar("Done")
 
 _MAX_THREADS = 8
+_thread_pools = cache(ThreadpoolController)
 
 
 def thread_count() -> int:
@@ -20,9 +24,10 @@ def thread_count() -> int:
 
 def map_ahead(work: Callable[[Item], Done], items: Iterable[Item]) -> Iterator[Future[Done]]:
     """Start `work` on a few items at a time, and yield the futures in order."""
-    workers = thread_count()
+    workers = thread_count() + 1  # One may be waiting for the disk or the catalog.
     waiting: deque[Future[Done]] = deque()
-    with ThreadPoolExecutor(workers) as threads:
+    # After each small product, the threads of NumPy's BLAS would spin on the other cores.
+    with _thread_pools().limit(limits=1, user_api="blas"), ThreadPoolExecutor(workers) as threads:
         for item in items:
             waiting.append(threads.submit(work, item))
             if len(waiting) > workers + 1:

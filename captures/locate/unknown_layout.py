@@ -1,5 +1,6 @@
 """Locates a frame whose layout was not kept, as in photos brought from another lab."""
 
+import threading
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,6 +21,8 @@ _CELL_PX = 1000  # Fine enough that whole pixels do not round the gap.
 _GAPS_CELLS = np.geomspace(3, 150, 60)
 _MAX_STEPS = 30
 _STRIPS: tuple[Strips, ...] = ("left-right", "top-bottom")
+# The fit is thousands of tiny NumPy calls. Two threads in it would only pass the GIL back and forth.
+_ONE_FIT_AT_A_TIME = threading.Lock()
 
 
 def locate_unknown_layout(
@@ -36,13 +39,19 @@ def locate_unknown_layout(
         raise no_markers(reader.name)
     guesses = [_layout(strips, gap, picture_px) for strips in _STRIPS for gap in _GAPS_CELLS]
     found = find_frame(reader, guesses, Intrinsics.ideal(reader.size_px), 8)
+    with _ONE_FIT_AT_A_TIME:
+        layout = _fit_gap(found, picture_px)
+    return locate(data, [layout], name=name), layout
+
+
+def _fit_gap(found: FoundFrame, picture_px: Size) -> Layout:
     step = 0.04
     for _ in range(_MAX_STEPS):
         best = min(_neighbours(found, step, picture_px), key=lambda each: each.fit.error_cells)
         step, found = step / 2 if best is found else step, best
         if step < 0.001:
             break
-    return locate(data, [found.layout], name=name), found.layout
+    return found.layout
 
 
 def _layout(strips: Strips, gap: float, picture_px: Size) -> Layout:
