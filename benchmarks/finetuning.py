@@ -1,9 +1,10 @@
 """Measures, through the command line, what `finetune` gains on new covers with its defaults.
 
-    python -m benchmarks.finetuning $NIMARK_TEST_DATA 100|2000|poses|real [--lab DIR]
+    python -m benchmarks.finetuning $NIMARK_TEST_DATA 100|2000|poses|real|marks [--lab DIR]
 
 `real` trains on cropped/train with three seeds, and reports cropped/test. The others train on
-simulated photos of coco/train, and report coco/test. With `--lab`, the photos are kept for later.
+simulated photos of coco/train, and report coco/test. `marks` trains the decoder of
+`pimog`, on marks so weak that it makes errors. With `--lab`, the photos are kept for later.
 """
 
 import argparse
@@ -35,6 +36,7 @@ PLANS = {
     "test": ("test", f"seed = 1\n{POSES}"),
 }
 STANDARD_POSE = (0, 0, 30)
+WEAK = 0.3
 
 
 def run_command(lab, *args):
@@ -109,20 +111,25 @@ def measure(lab, data, photos, method):
     if photos == "real":
         for part, name in (("train", "real"), ("test", "real-test")):
             run_command(lab, "import", data / "cropped" / part / "pairs.csv", "--name", name)
+    elif photos == "marks":
+        method = f"pimog@strength={WEAK}"
+        for name, part, count in (("marks", "train", 400), ("marks-test", "test", 100)):
+            lines = f"count = {count}\nstrengths = [{WEAK}]"
+            photograph(lab, name, data / "coco" / part, lines, "pimog")
     else:
         for name in (photos, "test"):
             photograph(lab, name, data / "coco" / PLANS[name][0], PLANS[name][1])
     for seed in range(3 if photos == "real" else 1):
         result = finetune(lab, photos, method, "--seed", seed)
         print({name: round(share) for name, share in result["error_causes"].items()})
-        poses = None if photos in ("real", "poses") else [STANDARD_POSE]
-        report(lab, "real-test" if photos == "real" else "test", [method, result["name"]], poses)
+        test = f"{photos}-test" if photos in ("real", "marks") else "test"
+        report(lab, test, [method, result["name"]], [STANDARD_POSE] if photos.isdigit() else None)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("photos", choices=["100", "2000", "poses", "real"])
+    parser.add_argument("photos", choices=["100", "2000", "poses", "real", "marks"])
     parser.add_argument("--method", default="paper")
     parser.add_argument("--lab", type=Path)
     options = parser.parse_args()

@@ -28,8 +28,11 @@ def small_lab(folder: Path) -> Path:
     return folder / "lab"
 
 
-def add_run(lab: Path, name: str, captures: int) -> None:
-    """Add a run over 100 treatments, with enough repeats for that many captures."""
+def add_run(lab: Path, name: str, captures: int, *, distinct: bool = False) -> None:
+    """Add a run over 100 treatments, with enough repeats for that many captures.
+
+    Training takes each photo once, so with `distinct` the copies claim hashes of their own.
+    """
     with Catalog(lab) as catalog, catalog.transaction():
         seed = dict(catalog.rows("SELECT * FROM runs WHERE name = 'seed'")[0])
         plan = json.loads(seed["plan"]) | {"displays": DISPLAYS, "cameras": CAMERAS}
@@ -44,7 +47,12 @@ def add_run(lab: Path, name: str, captures: int) -> None:
             repeat, display = divmod(rest, len(DISPLAYS))
             labels = {"display": DISPLAYS[display], "camera": CAMERAS[camera], "repeat": repeat}
             labels |= {"pan_deg": PANS[pan], "stage_pan_deg": PANS[pan], "run_id": run_id}
-            _copy(catalog, templates[cover], labels, f"{name}-{number}")
+            shot, showing, capture, rectification = templates[cover]
+            if distinct:
+                capture = capture | {"sha256": f"{number:064x}"}
+                file = {"sha256": capture["sha256"], "path": f"photos/{number}", "size_bytes": 0}
+                catalog.insert("files", file)
+            _copy(catalog, [shot, showing, capture, rectification], labels, f"{name}-{number}")
 
 
 _SEED_SHOTS = "SELECT * FROM shots WHERE run_id = ? AND state = 'captured'"

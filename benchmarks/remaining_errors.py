@@ -9,21 +9,25 @@ last only for this process, and its labs are deleted.
 import json
 import sys
 import tempfile
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.finetuning import finetune, photograph, run_command
+from rigs.virtual import processing
 from rigs.virtual.models import CAMERAS, DISPLAYS
 
 STEPS = 600
+LOCKED, LOCKED_ISO = "tone: a locked exposure and white balance, and no HDR", 60
 CHANGES = {
     "nothing": ({}, {}),
     "clipping: a third of the exposure": ({}, {"metered_grey": 0.32 / 3}),
     "glare: no reflection or flare": ({"reflectance": 0, "glow": 0}, {"flare": 0}),
     "alignment: no lens distortion": ({}, {"k1": 0, "k2": 0}),
     "moiré: no sharp core in the lens": ({}, {"core_share": 0}),
-    "tone: no HDR or white balance": ({}, {"local_tone": 0, "white_balance": 0}),
+    # A meter that wants ever more light leaves the exposure at its limit, which is set below.
+    LOCKED: ({}, {"local_tone": 0, "white_balance": 0, "metered_grey": 100}),
 }
 
 
@@ -46,6 +50,7 @@ if __name__ == "__main__":
         with (
             patch.dict(DISPLAYS, ips=replace(DISPLAYS["ips"], **display)),
             patch.dict(CAMERAS, phone=replace(CAMERAS["phone"], **camera)),
+            patch.object(processing, "_MAX_ISO", LOCKED_ISO) if name == LOCKED else nullcontext(),
             tempfile.TemporaryDirectory() as folder,
         ):
             print(f"{name}: {measure(Path(folder), Path(sys.argv[1]))}", flush=True)

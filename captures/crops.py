@@ -26,6 +26,11 @@ class CropSource(NamedTuple):
     sha256: str
     fingerprint: str
 
+    def png_text(self) -> PngImagePlugin.PngInfo:
+        text = PngImagePlugin.PngInfo()
+        text.add_text(_KEYWORD, " ".join(self))
+        return text
+
 
 class Cropper:
     """Makes the crops of one cover file. A crop of a crop names the first source."""
@@ -43,9 +48,7 @@ class Cropper:
         top, left = random.integers(size_px - kept_px + 1)
         down, across = random.choice([1, -1], 2)
         part = self._pixels[top : top + height, left : left + width][::down, ::across]
-        text = PngImagePlugin.PngInfo()
-        text.add_text(_KEYWORD, " ".join(self._source))
-        file = io.BytesIO()
+        file, text = io.BytesIO(), self._source.png_text()
         Image.fromarray(_limited(part)).save(file, "PNG", pnginfo=text, compress_level=1)
         return file.getvalue()
 

@@ -21,7 +21,7 @@ _CELL_PX = 1000  # Fine enough that whole pixels do not round the gap.
 _GAPS_CELLS = np.geomspace(3, 150, 60)
 _MAX_STEPS = 30
 _STRIPS: tuple[Strips, ...] = ("left-right", "top-bottom")
-# The fit is thousands of tiny NumPy calls. Two threads in it would only pass the GIL back and forth.
+# The fit is thousands of tiny NumPy calls. Two threads in it would only fight over the GIL.
 _ONE_FIT_AT_A_TIME = threading.Lock()
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from PIL import ExifTags, Image
 
 from captures.catalog import Catalog, Run, Selection, cover_pixels, get_cover
+from captures.crops import CropSource, crop_source
 from captures.errors import CapturesError
 from captures.manifest import Row, RowMark, write_manifest
 from captures.rectify import PICTURE_PX
@@ -66,12 +67,13 @@ def _write_pair(catalog: Catalog, pair: Pair, out: Path, *, with_marks: bool) ->
     photo = out / "photos" / f"{pair.capture_id:06}.png"
     cover = out / "covers" / f"{pair.cover_id:06}.png"
     pixels, stored = pair.photo(catalog), get_cover(catalog, pair.cover_id)
-    _save_once(cover, partial(pair.cover, catalog))
+    source = None if cover.exists() else crop_source(catalog.read(stored.sha256))
+    _save_once(cover, partial(pair.cover, catalog), source)
     # A mark is compared with its cover, and with other methods' marks, at its own size.
     resized = with_marks and (stored.width_px, stored.height_px) != (PICTURE_PX, PICTURE_PX)
     full_size = out / "full-size-covers" / cover.name if resized else None
     if full_size:
-        _save_once(full_size, partial(cover_pixels, catalog, pair.cover_id))
+        _save_once(full_size, partial(cover_pixels, catalog, pair.cover_id), source)
     mark = _write_mark(catalog, pair, out)
     _save(pixels, photo, simulated=pair.simulated)
     row = Row.from_levels(0, photo, cover, "whole", pair.levels, pair.simulated)
@@ -93,14 +95,17 @@ def _write_mark(catalog: Catalog, pair: Pair, out: Path) -> RowMark | None:
     return RowMark(marking.bits, path, marking.method)
 
 
-def _save_once(path: Path, read: Callable[[], Pixels]) -> None:
+def _save_once(path: Path, read: Callable[[], Pixels], source: CropSource | None = None) -> None:
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
-        _save(read(), path, simulated=False)
+        _save(read(), path, source, simulated=False)
 
 
-def _save(pixels: Pixels, path: Path, *, simulated: bool) -> None:
+def _save(pixels: Pixels, path: Path, source: CropSource | None = None, *, simulated: bool) -> None:
     exif = Image.Exif()
     if simulated:  # The file says so too, in case someone edits the manifest.
         exif[ExifTags.Base.Model] = "simulated"
-    Image.fromarray(pixels).save(path, compress_level=3, exif=exif if simulated else b"")
+    text = source.png_text() if source else None
+    Image.fromarray(pixels).save(
+        path, compress_level=3, exif=exif if simulated else b"", pnginfo=text
+    )

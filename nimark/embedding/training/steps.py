@@ -44,7 +44,7 @@ def train_embedding(
     fitted = fitted_layers(recipe.noise).values()
     identity = training_identity(recipe, covers, fitted)
     saved = saved_header(state_path, identity, OTHER_TRAINING) if group.is_main else None
-    training = _Training(recipe, covers, group)
+    training = EmbeddingSteps(recipe, covers, group)
     trainer, model = training.trainer, training.objective.model
     trainer.resume(state_path if saved else None)
     for done, loss in remaining_steps(trainer, training.step, state_path, {"identity": identity}):
@@ -62,11 +62,11 @@ def estimate_embedding_s(
     recipe: EmbeddingRecipe, covers: Tensor, device: torch.device
 ) -> dict[str, float]:
     """Estimate the seconds of training in one process, by timing a few real steps."""
-    training = _Training(recipe, covers, ProcessGroup(device))
+    training = EmbeddingSteps(recipe, covers, ProcessGroup(device))
     return {_STAGE: time_steps_s(training.step, recipe.steps)}
 
 
-class _Training:
+class EmbeddingSteps:
     """The networks and their optimiser. Each step depends only on them and on its number."""
 
     def __init__(self, recipe: EmbeddingRecipe, covers: Tensor, group: ProcessGroup) -> None:

@@ -1,8 +1,8 @@
 """Estimates what causes the errors that remain, by oracles that see each photo's cover.
 
 An oracle removes the part of the error that one cause explains, in the contrast map that features
-are taken from. Some error goes by chance. So it is also tried with its regions or patterns turned
-by half a turn, and only the difference counts.
+are taken from. If the cause lies in regions, their error is lowered to that of the other regions.
+If it has a pattern, that is fitted and subtracted, less what the pattern explains upside down.
 """
 
 from collections.abc import Iterable
@@ -19,9 +19,10 @@ from nimark.training.losses import flip_rate
 
 # Levels from 0 to 1, of pictures at 64×64.
 _CLIPPED = 0.94
-_SHADOW, _LIFT = 0.2, 0.1
-_VISIBLE_PATTERN = 0.004
+_SHADOW, _LIFT = 0.2, 0.04
+_VISIBLE_PATTERN = 0.008
 _PATTERN_TO_DETAIL = 2.0
+_MAX_REGION = 0.9
 _SHIFT_CELLS = 3
 _TONE_STEP = 0.05
 
@@ -62,34 +63,50 @@ def _batch_causes(
     def flips(remaining: Tensor) -> Tensor:
         return flip_rate(*map(extractor.embed_contrast, (wanted + remaining, wanted)))
 
-    gains = {}
+    gains, clear = {}, torch.ones_like(error)
     regions = _regions(stretch(maps[:, :3], GREY_PX), stretch(covers, GREY_PX))
     for name, region in regions.items():
         # An error spreads to its neighbours, through the blur and the local contrast.
-        others = 1 - functional.max_pool2d(region, 4, 2, 1)
-        gains[name] = flips(error * others.flip(2, 3)) - flips(error * others)
-    for name, basis in {
-        "alignment": _shifts(wanted),
-        "tone": _tones(model, covers, wanted),
-    }.items():
-        gains[name] = flips(_without(basis.flip(2, 3), error)) - flips(_without(basis, error))
+        inside = functional.max_pool2d(region, 4, 2, 1)
+        gains[name] = flips(error) - flips(_levelled(error, inside))
+        clear *= 1 - inside
+    patterns = {"alignment": _shifts(wanted), "tone": _tones(model, covers, wanted)}
+    for name, basis in patterns.items():
+        by_chance, fitted = (_without(clear * each, error) for each in (basis.flip(2, 3), basis))
+        gains[name] = flips(by_chance) - flips(fitted)
     return flips(error), gains, {name: region.mean((1, 2, 3)) for name, region in regions.items()}
 
 
 def _regions(photos: Tensor, covers: Tensor) -> dict[str, Tensor]:
-    near, wide = (gaussian_matrix(GREY_PX, sigma_px).to(photos.device) for sigma_px in (1, 2))
-    in_photo, in_cover = (
-        wide @ (each - near @ each @ near.T).square().mean(1, keepdim=True) @ wide.T
-        for each in (photos, covers)
-    )
+    blur = gaussian_matrix(GREY_PX, 2).to(photos.device)
+
+    def detail(pictures: Tensor) -> Tensor:
+        """Return the local power of grey and two colour differences, as moiré has colour."""
+        grey = to_grey(pictures)
+        planes = torch.cat([grey, pictures[:, ::2] - grey], 1)
+        return blur @ (planes - blur @ planes @ blur.T).square() @ blur.T
+
+    added = detail(photos) - _PATTERN_TO_DETAIL**2 * detail(covers)
     darkest, brightest = (each(photos, 1, keepdim=True) for each in (torch.amin, torch.amax))
     shadows = to_grey(covers) < _SHADOW
     found = {
         "clipping": brightest > _CLIPPED,
         "glare": shadows & (darkest > to_grey(covers) + _LIFT),
-        "moire": in_photo > _PATTERN_TO_DETAIL**2 * in_cover + _VISIBLE_PATTERN**2,
+        "moire": added.amax(1, keepdim=True) > _VISIBLE_PATTERN**2,
     }
     return {name: region.float() for name, region in found.items()}
+
+
+def _levelled(error: Tensor, inside: Tensor) -> Tensor:
+    """Scale each error inside a region to the RMS outside it, if there is enough of both."""
+
+    def rms(mask: Tensor) -> Tensor:
+        energy = (mask * error.square()).sum((2, 3), keepdim=True) + 1e-9
+        return (energy / mask.sum((2, 3), keepdim=True).clamp(min=1)).sqrt()
+
+    factor = (rms(1 - inside) / rms(inside)).clamp(max=2)
+    has_outside = inside.mean((2, 3), keepdim=True) < _MAX_REGION
+    return error * (1 + has_outside * inside * (factor - 1))
 
 
 def _shifts(contrast: Tensor) -> Tensor:

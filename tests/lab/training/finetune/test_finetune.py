@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from captures.catalog.runs import get_run
 from lab.errors import LabError
 from lab.methods import load_method
 from lab.training.finetune.run import finetune
+from lab.training.finetune.trainable import load_trainable
 from rigs.virtual.covers import builtin_cover
 from tests.lab.cli_runner import cli, query, spawn, wait_until
 
@@ -94,6 +96,7 @@ def test_it_lowers_ber_on_untouched_covers_and_keeps_binding(tuned):
         (True, 2),
     ]
     assert Image.open(result["sheet"]).width > 1000
+    assert list(result["error_causes"]) == ["clipping", "glare", "moire", "alignment", "tone"]
 
 
 def test_the_new_method_decodes_to_the_printed_results_and_leaves_its_covers_out(tuned):
@@ -151,13 +154,11 @@ def test_two_processes_train_the_model_that_one_does(tuned, lab):
     )
     assert done.returncode == 0, done.stderr
     assert done.stdout.count('"key_hash"') == 1
-    start, one, two = (
-        torch.nn.utils.parameters_to_vector(
-            p.contiguous() for p in nimark.load(source).restorer.parameters()
-        )
-        for source in ("paper", tuned[1]["path"], lab / "models" / "new.safetensors")
+    one, two = (
+        nimark.load(source).photo_restorer.last.weight  # It starts at zero.
+        for source in (tuned[1]["path"], lab / "models" / "new.safetensors")
     )
-    assert (two - one).norm() < 0.1 * (one - start).norm()
+    assert (two - one).norm() < 0.1 * one.norm()
 
 
 def test_a_calibration_that_helps_is_kept_marked_and_frozen_into_the_method(lab):
@@ -204,6 +205,39 @@ def test_an_excluded_test_photo_is_disclosed_with_the_rates_that_include_it(tune
     assert before["ber_with_excluded"] == pytest.approx(whole)
 
 
+def test_a_time_limit_sets_the_number_of_steps(lab):
+    done = cli("finetune", "r", "--name", "new", "--minutes", 0.01, "--lab", lab, "--json")
+    assert 2 <= done.json["steps"] < 1500
+
+
+def test_without_a_limit_the_steps_grow_with_the_photos(lab):
+    restorer, decoder = (load_trainable(lab, name, "cpu") for name in ("paper", "pimog"))
+    assert [restorer.default_steps(n) for n in (70, 1800, 50_000)] == [1500, 9000, 50_000]
+    assert [decoder.default_steps(n) for n in (70, 50_000)] == [200, 1000]
+
+
+def test_a_fine_tuned_model_goes_on_from_its_weights_and_gains_the_new_setups(tuned, lab):
+    shutil.copy(tuned[1]["path"], lab / "first.safetensors")
+    done = cli(*command(lab, "--method", lab / "first.safetensors", "--json", steps=4))
+    first, second = (nimark.load(result["path"]) for result in (tuned[1], done.json))
+    assert [len(model.shape["setups"]) for model in (first, second)] == [1, 2]
+    old, new = (model.photo_restorer.last.weight for model in (first, second))
+    assert (new - old).norm() < 0.5 * old.norm()
+    assert second.key_hash == nimark.load("paper").key_hash
+
+
+def test_a_disk_without_room_for_the_pairs_is_refused_at_the_first_photo(lab, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=1_000_000))
+    done = cli(*command(lab))
+    assert (done.status, "for a temporary file" in done.err) == (2, True), done.err
+
+
+@pytest.mark.parametrize("minutes", [0, -1, "nan", "inf"])
+def test_minutes_must_be_a_time(imported, minutes):
+    done = cli(*command(imported, "--minutes", minutes))
+    assert (done.status, "Give a number above 0" in done.err) == (2, True)
+
+
 @pytest.mark.parametrize("wrong", [{"steps": 0}, {"steps": 2.5}, {"seed": "a"}])
 def test_the_function_checks_its_numbers(imported, wrong):
     with Catalog(imported) as catalog, pytest.raises(LabError, match="whole number"):
@@ -246,6 +280,7 @@ def test_it_says_when_it_is_no_better_and_when_the_base_has_seen_the_test_covers
         (["--name", "../x"], "cannot be a name"),
         (["--method", "pdq"], "no restorer"),
         (["--method", "rhfm"], "no restorer"),
+        (["--method", "pimog"], "no chosen photo shows a mark of 'pimog'"),
         (["--hold-out-camera", "rigth"], "Did you mean 'right'?"),
         (["--hold-out-display", "screen"], "at least 6 different covers, and there are 0"),
         (["--camera", "middle"], "no shot has the camera"),
