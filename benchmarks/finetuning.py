@@ -84,14 +84,15 @@ def report(lab, run, names, poses=None):
             print(pose)
             here = [pair for pair in pairs if pair.levels.pose == pose]
             for scores, outcomes in zip(scored, zip(*by_pose[pose], strict=True), strict=True):
-                print_summary(summarise(scores, outcomes), fidelity(catalog, scores.method, here))
+                restored = fidelity(catalog, scores.method, here)
+                print_summary(scores.method.name, summarise(scores, outcomes), restored)
             print_difference(by_pose[pose], methods[0].message_bits)
 
 
-def print_summary(s, restored):
+def print_summary(name, s, restored):
     pictures = ", PSNR {:.2f}, MS-SSIM {:.3f}".format(*restored) if restored else ""
     print(
-        f"  {s.method:12} n {s.n}, failed {s.failed}, BER {s.ber:.2f}, U-BER {s.u_ber:.2f}, "
+        f"  {name:12} n {s.n}, failed {s.failed}, BER {s.ber:.2f}, U-BER {s.u_ber:.2f}, "
         f"closest wrong {s.closest_wrong:.2f} of {s.wrong_pairs}, FA {s.false_accepts:.2f}, "
         f"FR {s.false_rejects:.2f}{pictures}"
     )

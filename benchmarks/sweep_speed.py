@@ -96,6 +96,7 @@ if __name__ == "__main__":
     print(f"plain serial loop           {serial_s:6.2f} s  {serial_s / FLOOR_S:.3f}×")
     one_s, table_s = timed(overlapped)
     print(f"sweep, one camera           {one_s:6.2f} s  {one_s / FLOOR_S:.3f}×")
+    print(f"  if homing counts as a delay        {one_s / (FLOOR_S + MOVE_S):.3f}×")
     print(f"  table after the last shot {table_s:6.2f} s")
     three_s, _ = timed(overlapped, cameras=3)
     print(f"sweep, three cameras        {three_s:6.2f} s  {three_s / one_s:.3f}× one camera")

@@ -29,12 +29,10 @@ def in_fixed_batches(
         for large, *rest in zip(*batches, strict=True):
             small = torch.cat([reduce(part) for part in pieces_on(device, large)])
             # Bytes cannot be out of range, and the check would wait for a GPU.
-            ranges += (
-                torch.aminmax(small[:, :3]) if len(small) and large.is_floating_point() else ()
-            )
-            results.append(
-                function(*(_padded(each, size) for each in (small, *rest)))[: len(small)]
-            )
+            if len(small) and large.is_floating_point():
+                ranges += torch.aminmax(small[:, :3])
+            padded = (_padded(each, size) for each in (small, *rest))
+            results.append(function(*padded)[: len(small)])
     if ranges:
         check_range(torch.stack(ranges), what)
     return torch.cat(results).to(pictures.device)

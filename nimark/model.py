@@ -61,6 +61,11 @@ class Model(nn.Module):
         return self.recipe.restorer.size_px
 
     @property
+    def photo_px(self) -> int:
+        """The side beyond which a larger photo decodes no better."""
+        return 2 * self.side_px
+
+    @property
     def shape(self) -> dict[str, Any]:
         """What building this architecture needs beside the recipe."""
         return {}

@@ -11,7 +11,7 @@ from torch.nn import functional
 from nimark.pictures import as_float, gaussian_matrix, stretch, to_grey
 
 CHANNELS = 7
-_FINE_PX = 512
+FINE_PX = 512
 _MAP_PX = 64
 _INPUTS = 13
 _HIDDEN = 24
@@ -19,7 +19,7 @@ _HIDDEN = 24
 
 def with_texture(pictures: Tensor, side_px: int) -> Tensor:
     """Return (N, 7, side, side): RGB, then the local RMS of three octaves and of fine colour."""
-    fine = stretch(as_float(pictures.contiguous()), _FINE_PX)
+    fine = stretch(as_float(pictures.contiguous()), FINE_PX)
     grey = to_grey(fine)
     half = functional.avg_pool2d(grey, 2)
     levels = grey, half, functional.avg_pool2d(half, 2)

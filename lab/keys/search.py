@@ -31,7 +31,7 @@ class OutlineSearch:
     """Searches one photo for any number of keys. It runs on the CPU."""
 
     def __init__(self, model: Model, photo: Photo) -> None:
-        self._side_px = 2 * model.side_px
+        self._side_px = model.photo_px
         self._model = model if model.device.type == "cpu" else copy.deepcopy(model).cpu()
         self._fit = KeyFit(self._model)
         self._pyramid = Pyramid(photo.pixels, photo.size_px)

@@ -1,7 +1,7 @@
 """Reading aligned pairs of photos and covers into tensors."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 
 import torch
 from torch import Tensor
@@ -24,7 +24,7 @@ def as_batch(pixels: Pixels) -> Tensor:
 
 def read_pairs(
     pairs: Sequence[Pair], read: Callable[[Pair], Tensor]
-) -> Iterator[tuple[Pair, Tensor]]:
+) -> Generator[tuple[Pair, Tensor], None, None]:
     """Call `read` on every core, and yield its results in order. Log the pairs that do not open."""
     with one_torch_thread():
         for pair, outcome in zip(

@@ -11,11 +11,15 @@ from nimark.info import Info
 from nimark.model import Model, Reduce, weights_hash
 from nimark.pictures import as_float, check_pictures
 from nimark.recipe import Recipe
+from nimark.texture import FINE_PX
 from nimark.tuned.inputs import photo_maps
 from nimark.tuned.restorer import PhotoRestorer, PhotoRestorerShape
 
 # The version of the photo restorer's arithmetic. It is part of the hash.
 _PREPROCESSING = "photo restorer 1"
+# How far a patch may be darker than black or lighter than white, and how much further it is when
+# the photo gets its largest share.
+_ALLOWED_OVERSHOOT, _FULL_OVERSHOOT, _MAX_FALLBACK = 0.05, 0.1, 0.7
 _GAIN_WINDOW_PX = 5
 # Below this variance, a patch is too flat to tell by how much its contrast was changed.
 _FLAT_VARIANCE = 1e-4
@@ -42,6 +46,10 @@ class TunedModel(Model):
         return model.requires_grad_(False).eval()
 
     @property
+    def photo_px(self) -> int:
+        return FINE_PX
+
+    @property
     def shape(self) -> dict[str, Any]:
         return self.photo_restorer.shape.model_dump(mode="json")
 
@@ -50,7 +58,7 @@ class TunedModel(Model):
         return weights_hash(f"{self.key_hash} {_PREPROCESSING}", self.photo_restorer)
 
     def for_extractor(self, maps: Tensor, mixed_precision: bool = False) -> Tensor:
-        pictures: Tensor = self.cover_restorer(self.photo_restorer(maps).pictures, mixed_precision)
+        pictures: Tensor = self.cover_restorer(self._restored(maps), mixed_precision)
         return pictures
 
     @torch.no_grad()
@@ -59,7 +67,7 @@ class TunedModel(Model):
         check_pictures(photos, "photos")
 
         def gain_and_offset(maps: Tensor) -> Tensor:
-            before, after = maps[:, :3], self.photo_restorer(maps).pictures
+            before, after = maps[:, :3], self._restored(maps)
             variance = _covariance(before, before) + _FLAT_VARIANCE
             gain = _local_mean(_covariance(before, after) / variance).clamp(0, 2)
             return torch.cat([gain, after - gain * before], 1)
@@ -70,6 +78,18 @@ class TunedModel(Model):
 
     def _reduce_and_restore(self) -> tuple[Reduce, Callable[..., Tensor]]:
         return photo_maps, self.for_extractor
+
+    def _restored(self, maps: Tensor) -> Tensor:
+        """Restore photos, but fall back towards any whose result is no possible picture.
+
+        At a setup that did not train it, the restorer may subtract glare that is not there.
+        """
+        pictures: Tensor = self.photo_restorer(maps).pictures
+        patches = functional.avg_pool2d(pictures.mean(1, keepdim=True), self.side_px // 16)
+        low = (patches.amin((2, 3), keepdim=True) + _ALLOWED_OVERSHOOT).clamp(max=0)
+        high = (patches.amax((2, 3), keepdim=True) - _ALLOWED_OVERSHOOT).clamp(min=1)
+        doubt = ((high - low - 1) / _FULL_OVERSHOOT).clamp(max=1)
+        return ((pictures - low) / (high - low)).lerp(maps[:, :3], _MAX_FALLBACK * doubt)
 
 
 def _local_mean(maps: Tensor) -> Tensor:

@@ -1,11 +1,15 @@
+import numpy as np
 import pytest
 import torch
 
 import nimark
+from captures.photo import encode_png, read_photo
+from lab.keys.search import OutlineSearch
 from nimark.tensor_files import read_header, read_tensors, write_tensors
 from nimark.tuned.inputs import photo_maps
 from nimark.tuned.model import TunedModel
 from nimark.tuned.restorer import PhotoRestorerShape
+from rigs.virtual.covers import builtin_cover
 from tests.nimark.training.finetune.made_pairs import covers_of
 
 SHAPE = PhotoRestorerShape(width=4, curves=4, setups=("near", "far"))
@@ -58,6 +62,21 @@ def test_a_pictures_bits_do_not_depend_on_its_batch_or_its_type(tuned, photos):
     assert torch.equal(alone, tuned.features(as_bytes))
     assert (alone != tuned.features(photos)).float().mean() < 0.001
     assert tuned.features(photos[:0]).shape == (0, 1024)
+
+
+def test_an_outline_search_gives_it_the_full_size_picture(tuned):
+    photo = read_photo(encode_png(builtin_cover(0)))
+    outline = np.array([[0, 0], [512, 0], [512, 512], [0, 512]], float)
+    models = nimark.load("paper"), tuned
+    assert [len(OutlineSearch(model, photo).picture(outline)) for model in models] == [128, 512]
+
+
+def test_a_result_that_is_darker_than_black_falls_back_towards_the_photo(photos):
+    base = nimark.load("paper")
+    model = TunedModel.starting_from(base, SHAPE)
+    model.photo_restorer.last.bias -= 2  # It subtracts 0.6 from every pixel.
+    assert (model.features(photos) != base.features(photos)).float().mean() < 0.03
+    assert (model.restore(photos) - photos).abs().mean() < 0.1
 
 
 def test_restoring_changes_the_contrast_of_fine_detail_too(photos):

@@ -117,8 +117,11 @@ class Training:
             return self.trainable.row(catalog, pair, photo)
 
         # The system's temporary folder may be small, or lie in memory.
-        with closing(PairFile(catalog.folder / "models")) as file:
-            for pair, values in read_pairs(pairs, row):
+        with (
+            closing(PairFile(catalog.folder / "models")) as file,
+            closing(read_pairs(pairs, row)) as rows,
+        ):
+            for pair, values in rows:
                 if not read:
                     _require_room(catalog.folder, len(pairs) * values.nbytes)
                 file.add(values, pair.picture_id)

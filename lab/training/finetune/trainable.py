@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Generic
 
 import torch
 from torch import Tensor
 
-from captures.catalog import Catalog
+from captures.catalog import Catalog, cover_pixels
+from captures.rectify import square
 from lab.data.pairs import Pair
 from lab.errors import LabError
 from lab.methods import Method, load_method
@@ -21,6 +23,7 @@ from lab.training.finetune.setups import name_setups
 from lab.training.pairs import as_batch
 from nimark.embedding.model import TorchEmbedding
 from nimark.model import Model
+from nimark.pictures import stretch
 from nimark.training.finetune.causes import Cause, error_causes
 from nimark.training.finetune.decoder_tuning import DecoderTuning, decoder_row
 from nimark.training.finetune.pairs import PairFile
@@ -33,6 +36,8 @@ from nimark.training.finetune.restorer_tuning import (
 )
 from nimark.training.finetune.tuning import Tunable, Tuning
 from rigs.protocols import Pixels
+
+_CACHED_COVER_PIXELS = 4096 * 64 * 64  # 200 MB
 
 
 class Trainable(ABC, Generic[Tunable]):
@@ -73,6 +78,10 @@ class Trainable(ABC, Generic[Tunable]):
 class TrainableRestorer(Trainable[Model]):
     _cpu_steps, _gpu_steps = (5, 1500, 50_000), (15, 1500, 200_000)
 
+    def __init__(self, method: Method, model: Model) -> None:
+        super().__init__(method, model)
+        self._cover = lru_cache(_CACHED_COVER_PIXELS // model.side_px**2)(self._read_cover)
+
     def corrections_to_try(self, catalog: Catalog, pairs: Sequence[Pair]) -> list[Corrections]:
         own = corrections_of(self.method)
         renewed = own.renewed(catalog, pairs)
@@ -85,12 +94,11 @@ class TrainableRestorer(Trainable[Model]):
         self._shape = restorer_shape(self.model, setups, len(training), steps, self.model.device)
         numbers = {name: number for number, name in enumerate(self._shape.setups)}
         self._setups = {levels: numbers.get(name, NO_SETUP) for levels, name in names.items()}
-        self._mixed_devices = 2 * sum(pair.levels.camera is None for pair in training) > len(
-            training
-        )
+        unnamed = sum(pair.levels.camera is None for pair in training)
+        self._mixed_devices = unnamed > len(training) / 2
 
     def row(self, catalog: Catalog, pair: Pair, photo: Pixels) -> Tensor:
-        pictures = as_batch(photo), as_batch(pair.shown(catalog))
+        pictures = as_batch(photo), self._cover(catalog, pair.cover_id)
         return restorer_row(*pictures, self._setups.get(pair.levels, NO_SETUP), self.model.side_px)
 
     def tuning(self) -> Tuning[Model]:
@@ -104,6 +112,9 @@ class TrainableRestorer(Trainable[Model]):
         batches = validation.in_order(RestorerTuning.batch, model.device)
         parts = (unpack_restorer_rows(rows, model.side_px) for rows in batches)
         return error_causes(model, ((maps, covers) for maps, covers, _ in parts))
+
+    def _read_cover(self, catalog: Catalog, cover_id: int) -> Tensor:
+        return stretch(as_batch(square(cover_pixels(catalog, cover_id))), self.model.side_px)
 
 
 class TrainableDecoder(Trainable[TorchEmbedding]):
