@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from captures.catalog.database import Catalog
 from captures.catalog.runs import Run
-from captures.crops import crop_source
 from captures.file_names import printable
 from captures.fingerprint import fingerprint, same_picture
+from captures.photo.crops import crop_source
 from captures.photo.reader import read_cover
 
 

@@ -10,8 +10,8 @@ from captures.catalog.covers import cover_pixels
 from captures.catalog.database import AMONG, Catalog
 from captures.catalog.results import cached
 from captures.copies import find_copies
-from captures.crops import crop_source
 from captures.errors import CapturesError
+from captures.photo.crops import crop_source
 
 # Raise it when `find_copies` changes, so that cached answers are not used.
 _VERSION = 1

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
 
-from captures.crops import Cropper
-from captures.photo import encode_png, read_file
+from captures.photo import Cropper, encode_png, read_file
 from lab.errors import LabError
 from lab.folders.exposures import list_exposures, raw_twins
 from lab.plan import BUILTIN, MAX_BUILTIN_COVERS, MAX_SHOTS, PlanFile

@@ -8,9 +8,9 @@ from pathlib import Path
 from PIL import ExifTags, Image
 
 from captures.catalog import Catalog, Run, Selection, cover_pixels, get_cover
-from captures.crops import CropSource, crop_source
 from captures.errors import CapturesError
 from captures.manifest import Row, RowMark, write_manifest
+from captures.photo import CropSource, crop_source
 from captures.rectify import PICTURE_PX
 from lab.data.marks import marked_pixels
 from lab.data.pairs import Pair, list_pairs

@@ -50,7 +50,7 @@ class Candidate(NamedTuple):
         }
 
 
-class Trial(NamedTuple):
+class PhotometryTrial(NamedTuple):
     """Whether to use the lab's photometric calibrations. The BERs are in percent."""
 
     kept: bool
@@ -67,7 +67,7 @@ class Training:
     seed: int
     group: ProcessGroup
 
-    def try_corrections(self, choices: Sequence[Corrections]) -> Trial:
+    def try_corrections(self, choices: Sequence[Corrections]) -> PhotometryTrial:
         """Compare the validation BERs after a short training without them, and one with them."""
         steps, seconds = self.budget
         steps = min(max(1, round(_TRIAL_SHARE * steps)), _MAX_TRIAL_STEPS)
@@ -75,7 +75,7 @@ class Training:
         trial = replace(self, split=few, budget=Budget(steps, seconds and _TRIAL_SHARE * seconds))
         title = "Trying the photometric calibration"
         without, with_ = (100 * trial.train(each, title).result.best.ber for each in choices)
-        return Trial(with_ < _CLEAR_GAIN * without, without, with_)
+        return PhotometryTrial(with_ < _CLEAR_GAIN * without, without, with_)
 
     def train(self, corrections: Corrections, title: str, state: Path | None = None) -> Candidate:
         chosen = sample_pairs(self.split.validation, _MAX_VALIDATION_PHOTOS)

@@ -13,7 +13,7 @@ from lab.scoring.wrong_pairs import K
 from lab.tables import Table, render
 from lab.tables.output.table import Cell
 from lab.training.finetune.advice import advise
-from lab.training.finetune.candidates import Candidate, Trial
+from lab.training.finetune.candidates import Candidate, PhotometryTrial
 from lab.training.finetune.compare import FIDELITY_PHOTOS, BeforeAndAfter, Comparison, MethodMetrics
 from lab.training.finetune.split import Split, pictures_of
 
@@ -63,7 +63,7 @@ class FinetuneReport:
 def make_report(
     methods: BeforeAndAfter,
     split: Split,
-    trial: Trial | None,
+    trial: PhotometryTrial | None,
     best: Candidate,
     comparisons: Sequence[Comparison],
     *,
@@ -129,7 +129,7 @@ def _describe_training(
     parts: dict[str, dict[str, int]],
     split: Split,
     best: Candidate,
-    trial: Trial | None,
+    trial: PhotometryTrial | None,
 ) -> Iterator[str]:
     result = best.result
     for part, counts in parts.items():

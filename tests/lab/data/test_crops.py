@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import nimark
-from captures.crops import Cropper, crop_source
 from captures.photo import encode_png
+from captures.photo.crops import Cropper, crop_source
 from lab.plan import load_plan
 from tests.docs.pages import ROOT
 from tests.lab.cli_runner import cli, query, write_bench, write_plan
