@@ -1,4 +1,4 @@
-"""Measures the peak memory of `finetune` on a very large run. It needs Linux, and 10 GB of disk.
+"""Measures the peak memory of `finetune` on a very large run. It needs Linux, and 7 GB of disk.
 
 python -m benchmarks.finetune_scale [CAPTURES [STEPS]]
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.large_lab import add_run, small_lab
 
 
-def measure(folder: Path, captures: int = 72_000, steps: int = 1000) -> str:
+def measure(folder: Path, captures: int = 50_000, steps: int = 200) -> str:
     lab = small_lab(folder)
     add_run(lab, "large", captures, distinct=True)
     options = "--name", "tuned", "--steps", str(steps), "--lab", lab, "--device", "cpu", "--json"

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from nimark.training.finetune.causes import Cause
 
-_WORTH_SAYING = 0.1
+# The estimates tend to be low.
+_WORTH_SAYING = 0.05
 _ADVICE = {
     "clipping": "{area} of the picture is clipped or nearly so, which causes about {errors} of the "
     "remaining errors. Lower the camera's exposure.",
