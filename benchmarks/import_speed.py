@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.large_photos import SIZE_PX, large_photo
+from benchmarks.slides import show_slides
 from captures.calibration import Intrinsics
 from captures.catalog import CalibrationKind, Catalog, add_calibration, get_run
 from captures.locate import locate_unknown_layout
@@ -62,12 +63,7 @@ class Screen:
 
 
 def prepare(folder: Path) -> None:
-    plan, bench = folder / "plan.toml", folder / "bench.toml"
-    plan.write_text(f'name = "slides"\ncovers = "builtin"\ncount = {PHOTOS}\n')
-    bench.write_text('[displays.screen]\ndriver = "benchmarks.import_speed:Screen"\n')
-    options = ["--bench", bench, "--lab", folder / "lab", "--every", "0.01"]
-    command = [sys.executable, "-m", "lab", "slideshow", plan, *options]
-    subprocess.run(command, input=b"\n", capture_output=True, check=True)
+    show_slides(folder, "slides", PHOTOS, "benchmarks.import_speed:Screen")
     photos = sorted((folder / "photos").iterdir(), key=lambda path: int(path.stem))
     found, _ = locate_unknown_layout(photos[PHOTOS // 2].read_bytes(), (512, 512))
     corners = " ".join(map(str, np.ravel(found.corners)))

@@ -20,6 +20,7 @@ import av
 import cv2
 import numpy as np
 
+from benchmarks.slides import show_slides
 from captures.photo import read_photo
 from lab import Lab
 from rigs import DisplayInfo, Pose
@@ -51,15 +52,6 @@ class Screen:
 
     def close(self) -> None:
         pass
-
-
-def show_slides(folder: Path) -> None:
-    plan, bench = folder / "plan.toml", folder / "bench.toml"
-    plan.write_text(f'name = "film"\ncovers = "builtin"\ncount = {SHOTS}\n')
-    bench.write_text('[displays.screen]\ndriver = "benchmarks.video_import:Screen"\n')
-    options = ["--bench", bench, "--lab", folder / "lab", "--every", "0.01"]
-    command = [sys.executable, "-m", "lab", "slideshow", plan, *options]
-    subprocess.run(command, input=b"\n", capture_output=True, check=True)
 
 
 def hand_px(time_s: float) -> np.ndarray:
@@ -125,7 +117,7 @@ def report(folder: Path, scratch: Path, fps: int) -> None:
     film = folder / f"film-{fps}.mp4"
     if not (folder / "stills").exists():
         folder.mkdir(parents=True, exist_ok=True)
-        show_slides(folder)
+        show_slides(folder, "film", SHOTS, "benchmarks.video_import:Screen")
     if not film.exists():
         write_film(film, sorted((folder / "stills").iterdir()), fps)
     print(f"{LENGTH_S} s of 1080p H.264 at {fps} fps, {film.stat().st_size / 1e6:.0f} MB")
